@@ -1,0 +1,1 @@
+//! Finds bugs in Agentuity's cloud sandboxes.
