@@ -1,1 +1,9 @@
 //! Finds bugs in Agentuity's cloud sandboxes.
+//!
+//! The stable surface is the binary and the plugin interface. This library exists for the
+//! binary and its tests.
+
+pub mod command;
+pub mod draw;
+pub mod driver;
+pub mod step;

@@ -1,0 +1,29 @@
+//! The recorded choices of one step.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Tape {
+    /// The features that the step asked about and found on.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub features: BTreeSet<String>,
+    pub draws: Vec<Draw>,
+}
+
+/// Spans form a tree, so that a change inside one cannot shift the draws that follow it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Draw {
+    /// How far the value is from the simplest one.
+    Number(u64),
+    // Before `Content`, which serde would also accept in the form of an array.
+    Span(Vec<Draw>),
+    /// Bytes or text, as the length beyond the least allowed and the seed of the content.
+    /// Seed 0 repeats the simplest byte or character.
+    Content {
+        extra: u32,
+        seed: u32,
+    },
+}
