@@ -6,4 +6,5 @@
 pub mod command;
 pub mod draw;
 pub mod driver;
+pub mod limits;
 pub mod step;
