@@ -8,3 +8,4 @@ pub mod draw;
 pub mod driver;
 pub mod limits;
 pub mod step;
+pub mod text;
