@@ -4,8 +4,15 @@
 //! binary and its tests.
 
 pub mod command;
+pub mod config;
 pub mod draw;
 pub mod driver;
+pub mod exit;
+pub mod finding;
 pub mod limits;
+pub mod lines;
+pub mod plan;
+pub mod record;
+pub mod secrets;
 pub mod step;
 pub mod text;

@@ -1,0 +1,192 @@
+//! Writes a record to its folder, and reads it back.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Event, FORMAT_VERSION, Header, Record};
+use crate::{lines, secrets};
+
+/// Its writer holds an exclusive lock on it.
+pub const FILE_NAME: &str = "record.jsonl";
+
+/// Sees each event once it is part of the record.
+pub trait Observer: Send {
+    fn observe(&mut self, event: &Event, record: &Record);
+}
+
+/// Appends events. If the disk fails, the record goes on in memory, so that teardown and the
+/// report still happen.
+pub struct Recorder(Mutex<State>);
+
+struct State {
+    record: Record,
+    files: Vec<(PathBuf, File)>,
+    observer: Option<Box<dyn Observer>>,
+    broken: bool,
+}
+
+impl Recorder {
+    pub fn create(folder: &Path, header: Header) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let cannot = || {
+            format!(
+                "cannot write a record to {}; choose another folder with --out",
+                folder.display()
+            )
+        };
+        fs::create_dir_all(folder).with_context(cannot)?;
+        let file = match OpenOptions::new().append(true).create_new(true).open(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                bail!(
+                    "{} already holds a record; choose another folder with --out",
+                    folder.display()
+                )
+            }
+            file => file.with_context(cannot)?,
+        };
+        file.lock()
+            .and_then(|()| lines::append(&file, &Event::Started(header.clone())))
+            .with_context(cannot)?;
+        Ok(Self::new(Record::new(header), vec![(path, file)]))
+    }
+
+    /// Opens finished records as one. New events go to each of them.
+    pub fn reopen(folders: &[PathBuf]) -> Result<Self> {
+        let record = Record::load(folders)?;
+        let mut files = Vec::new();
+        for path in folders.iter().map(|folder| file_of(folder)) {
+            let cannot = || format!("cannot add to {}", path.display());
+            let file = OpenOptions::new()
+                .read(true)
+                .append(true)
+                .open(&path)
+                .with_context(cannot)?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => bail!(
+                    "{} is in use by another fuzz-host; wait for it",
+                    path.display()
+                ),
+                locked => locked.with_context(cannot)?,
+            }
+            lines::mend(&file).with_context(cannot)?;
+            files.push((path, file));
+        }
+        Ok(Self::new(record, files))
+    }
+
+    fn new(record: Record, files: Vec<(PathBuf, File)>) -> Self {
+        Recorder(Mutex::new(State {
+            record,
+            files,
+            observer: None,
+            broken: false,
+        }))
+    }
+
+    /// Adds an observer, which first sees the `Started` event.
+    #[must_use]
+    pub fn observed_by(self, mut observer: Box<dyn Observer>) -> Self {
+        self.read(|record| observer.observe(&Event::Started(record.header.clone()), record));
+        self.lock().observer = Some(observer);
+        self
+    }
+
+    /// Redacts the event, then appends it.
+    pub fn emit(&self, event: Event) {
+        let mut json = serde_json::to_value(&event).expect("events are plain data");
+        secrets::redact_json(&mut json);
+        let mut state = self.lock();
+        let mut failures = Vec::new();
+        state.files.retain(|(path, file)| {
+            // Filing starts only once a finding is safely on disk.
+            let durable = || {
+                if matches!(event, Event::Found(_)) {
+                    file.sync_data()
+                } else {
+                    Ok(())
+                }
+            };
+            let written = lines::append(file, &json).and_then(|()| durable());
+            written
+                .map_err(|error| {
+                    failures.push(format!("cannot write to {}: {error}", path.display()))
+                })
+                .is_ok()
+        });
+        state.broken |= !failures.is_empty();
+        // Redaction only breaks an event by masking a secret that is one of its own keywords.
+        state.apply(serde_json::from_value(json).unwrap_or(event));
+        failures
+            .into_iter()
+            .for_each(|failure| state.apply(Event::Problem(failure)));
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {
+        look(&self.lock().record)
+    }
+
+    /// Whether events have failed to reach the disk.
+    pub fn broken(&self) -> bool {
+        self.lock().broken
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn apply(&mut self, event: Event) {
+        self.record.apply(event.clone());
+        if let Some(observer) = &mut self.observer {
+            observer.observe(&event, &self.record);
+        }
+    }
+}
+
+impl Record {
+    /// Reads the records in these folders as one.
+    pub fn load(folders: &[PathBuf]) -> Result<Record> {
+        let mut merged: Option<Record> = None;
+        let mut ids = BTreeSet::new();
+        for folder in folders {
+            let path = file_of(folder);
+            ensure!(
+                path.is_file(),
+                "{} holds no {FILE_NAME}; name the folder that a run wrote",
+                folder.display()
+            );
+            let jobs_before = ids.len();
+            lines::read(&path, FORMAT_VERSION, |event| {
+                if let Event::Started(header) = &event {
+                    ensure!(ids.insert(header.id.clone()), "this record was named twice");
+                    let mixed = merged.as_ref().is_some_and(|first| {
+                        first.header.local.is_some() != header.local.is_some()
+                    });
+                    ensure!(
+                        !mixed,
+                        "records from the emulator and from a real service cannot be taken together"
+                    );
+                }
+                match (&mut merged, event) {
+                    (Some(record), event) => record.apply(event),
+                    (None, Event::Started(header)) => merged = Some(Record::new(header)),
+                    (None, _) => bail!("the record does not start with its header"),
+                }
+                Ok(())
+            })?;
+            ensure!(ids.len() > jobs_before, "{} is empty", path.display());
+            merged.iter_mut().for_each(Record::close_runs);
+        }
+        merged.context("no record was named")
+    }
+}
+
+fn file_of(folder: &Path) -> PathBuf {
+    folder.join(FILE_NAME)
+}
