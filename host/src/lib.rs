@@ -14,5 +14,7 @@ pub mod lines;
 pub mod plan;
 pub mod record;
 pub mod secrets;
+pub mod plugin;
+pub mod policy;
 pub mod step;
 pub mod text;

@@ -48,7 +48,7 @@ pub struct Limits {
     pub file_bytes: ByteSize,
     /// The files, folders and links of one upload.
     pub entries: usize,
-    /// All that the step's commands carry, out and back, which bounds its record too.
+    /// All that passes between the plugin and the host, which bounds the record too.
     pub traffic_bytes: ByteSize,
     /// Sandboxes that the step creates.
     pub sandboxes: usize,
@@ -95,7 +95,7 @@ impl Default for Limits {
             snapshots: 4,
             // A Python plugin is 18 MB.
             plugin_bytes: ByteSize::mib(48),
-            compile_time: Duration::from_secs(120),
+            compile_time: Duration::from_secs(60),
             compile_memory: ByteSize::mib(448),
         }
     }

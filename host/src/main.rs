@@ -1,1 +1,3 @@
-fn main() {}
+fn main() {
+    fuzz_host::plugin::serve_if_worker();
+}
