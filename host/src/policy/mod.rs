@@ -1,0 +1,300 @@
+//! Decides which of a plugin's requests become calls. It is pure: no files, clock or network.
+//!
+//! A plugin may touch its own sandbox and what it created, and nothing else. Nothing confines the
+//! CLI itself, so `values` and `uploads` refuse whatever the CLI would read as more than data, and
+//! `spending` bounds what a call may cost. The drivers do the rest, by writing each option as
+//! `--name=value` and each positional after `--`.
+
+mod known;
+mod spending;
+#[cfg(test)]
+mod tests;
+mod uploads;
+mod values;
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use semver::Version;
+use strum::IntoEnumIterator;
+
+use self::known::Known;
+use crate::command::{Access, Call, Grant, Invalid, Kind, Op, Param, Place, Reply, Resource};
+use crate::limits::Limits;
+use crate::step::Request;
+
+/// Keeps a refusal readable when it quotes a long value.
+const MAX_QUOTED_CHARS: usize = 80;
+
+/// What one step is given.
+#[derive(Clone, Debug)]
+pub struct Terms {
+    pub sandbox_id: String,
+    pub org: String,
+    pub region: String,
+    pub runtimes: Vec<String>,
+    pub grants: BTreeSet<Grant>,
+    pub limits: Limits,
+    /// All that the step creates is named `{name_stem}-{n}`.
+    pub name_stem: String,
+    /// Whether the action is one of ours.
+    pub bundled: bool,
+    /// `None` where no CLI is involved.
+    pub cli_version: Option<Version>,
+}
+
+/// Why a request was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("was denied {command}: {reason}")]
+pub struct Denied {
+    command: String,
+    reason: Reason,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+enum Reason {
+    #[error(
+        "{what} needs the `{grant}` grant, which the action must declare and the configuration must give"
+    )]
+    Grant { what: String, grant: Grant },
+    #[error("{0}")]
+    Rule(String),
+}
+
+impl Denied {
+    /// The grant that would have allowed the request, if there is one.
+    pub fn missing_grant(&self) -> Option<Grant> {
+        match self.reason {
+            Reason::Grant { grant, .. } => Some(grant),
+            Reason::Rule(_) => None,
+        }
+    }
+}
+
+/// Returns `Reason::Rule` with this message unless the condition holds.
+macro_rules! require {
+    ($holds:expr, $($message:tt)+) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err($crate::policy::Reason::Rule(format!($($message)+)));
+        }
+    };
+}
+use require;
+
+/// A plugin's text, short and with nothing invisible in it.
+fn quoted(text: &str) -> String {
+    let shown = text
+        .chars()
+        .take(MAX_QUOTED_CHARS)
+        .collect::<String>()
+        .escape_debug()
+        .to_string();
+    let cut = text.chars().nth(MAX_QUOTED_CHARS).map_or("", |_| "…");
+    format!("`{shown}{cut}`")
+}
+
+/// The policy for one step, and what the step has come to own.
+#[derive(Debug)]
+pub struct Scope {
+    terms: Terms,
+    known: Known,
+    created: Vec<Resource>,
+}
+
+impl Scope {
+    pub fn new(terms: Terms) -> Self {
+        Scope {
+            known: Known::new(&terms.sandbox_id),
+            created: Vec::new(),
+            terms,
+        }
+    }
+
+    pub fn admit(&mut self, request: Request) -> Result<Call, Denied> {
+        let command = quoted(&request.command);
+        self.vet(request)
+            .map_err(|reason| Denied { command, reason })
+    }
+
+    /// Learns the ids that an admitted call has made the step's own.
+    pub fn observe(&mut self, call: &Call, reply: &Reply) {
+        if let Some(json) = &reply.json {
+            self.known.learn(call, json);
+        }
+    }
+
+    fn vet(&mut self, request: Request) -> Result<Call, Reason> {
+        let op: Op = request
+            .command
+            .parse()
+            .map_err(|_| Reason::Rule("it is not in the command table".into()))?;
+        self.allow("it", op.spec().access)?;
+
+        let mut call = Call::new(op, &self.terms.org, &self.terms.region);
+        call.invalid = request
+            .invalid
+            .map(|form| invalid_form(op, &form))
+            .transpose()?;
+        let spoilt_id = last_id(op).filter(|_| call.invalid == Some(Invalid::UnknownId));
+        for (name, value) in request.values {
+            let param = self.param(op, &name)?;
+            require!(
+                param.repeats || call.get(param.name).is_none(),
+                "`{name}` takes one value"
+            );
+            if spoilt_id.is_none_or(|spoilt| spoilt.name != param.name) {
+                self.vet_value(param, &value)?;
+                call.values.push((param.name, value));
+            }
+        }
+        if let Some(param) = spoilt_id {
+            call.values
+                .push((param.name, known::PLACEHOLDER.to_owned()));
+        }
+        self.fill_in(&mut call)?;
+        values::vet_total(&call)?;
+        self.vet_target(&call)?;
+
+        call.entries = request.entries;
+        uploads::vet(&mut call, &self.terms.limits)?;
+        spending::bound(&mut call, &self.terms.limits)?;
+        if let Some(resource) = op.spec().creates {
+            call.values.push(("name", self.name_new(resource)?));
+        }
+        Ok(call)
+    }
+
+    fn allow(&self, what: &str, access: Access) -> Result<(), Reason> {
+        match access {
+            Access::With(grant) if !self.terms.grants.contains(&grant) => Err(Reason::Grant {
+                what: what.to_owned(),
+                grant,
+            }),
+            Access::HostOnly => Err(Reason::Rule(format!("{what} is for the host alone"))),
+            Access::Anyone | Access::With(_) => Ok(()),
+        }
+    }
+
+    fn param(&self, op: Op, name: &str) -> Result<&'static Param, Reason> {
+        let param = op.spec().param(name).ok_or_else(|| {
+            let open = op
+                .spec()
+                .params
+                .iter()
+                .filter(|param| param.access != Access::HostOnly);
+            let names = open.map(|param| param.name).join(", ");
+            Reason::Rule(format!(
+                "it has no parameter {} (it has: {names})",
+                quoted(name)
+            ))
+        })?;
+        self.allow(&quoted(name), param.access)?;
+        Ok(param)
+    }
+
+    fn vet_value(&self, param: &Param, value: &str) -> Result<(), Reason> {
+        self.known.vet(param.kind, value)?;
+        require!(
+            param.name != "runtime" || self.terms.runtimes.iter().any(|runtime| runtime == value),
+            "the runtime {} is none of {}",
+            quoted(value),
+            self.terms.runtimes.join(", ")
+        );
+        values::vet(param, value)
+    }
+
+    /// Supplies the step's sandbox where one is required, and checks that nothing else is missing.
+    fn fill_in(&self, call: &mut Call) -> Result<(), Reason> {
+        for param in call.op.spec().params.iter().filter(|param| param.required) {
+            if call.get(param.name).is_some() {
+                continue;
+            }
+            if param.kind == Kind::SandboxId {
+                call.values
+                    .insert(0, (param.name, self.terms.sandbox_id.clone()));
+            } else {
+                require!(
+                    call.invalid == Some(Invalid::MissingArgument),
+                    "`{}` is missing",
+                    param.name
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The rules that turn on a whole command rather than on one value.
+    fn vet_target(&self, call: &Call) -> Result<(), Reason> {
+        match call.op {
+            Op::Delete if call.invalid != Some(Invalid::MissingArgument) => {
+                require!(
+                    call.get("sandbox") != Some(&self.terms.sandbox_id),
+                    "the step's own sandbox is the host's to delete; create another to delete"
+                );
+            }
+            Op::SnapshotList if call.get("sandbox").is_none() => {
+                self.allow("without `sandbox` it", Access::With(Grant::OrgRead))?;
+            }
+            // CLI 1.x runs `find` in the sandbox and joins each line that it prints onto the
+            // local folder, `..` and all. A plugin can put its own `find` on the sandbox's PATH.
+            Op::FsCpOut if call.get("recursive").is_some() && !self.terms.bundled => {
+                require!(
+                    self.terms
+                        .cli_version
+                        .as_ref()
+                        .is_none_or(|version| version.major >= 2),
+                    "with `recursive`, CLI 1.x lets the sandbox choose where on this machine files are written; use `fs download`"
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// A create counts even if it fails, since one that timed out may still have happened.
+    fn name_new(&mut self, resource: Resource) -> Result<String, Reason> {
+        let (key, cap) = match resource {
+            Resource::Sandbox => ("sandboxes", self.terms.limits.sandboxes),
+            Resource::Snapshot => ("snapshots", self.terms.limits.snapshots),
+        };
+        require!(
+            self.created
+                .iter()
+                .filter(|&&made| made == resource)
+                .count()
+                < cap,
+            "a step may create {cap} {key} (`limits.{key}`)"
+        );
+        self.created.push(resource);
+        Ok(format!("{}-{}", self.terms.name_stem, self.created.len()))
+    }
+}
+
+fn last_id(op: Op) -> Option<&'static Param> {
+    op.spec()
+        .params
+        .iter()
+        .rfind(|param| known::noun(param.kind).is_some())
+}
+
+/// A form that cannot spoil the command is refused, or the call would go out intact.
+fn invalid_form(op: Op, form: &str) -> Result<Invalid, Reason> {
+    let invalid = form.parse().map_err(|_| {
+        Reason::Rule(format!(
+            "the invalid form {} is none of {}",
+            quoted(form),
+            Invalid::iter().join(", ")
+        ))
+    })?;
+    let has = |wanted: fn(&Param) -> bool| op.spec().params.iter().any(wanted);
+    let applies = match invalid {
+        Invalid::BadDuration => has(|param| param.kind == Kind::Duration),
+        Invalid::BadChoice => has(|param| matches!(param.kind, Kind::Choice(_))),
+        Invalid::MissingArgument => has(|param| param.required && param.place == Place::Positional),
+        Invalid::UnknownId => last_id(op).is_some(),
+        Invalid::UnknownFlag => true,
+    };
+    require!(applies, "it has nothing that `{invalid}` could spoil");
+    Ok(invalid)
+}
