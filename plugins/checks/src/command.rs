@@ -1,0 +1,216 @@
+//! What must hold of a command's output, exit code and status.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fuzz_host_sdk::records::Output;
+use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, advice, check, generate};
+
+/// Where a command starts, and the only folder that is sure to persist.
+pub const HOME: &str = "/home/agentuity";
+
+/// The service may cut output, if it says so, only past 5,000 lines. This is the least they take:
+/// the length of `seq 5000`.
+pub const UNCUT_BYTES: usize = 23_893;
+
+/// No buffer is smaller than this, so what is lost of shorter output is lost for another reason.
+const SHORT_BYTES: usize = 512;
+
+pub const UNFINISHED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "the reply comes before the command has finished",
+);
+pub const WRONG_EXIT_CODE: Fault = Fault::new(
+    Kind::WrongExitCode,
+    "a command's exit code is reported wrongly",
+);
+pub const ALTERED: Fault = Fault::new(Kind::CorruptData, "a command's output is altered");
+pub const CUT_SHORT: Fault = Fault::new(Kind::CorruptData, "long output is cut short");
+const END_LOST: Fault = Fault::new(Kind::CorruptData, "the end of a command's output is lost");
+const MIXED_STREAMS: Fault = Fault::new(Kind::CorruptData, "stdout and stderr are mixed up");
+const STDERR_WRONG: Fault = Fault::new(Kind::CorruptData, "a command's stderr is lost or altered");
+const ARGUMENTS_CHANGED: Fault = Fault::new(Kind::CorruptData, "a command's arguments are changed");
+const EARLY_TIMEOUT: Fault = Fault::new(
+    Kind::UnexplainedTimeout,
+    "a command times out before its time is up",
+);
+const WRONG_STATUS: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a command that exits with 0 is not `completed`",
+);
+const WRONG_PROCESS_STATUS: Fault = Fault::new(
+    Kind::WrongExitCode,
+    "the CLI's exit status is not the command's",
+);
+
+/// The command ran to its end, and exited with `code`.
+pub fn exits(output: &Output, code: u8) {
+    let status = output.status();
+    check::that(UNFINISHED, output.is_finished(), "a final status", &status);
+    check::that(
+        EARLY_TIMEOUT,
+        status.as_deref() != Some("timeout"),
+        "the command finishes",
+        &status,
+    );
+    let actual = output.exit_code();
+    check::that(
+        WRONG_EXIT_CODE,
+        actual == Some(code.into()),
+        format_args!("exit code {code}"),
+        output,
+    );
+    if code == 0 {
+        check::equal(
+            WRONG_STATUS,
+            "completed",
+            status.as_deref().unwrap_or("completed"),
+        );
+    }
+    advice::useful_field(output.fields(), "durationMs");
+}
+
+/// The CLI's own status carries the command's exit code.
+pub fn cli_exits(output: &Output, code: u8) {
+    let status = output.process_status().unwrap_or(-1);
+    check::equal(WRONG_PROCESS_STATUS, i32::from(code), status);
+}
+
+/// Both of the above. CLI 1.0.54 always exits with 0, which is for A2 alone to report.
+pub fn exits_everywhere(step: &Step, output: &Output, code: u8) {
+    exits(output, code);
+    if step.cli_version() != Some("1.0.54") {
+        cli_exits(output, code);
+    }
+}
+
+/// The command succeeded, and printed exactly this.
+pub fn prints(output: &Output, expected: &str) {
+    exits(output, 0);
+    stdout_is(output, expected);
+}
+
+/// For a command that wrote nothing to stderr.
+pub fn stdout_is(output: &Output, expected: &str) {
+    if !may_be_cut(output, expected.len()) {
+        same_text(expected, &output.stdout());
+    }
+}
+
+/// Both streams arrive, apart or combined. They must have no character in common, since a service
+/// that combines them may interleave them anywhere.
+pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
+    if may_be_cut(output, stdout.len() + stderr.len()) {
+        return;
+    }
+    let is_stderr = |c: &char| stderr.contains(*c);
+    let (out, err) = match output.stderr() {
+        Some(err) => (output.stdout(), err),
+        None => {
+            let (err, out) = output.combined().chars().partition(is_stderr);
+            (out, err)
+        }
+    };
+    let mixed = out.chars().any(|c| is_stderr(&c)) || err.chars().any(|c| stdout.contains(c));
+    check::that(
+        MIXED_STREAMS,
+        !mixed,
+        "each stream holds only what was written to it",
+        output,
+    );
+    same_text(stdout, &out);
+    check::same_bytes(STDERR_WRONG, stderr, err);
+}
+
+fn may_be_cut(output: &Output, len: usize) -> bool {
+    output.is_truncated() && len > UNCUT_BYTES
+}
+
+fn same_text(expected: &str, actual: &str) {
+    let only_blanks_lost =
+        expected.trim_end() == actual.trim_end() && !actual.len().is_power_of_two();
+    let fault = if !expected.starts_with(actual) {
+        ALTERED
+    } else if expected.len() <= SHORT_BYTES || only_blanks_lost {
+        END_LOST
+    } else {
+        CUT_SHORT
+    };
+    check::same_bytes(fault, expected, actual);
+}
+
+/// Text with multi-byte characters arrives intact. The CLI damages a character that falls between
+/// two chunks, which is a known fault with an action of its own, so under it that much is let by.
+pub fn prints_unicode(step: &Step, output: &Output, expected: &str) {
+    let ascii = |text: &str| text.replace(|c: char| !c.is_ascii(), "");
+    let actual = output.stdout();
+    exits(output, 0);
+    if !(step.uses_cli()
+        && actual.contains(char::REPLACEMENT_CHARACTER)
+        && ascii(&actual) == ascii(expected))
+    {
+        stdout_is(output, expected);
+    }
+}
+
+/// Runs a script that must succeed, and gives what it printed.
+pub fn shell(sandbox: &Sandbox, script: &str) -> String {
+    let output = sandbox.shell(script).run();
+    exits(&output, 0);
+    output.stdout()
+}
+
+/// The sandbox still runs commands.
+pub fn answers(sandbox: &Sandbox) {
+    prints(&sandbox.exec(["echo", "alive"]).run(), "alive\n");
+}
+
+/// Wraps a script so that its output, whatever the bytes, arrives as ASCII. See [`decoded`].
+pub fn encoding(script: &str) -> String {
+    format!("{{ {script}; printf .; }} 2>/dev/null | base64")
+}
+
+/// The exact bytes that a script wrapped by [`encoding`] printed.
+pub fn decoded(output: &Output) -> Vec<u8> {
+    exits(output, 0);
+    let text = output.stdout();
+    if output.is_truncated() && text.len() >= UNCUT_BYTES {
+        check::skip("the service's output limit is too low for this check");
+    }
+    let bytes = BASE64_STANDARD
+        .decode(text.replace(['\r', '\n'], ""))
+        .unwrap_or_default();
+    match bytes.strip_suffix(b".") {
+        Some(bytes) => bytes.to_vec(),
+        None => check::fail(
+            ALTERED,
+            "the whole output of `base64`",
+            format_args!("{text:?}"),
+        ),
+    }
+}
+
+/// A command line that prints its arguments back, for [`arguments_are`].
+pub fn echoing(arguments: &[String]) -> Vec<String> {
+    let script = encoding(r#"for a do printf '%s\0' "$a"; done"#);
+    ["sh", "-c", &script, "sh"]
+        .into_iter()
+        .map(str::to_owned)
+        .chain(arguments.iter().cloned())
+        .collect()
+}
+
+/// The command from [`echoing`] got exactly these arguments.
+pub fn arguments_are(output: &Output, arguments: &[String]) {
+    let expected: String = arguments
+        .iter()
+        .map(|argument| format!("{argument}\0"))
+        .collect();
+    check::same_bytes(ARGUMENTS_CHANGED, expected, decoded(output));
+}
+
+/// A call that prints a generated text, with the text.
+pub fn printing(sandbox: &Sandbox, printout: &generate::Printout) -> Call<()> {
+    let expected = printout.text().to_owned();
+    sandbox
+        .shell(printout.script())
+        .map(move |output| prints(&output, &expected))
+}

@@ -1,0 +1,8 @@
+//! The properties that the bundled actions assert.
+//!
+//! A label is a finding's fingerprint. Each property lives here once, under one label, so that one
+//! fault of the service makes one task whichever action meets it. Each accepts every behaviour that
+//! a correct service might have.
+
+pub mod command;
+pub mod selection;

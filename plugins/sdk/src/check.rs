@@ -1,0 +1,173 @@
+//! What an action concludes: a bug, a surprise, or that it cannot run.
+//!
+//! A check that does not hold ends the step, and never returns.
+//!
+//! ```no_run
+//! use fuzz_host_sdk::{Fault, Kind, Step, check};
+//!
+//! const WRONG_CODE: Fault = Fault::new(Kind::WrongExitCode, "`false` does not exit with 1");
+//!
+//! fn action(step: &Step) {
+//!     let output = step.sandbox().exec(["false"]).run();
+//!     check::equal(WRONG_CODE, Some(1), output.exit_code());
+//! }
+//! ```
+
+use std::borrow::Cow;
+use std::fmt::{Debug, Display};
+
+use crate::bindings::check as host;
+
+/// Enough of a long value to recognise it, on each side of a difference.
+const EXCERPT_BYTES: usize = 60;
+
+/// What sort of bug a [`Fault`] is, which gives its priority.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// High: a crash, a stack trace or a server error.
+    Crash,
+    /// High: bytes were changed or lost.
+    CorruptData,
+    /// High: two views of the state disagree.
+    InconsistentState,
+    /// Medium.
+    WrongExitCode,
+    /// Medium: bad JSON, or a missing field.
+    MalformedReply,
+    /// Medium: success was reported, and the work was not done.
+    SilentFailure,
+    /// Medium: no service after a valid operation.
+    Unresponsive,
+    /// Low.
+    UnexplainedTimeout,
+    /// Low: an error that does not tell what happened.
+    VagueError,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Kind::Crash => "crash",
+            Kind::CorruptData => "corrupt-data",
+            Kind::InconsistentState => "inconsistent-state",
+            Kind::WrongExitCode => "wrong-exit-code",
+            Kind::MalformedReply => "malformed-reply",
+            Kind::SilentFailure => "silent-failure",
+            Kind::Unresponsive => "unresponsive",
+            Kind::UnexplainedTimeout => "unexplained-timeout",
+            Kind::VagueError => "vague-error",
+        }
+    }
+}
+
+/// A bug that a check would show.
+///
+/// Its label says in words what is wrong, and becomes the task's title. Failures with the same
+/// label are one task, so keep drawn values out of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    kind: Kind,
+    label: Cow<'static, str>,
+}
+
+impl Fault {
+    /// A fault with a fixed label.
+    pub const fn new(kind: Kind, label: &'static str) -> Self {
+        Fault {
+            kind,
+            label: Cow::Borrowed(label),
+        }
+    }
+
+    /// A fault whose label is put together, for example from a command's name.
+    pub fn composed(kind: Kind, label: String) -> Self {
+        Fault {
+            kind,
+            label: Cow::Owned(label),
+        }
+    }
+}
+
+/// Ends the step with this fault.
+pub fn fail(fault: Fault, expected: impl Display, actual: impl Display) -> ! {
+    let (expected, actual) = (expected.to_string(), actual.to_string());
+    host::assert(false, &fault.label, fault.kind.name(), &expected, &actual);
+    unreachable!("the host ends the step at a failed assertion")
+}
+
+/// Fails unless `holds`. `expected` says in words what should be so.
+pub fn that(fault: Fault, holds: bool, expected: impl Display, actual: impl Debug) {
+    if !holds {
+        fail(fault, expected, format_args!("{actual:?}"));
+    }
+    host::assert(true, &fault.label, fault.kind.name(), "", "");
+}
+
+/// Fails unless the two are equal.
+pub fn equal<E: Debug + PartialEq<A>, A: Debug>(fault: Fault, expected: E, actual: A) {
+    that(
+        fault,
+        expected == actual,
+        format_args!("{expected:?}"),
+        &actual,
+    );
+}
+
+/// Like [`equal`], for text or bytes that may be long: it shows where they first differ.
+pub fn same_bytes(fault: Fault, expected: impl AsRef<[u8]>, actual: impl AsRef<[u8]>) {
+    let (expected, actual) = (expected.as_ref(), actual.as_ref());
+    if expected != actual {
+        let at = expected
+            .iter()
+            .zip(actual)
+            .take_while(|(a, b)| a == b)
+            .count();
+        fail(fault, excerpt(expected, at), excerpt(actual, at));
+    }
+    that(fault, true, "", ());
+}
+
+fn excerpt(bytes: &[u8], at: usize) -> String {
+    let (start, end) = (
+        at.saturating_sub(EXCERPT_BYTES),
+        bytes.len().min(at + EXCERPT_BYTES),
+    );
+    let part = &bytes[start..end];
+    let shown = match str::from_utf8(part) {
+        Ok(text) => format!("{text:?}"),
+        Err(_) => format!("\"{}\"", part.escape_ascii()),
+    };
+    if part.len() == bytes.len() {
+        shown
+    } else {
+        format!("{} bytes, from byte {start}: {shown}", bytes.len())
+    }
+}
+
+/// Records a surprise that is neither a bug nor an enhancement. The step goes on.
+pub fn note(text: impl Display) {
+    host::note(&text.to_string());
+}
+
+/// Ends the step as skipped.
+pub fn skip(reason: impl Display) -> ! {
+    host::skip(&reason.to_string());
+    unreachable!("the host ends the step at a skip")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_value_is_shown_whole_and_a_long_one_around_the_difference() {
+        assert_eq!(excerpt(b"a\n\xff", 1), r#""a\n\xff""#);
+        let long = format!("{}X{}", "a".repeat(500), "b".repeat(499));
+        let around = format!("{}X{}", "a".repeat(60), "b".repeat(59));
+        assert_eq!(
+            excerpt(long.as_bytes(), 500),
+            format!("1000 bytes, from byte 440: {around:?}")
+        );
+    }
+}

@@ -1,0 +1,102 @@
+//! What an action is given: its sandbox, and a folder and names that are its alone.
+
+use std::cell::Cell;
+
+use serde_json::Value;
+
+use crate::Sandbox;
+
+/// One execution of one action.
+///
+/// Other steps may use the same sandbox before and after it. So keep files under
+/// [`folder`](Step::folder), take names from [`name`](Step::name), and leave the sandbox running.
+#[derive(Debug)]
+pub struct Step {
+    context: Value,
+    sandbox: Sandbox,
+    folder_made: Cell<bool>,
+}
+
+impl Step {
+    pub(crate) fn new(context: &str) -> Self {
+        let context: Value = serde_json::from_str(context).expect("the host's context is JSON");
+        let text = |key: &str| context[key].as_str().unwrap_or_default().to_owned();
+        let sandbox = Sandbox::new(text("sandbox_id"), text("sandbox_name"), true);
+        Step {
+            context,
+            sandbox,
+            folder_made: Cell::new(false),
+        }
+    }
+
+    fn text(&self, key: &str) -> &str {
+        self.context[key].as_str().unwrap_or_default()
+    }
+
+    /// The sandbox under test.
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// The absolute path of this step's folder. The first call makes it.
+    pub fn folder(&self) -> &str {
+        if !self.folder_made.replace(true) {
+            self.sandbox
+                .make_folder(self.folder_path())
+                .switch("parents")
+                .run();
+        }
+        self.folder_path()
+    }
+
+    /// The same path, without making anything.
+    pub fn folder_path(&self) -> &str {
+        self.text("folder")
+    }
+
+    /// The absolute path of `relative` inside [`folder`](Step::folder).
+    pub fn path(&self, relative: &str) -> String {
+        format!("{}/{relative}", self.folder())
+    }
+
+    /// A name for a variable or a checkpoint that ends in `suffix` and that no other step uses.
+    pub fn name(&self, suffix: &str) -> String {
+        format!("{}{suffix}", self.text("prefix"))
+    }
+
+    /// The sandbox's region, such as `usw`.
+    pub fn region(&self) -> &str {
+        self.text("region")
+    }
+
+    /// The sandbox's runtime, such as `bun:1`.
+    pub fn runtime(&self) -> &str {
+        self.text("runtime")
+    }
+
+    /// The runtimes that a new sandbox can have.
+    pub fn runtimes(&self) -> Vec<&str> {
+        let runtimes = self.context["runtimes"].as_array().into_iter().flatten();
+        runtimes.filter_map(Value::as_str).collect()
+    }
+
+    /// Whether commands go through the real CLI rather than straight to the API.
+    pub fn uses_cli(&self) -> bool {
+        self.text("driver") == "cli"
+    }
+
+    /// The CLI's version, such as `2.0.21`, if commands go through it.
+    pub fn cli_version(&self) -> Option<&str> {
+        self.context["cli_version"].as_str()
+    }
+
+    /// Whether the service is the emulator.
+    pub fn is_local(&self) -> bool {
+        self.context["local"] == true
+    }
+
+    /// A URL that the host could fetch. Needs [`Grant::Network`](crate::Grant::Network).
+    pub fn fetch_url(&self) -> Option<&str> {
+        self.context["fetch_url"].as_str()
+    }
+}
