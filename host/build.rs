@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=bundled");
+    println!("cargo::rerun-if-changed=scaffold");
 }

@@ -3,6 +3,7 @@
 //! The stable surface is the binary and the plugin interface. This library exists for the
 //! binary and its tests.
 
+pub mod authoring;
 pub mod command;
 pub mod config;
 pub mod draw;
@@ -12,9 +13,9 @@ pub mod finding;
 pub mod limits;
 pub mod lines;
 pub mod plan;
-pub mod record;
-pub mod secrets;
 pub mod plugin;
 pub mod policy;
+pub mod record;
+pub mod secrets;
 pub mod step;
 pub mod text;

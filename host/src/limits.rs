@@ -95,7 +95,7 @@ impl Default for Limits {
             snapshots: 4,
             // A Python plugin is 18 MB.
             plugin_bytes: ByteSize::mib(48),
-            compile_time: Duration::from_secs(60),
+            compile_time: Duration::from_secs(120),
             compile_memory: ByteSize::mib(448),
         }
     }

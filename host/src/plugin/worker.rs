@@ -25,8 +25,8 @@ use super::runtime::Runtime;
 use crate::limits::Limits;
 
 const SUBCOMMAND: &str = "__plugin-worker";
-/// Each compiler thread needs memory of its own.
-const MAX_THREADS: usize = 4;
+/// Each compiler thread needs memory of its own, and a Python plugin takes 370 MB with two.
+const MAX_THREADS: usize = 2;
 /// Honest code is about twice the size of its component.
 const MAX_CODE_GROWTH: u64 = 3;
 /// What starting a plugin may take beside its linear memory.

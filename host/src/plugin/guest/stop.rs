@@ -51,7 +51,7 @@ fn explain(error: &wasmtime::Error, limits: &Limits, log: &str) -> Stop {
         (Some(trap), _) => Stop::misuse(
             python_exception(log)
                 .or_else(|| rust_panic(log))
-                .unwrap_or_else(|| format!("stopped at a {trap}")),
+                .unwrap_or_else(|| format!("hit a {trap}")),
         ),
         // Wasmtime does not export the types of these two errors.
         (None, message) if message.contains("too much data") => {
