@@ -1,0 +1,50 @@
+//! A plugin in Rust: one action that needs no grant to run, and one that does.
+
+use std::time::Duration;
+
+use fuzz_host_sdk::records::Snapshot;
+use fuzz_host_sdk::{Action, Fault, Grant, Kind, Step, check, generate, plugin, poll};
+
+const STALE_BYTES: Fault = Fault::new(
+    Kind::CorruptData,
+    "an overwritten file is not its new content",
+);
+const MISSING_SNAPSHOT: Fault =
+    Fault::new(Kind::InconsistentState, "two snapshots are not both listed");
+
+fn shrink_a_file(step: &Step) {
+    let (sandbox, path) = (step.sandbox(), step.path(&generate::word()));
+    let content = generate::content(50_000);
+    let shorter = &content[content.len() / 2..];
+    sandbox.write(&path, &content).run();
+    sandbox.write(&path, shorter).run();
+    check::same_bytes(STALE_BYTES, shorter, sandbox.read(&path).run());
+}
+
+fn two_snapshots(step: &Step) {
+    let sandbox = step.sandbox();
+    let ids = [(); 2].map(|()| sandbox.create_snapshot().run().1.id());
+    let has_both = |listed: &Vec<Snapshot>| {
+        ids.iter()
+            .all(|id| listed.iter().any(|snapshot| snapshot.id() == *id))
+    };
+    // A listing may lag, so it gets time to catch up.
+    let listed = poll(
+        Duration::from_secs(30),
+        || sandbox.snapshots().run().items,
+        has_both,
+    );
+    check::that(
+        MISSING_SNAPSHOT,
+        has_both(&listed),
+        ids.join(" and "),
+        listed,
+    );
+}
+
+plugin! {
+    "Files" => [Action::new("rs-overwrite", "Overwrites a file with less", shrink_a_file).needs(&[Grant::File])],
+    "Snapshot" => [
+        Action::new("rs-snapshots", "Takes two snapshots", two_snapshots).needs(&[Grant::Create, Grant::File]),
+    ],
+}
