@@ -8,6 +8,7 @@ pub mod command;
 pub mod config;
 pub mod draw;
 pub mod driver;
+pub mod emulator;
 pub mod exit;
 pub mod finding;
 pub mod limits;

@@ -1,0 +1,303 @@
+//! Planted faults. Each is one entry in a table, with hooks that wrap the healthy service.
+
+mod commands;
+mod enhancements;
+mod files;
+mod host_paths;
+mod lifecycle;
+mod probes;
+mod saves;
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::StreamExt;
+use serde::Serialize;
+use serde_json::Value;
+use strum::{EnumIter, IntoStaticStr};
+
+use super::api;
+use super::call::{Call, Op, Reply};
+use super::error::Result;
+use super::support::{blocking, lock, unknown_name};
+
+/// A kind of bug that has been reported in sandbox services, or one of two other purposes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, EnumIter, IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Kind {
+    Hang,
+    LifecycleWedge,
+    OutputTruncation,
+    ByteCorruption,
+    FailureOnValidInput,
+    ErrorShape,
+    Leak,
+    SnapshotFidelity,
+    StaleListing,
+    Concurrency,
+    ExitCode,
+    LostStateAfterResume,
+    PathEncoding,
+    ArgEnvMangling,
+    EarlyReturn,
+    OptionIgnored,
+    ReadinessRace,
+    ScopeResolution,
+    SilentFailure,
+    TimeoutNotEnforced,
+    TimerLifecycle,
+    DuplicateEffect,
+    Paging,
+    /// Exercises the tester's own handling of set-up, teardown, filing or a bad environment.
+    HostPath,
+    /// Correct, but could be better.
+    Enhancement,
+}
+
+/// What a fault does in place of letting a request through.
+enum Detour {
+    Answer(Result<Reply>),
+    Delay(Duration),
+    /// Serves the request, lets its command end, and serves it again.
+    Twice,
+}
+
+#[derive(Clone, Copy)]
+enum Hook {
+    /// May change the request, or answer it.
+    Before(fn(&mut Call, &Memory) -> Option<Detour>),
+    /// May change the `data` of a successful reply, or the service's state.
+    Data(fn(&Call, &mut Value) -> Option<()>),
+    /// May replace the whole reply.
+    After(fn(&Call, &Result<Reply>, &Memory) -> Option<Result<Reply>>),
+    /// May change the bytes of a download or an output stream.
+    Content(fn(&Call, &mut Vec<u8>) -> Option<()>),
+}
+
+/// A fault that can be planted.
+#[derive(Serialize)]
+pub struct Fault {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub description: &'static str,
+    /// Whether only a check that waits for long can see it.
+    pub slow: bool,
+    /// Each hook, and the operations that it is for. None means all.
+    #[serde(skip)]
+    hooks: [Option<(&'static [Op], Hook)>; 2],
+}
+
+impl Fault {
+    const fn new(name: &'static str, kind: Kind, description: &'static str) -> Self {
+        Self {
+            name,
+            kind,
+            description,
+            slow: false,
+            hooks: [None; 2],
+        }
+    }
+
+    const fn slow(self) -> Self {
+        Self { slow: true, ..self }
+    }
+
+    const fn before(
+        self,
+        ops: &'static [Op],
+        hook: fn(&mut Call, &Memory) -> Option<Detour>,
+    ) -> Self {
+        self.with(ops, Hook::Before(hook))
+    }
+
+    const fn data(self, ops: &'static [Op], hook: fn(&Call, &mut Value) -> Option<()>) -> Self {
+        self.with(ops, Hook::Data(hook))
+    }
+
+    const fn after(
+        self,
+        ops: &'static [Op],
+        hook: fn(&Call, &Result<Reply>, &Memory) -> Option<Result<Reply>>,
+    ) -> Self {
+        self.with(ops, Hook::After(hook))
+    }
+
+    const fn content(
+        self,
+        ops: &'static [Op],
+        hook: fn(&Call, &mut Vec<u8>) -> Option<()>,
+    ) -> Self {
+        self.with(ops, Hook::Content(hook))
+    }
+
+    const fn with(mut self, ops: &'static [Op], hook: Hook) -> Self {
+        assert!(self.hooks[1].is_none(), "a fault has at most two hooks");
+        self.hooks = [Some((ops, hook)), self.hooks[0]];
+        self
+    }
+
+    /// Whether this is a bug that a tester should find, and so belongs in the detection matrix.
+    pub fn is_service_bug(&self) -> bool {
+        !matches!(self.kind, Kind::HostPath | Kind::Enhancement)
+    }
+}
+
+/// Every fault that `--fault` takes.
+pub fn faults() -> impl Iterator<Item = &'static Fault> {
+    let tables = [
+        commands::FAULTS,
+        files::FAULTS,
+        lifecycle::FAULTS,
+        saves::FAULTS,
+        host_paths::FAULTS,
+        enhancements::FAULTS,
+    ];
+    tables.into_iter().flatten()
+}
+
+pub fn find(name: &str) -> std::result::Result<&'static Fault, String> {
+    faults()
+        .find(|fault| fault.name == name)
+        .ok_or_else(|| unknown_name("fault", name, faults().map(|fault| fault.name)))
+}
+
+/// What one planted fault remembers between requests.
+#[derive(Default)]
+struct Memory {
+    marks: Mutex<HashSet<String>>,
+    count: Mutex<u64>,
+}
+
+impl Memory {
+    /// Marks are forgotten beyond this many, so that a long campaign's memory is flat.
+    const MOST_MARKS: usize = 10_000;
+
+    /// Sets a mark, and says whether it is new.
+    fn mark(&self, key: &str) -> bool {
+        let mut marks = lock(&self.marks);
+        if marks.len() == Self::MOST_MARKS {
+            marks.clear();
+        }
+        marks.insert(key.to_owned())
+    }
+
+    fn is_marked(&self, key: &str) -> bool {
+        lock(&self.marks).contains(key)
+    }
+
+    /// Counts from 1.
+    fn next(&self) -> u64 {
+        let mut count = lock(&self.count);
+        *count += 1;
+        *count
+    }
+}
+
+/// The faults that are switched on.
+#[derive(Default)]
+pub struct Planted(Mutex<Vec<(&'static Fault, Arc<Memory>)>>);
+
+impl Planted {
+    /// Switches on exactly these, each with a fresh memory.
+    pub fn set(&self, names: &[String]) -> std::result::Result<(), String> {
+        let mut planted = Vec::<(&Fault, _)>::new();
+        for name in names {
+            if !planted.iter().any(|(fault, _)| fault.name == name) {
+                planted.push((find(name)?, Arc::default()));
+            }
+        }
+        *lock(&self.0) = planted;
+        Ok(())
+    }
+
+    pub fn names(&self) -> Vec<&'static str> {
+        lock(&self.0).iter().map(|(fault, _)| fault.name).collect()
+    }
+
+    /// Answers a call as the healthy service would, but for the planted faults.
+    pub async fn answer(&self, mut call: Call) -> Result<Reply> {
+        let hooks = self.hooks(call.op);
+        if hooks.is_empty() {
+            return api::answer(&call).await;
+        }
+        let mut early = None;
+        for (hook, memory) in &hooks {
+            let Hook::Before(before) = hook else { continue };
+            match before(&mut call, memory) {
+                Some(Detour::Answer(reply)) => early = early.or(Some(reply)),
+                Some(Detour::Delay(delay)) => tokio::time::sleep(delay).await,
+                Some(Detour::Twice) => serve_unseen(&call).await,
+                None => {}
+            }
+        }
+        let mut reply = match early {
+            Some(reply) => reply,
+            None => api::answer(&call).await,
+        };
+        if hooks
+            .iter()
+            .any(|(hook, _)| matches!(hook, Hook::Content(_)))
+        {
+            reply = Ok(buffered(reply?).await);
+        }
+        // These hooks may work on a sandbox's files.
+        blocking(move || {
+            hooks.iter().fold(reply, |reply, (hook, memory)| {
+                rewrite(*hook, &call, reply, memory)
+            })
+        })
+        .await
+    }
+
+    fn hooks(&self, op: Op) -> Vec<(Hook, Arc<Memory>)> {
+        let planted = lock(&self.0);
+        let all = planted.iter().flat_map(|(fault, memory)| {
+            fault.hooks.iter().flatten().map(move |hook| (hook, memory))
+        });
+        all.filter(|((ops, _), _)| ops.is_empty() || ops.contains(&op))
+            .map(|((_, hook), memory)| (*hook, memory.clone()))
+            .collect()
+    }
+}
+
+fn rewrite(hook: Hook, call: &Call, mut reply: Result<Reply>, memory: &Memory) -> Result<Reply> {
+    match (hook, &mut reply) {
+        (Hook::After(after), _) => return after(call, &reply, memory).unwrap_or(reply),
+        (Hook::Data(edit), Ok(Reply::Json(json))) => {
+            edit(call, json.get_mut("data").unwrap_or(&mut Value::Null))
+        }
+        (Hook::Content(edit), Ok(Reply::Bytes(bytes))) => edit(call, bytes),
+        _ => None,
+    };
+    reply
+}
+
+async fn serve_unseen(call: &Call) {
+    if let Ok(Reply::Json(reply)) = api::answer(call).await
+        && let Some(execution) = reply["data"]["executionId"]
+            .as_str()
+            .and_then(|id| call.service.process(id))
+    {
+        execution.ended().await;
+    }
+}
+
+/// Reads a file or stream to its end.
+async fn buffered(reply: Reply) -> Reply {
+    match reply {
+        Reply::Stream(stream) => Reply::Bytes(stream.follow().collect::<Vec<_>>().await.concat()),
+        Reply::File(mut file) => {
+            blocking(move || {
+                let mut bytes = Vec::new();
+                // A short read is one more way for a faulty service to fail.
+                let _ = file.read_to_end(&mut bytes);
+                Reply::Bytes(bytes)
+            })
+            .await
+        }
+        other => other,
+    }
+}

@@ -1,0 +1,1 @@
+//! What faults look at.

@@ -1,0 +1,3 @@
+//! Planted faults.
+
+pub const FAULTS: &[super::Fault] = &[];

@@ -1,0 +1,107 @@
+//! All the processes of one running command, seen from the host through `/proc`.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt as _;
+
+use cap_std::fs::{Dir, MetadataExt as _};
+use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::process::Signal;
+
+use crate::emulator::os;
+
+pub struct Family {
+    /// The `/proc` folder of process 1 of the command's namespace.
+    init: File,
+}
+
+impl Family {
+    /// Finds the family that this bubblewrap process started, if it has got that far.
+    pub fn of(bubblewrap: u32) -> Option<Self> {
+        let parent_line = format!("\nPPid:\t{bubblewrap}\n");
+        fs::read_dir("/proc").ok()?.flatten().find_map(|entry| {
+            entry.file_name().to_str()?.parse::<u32>().ok()?;
+            let folder = Dir::from_std_file(File::open(entry.path()).ok()?);
+            let status = folder.read_to_string("status").ok()?;
+            status.contains(&parent_line).then(|| Self {
+                init: folder.into_std_file(),
+            })
+        })
+    }
+
+    /// Kills process 1, whereupon the kernel kills the rest.
+    pub fn kill(&self) {
+        let _ = os::signal(&self.init, Signal::KILL);
+    }
+
+    /// Signals every member but process 1. One that has just ended is no error.
+    pub fn signal(&self, signal: Signal) {
+        for member in self.members() {
+            let _ = os::signal(member, signal);
+        }
+    }
+
+    /// Resident memory, and the files that only an open handle keeps, which no walk of the disk
+    /// would find.
+    pub fn memory_bytes(&self) -> u64 {
+        let mut unnamed = HashMap::new();
+        let mut resident = 0;
+        for member in self.members() {
+            let status = member.read_to_string("status").unwrap_or_default();
+            resident += kilobytes(&status, "RssAnon:") + kilobytes(&status, "RssShmem:");
+            for handle in member.read_dir("fd").into_iter().flatten().flatten() {
+                let path = std::path::Path::new("fd").join(handle.file_name());
+                if let Ok(file) = rustix::fs::statat(&member, path, AtFlags::empty())
+                    && file.st_nlink == 0
+                {
+                    unnamed.insert(
+                        (file.st_dev, file.st_ino),
+                        u64::try_from(file.st_blocks).unwrap_or(0) * 512,
+                    );
+                }
+            }
+        }
+        resident * 1024 + unnamed.values().sum::<u64>()
+    }
+
+    fn members(&self) -> impl Iterator<Item = Dir> {
+        let entries = self
+            .own_proc()
+            .and_then(|proc| proc.entries().ok())
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries.filter_map(|entry| {
+            entry
+                .file_name()
+                .to_str()?
+                .parse::<u32>()
+                .ok()
+                .filter(|pid| *pid != 1)?;
+            // cap-std opens folders with `O_PATH`, and those cannot be signalled.
+            open_folder(entry.open_dir().ok()?, ".")
+        })
+    }
+
+    /// The `/proc` that the command sees. Until bubblewrap has changed root, that is the host's.
+    fn own_proc(&self) -> Option<Dir> {
+        let proc = open_folder(&self.init, "root/proc")?;
+        (proc.dir_metadata().ok()?.dev() != fs::metadata("/proc").ok()?.dev()).then_some(proc)
+    }
+}
+
+fn open_folder(base: impl std::os::fd::AsFd, path: &str) -> Option<Dir> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Some(Dir::from_std_file(
+        rustix::fs::openat(base, path, flags, Mode::empty())
+            .ok()?
+            .into(),
+    ))
+}
+
+fn kilobytes(status: &str, key: &str) -> u64 {
+    let value = status
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.split_whitespace().next());
+    value.and_then(|digits| digits.parse().ok()).unwrap_or(0)
+}

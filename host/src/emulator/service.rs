@@ -1,0 +1,286 @@
+//! All that the emulated service holds: orgs, sandboxes, snapshots, processes and tasks.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::behaviour::{Behaviour, Behaviours};
+use super::disk::{Disk, Files, Image, Storage};
+use super::error::{ApiError, Result};
+use super::jail::Jail;
+use super::limits::{COMMAND_TIME, KEPT_OUTPUT_BYTES, LIVE_RESOURCES, TOMBSTONES};
+use super::process::Process;
+use super::sandbox::{Event, Sandbox, Spec, State};
+use super::stream::Stream;
+use super::supervisor::Supervisor;
+use super::support::{blocking, lock, new_id};
+use super::tasks::TaskStore;
+
+pub const REGIONS: [(&str, &str); 3] = [
+    ("usw", "US West"),
+    ("usc", "US Central"),
+    ("use", "US East"),
+];
+/// The one user, whatever the key.
+pub const USER_ID: &str = "user_emulator";
+/// The region of a request whose path names none.
+pub const DEFAULT_REGION: &str = "usc";
+/// The first is the default. All are the host's own programs under another name.
+pub const RUNTIMES: [&str; 4] = ["bun:1", "python:3.14", "node:22", "base:latest"];
+
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    pub id: String,
+    pub org: String,
+    pub region: String,
+    pub sandbox_id: Option<String>,
+    pub runtime: &'static str,
+    pub name: String,
+    pub tag: Option<String>,
+    pub description: Option<String>,
+    pub public: bool,
+    pub created_at: Timestamp,
+    pub behaviours: Behaviours,
+    pub size_bytes: u64,
+    pub files: Arc<Vec<Value>>,
+    /// None for an empty snapshot that a test has planted.
+    pub image: Option<Arc<Image>>,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    pub sandboxes: HashMap<String, Arc<Sandbox>>,
+    /// The ended sandboxes that are still in `sandboxes`, oldest first, with their output's size.
+    tombstones: VecDeque<(String, usize)>,
+    /// Oldest first.
+    pub snapshots: Vec<Snapshot>,
+    /// A process lives for as long as its sandbox remembers it.
+    processes: HashMap<String, Weak<Process>>,
+    /// Standard input for `sandbox run`, oldest first.
+    pub inputs: VecDeque<(String, Stream)>,
+    /// For each org, the executions of the sandboxes that are no longer known.
+    pub buried_executions: HashMap<String, usize>,
+    pub peak_live: usize,
+    pub total_created: usize,
+}
+
+impl Registry {
+    pub fn live(&self) -> impl Iterator<Item = &Arc<Sandbox>> {
+        self.sandboxes
+            .values()
+            .filter(|sandbox| !sandbox.status().has_ended())
+    }
+
+    pub fn add_snapshot(&mut self, snapshot: Snapshot) -> Result<()> {
+        if self.snapshots.len() >= LIVE_RESOURCES {
+            return Err(quota("snapshots"));
+        }
+        self.release_tag(&snapshot);
+        self.snapshots.push(snapshot);
+        Ok(())
+    }
+
+    /// A name and tag mean one snapshot, so the others lose the tag that `holder` has.
+    pub fn release_tag(&mut self, holder: &Snapshot) {
+        let rivals = self
+            .snapshots
+            .iter_mut()
+            .filter(|it| (&it.org, &it.name, &it.tag) == (&holder.org, &holder.name, &holder.tag));
+        rivals
+            .filter(|it| it.id != holder.id)
+            .for_each(|rival| rival.tag = None);
+    }
+
+    fn bury(&mut self, sandbox_id: String, output_bytes: usize) {
+        self.tombstones.push_back((sandbox_id, output_bytes));
+        while self.tombstones.len() > TOMBSTONES
+            || self.tombstones.iter().map(|it| it.1).sum::<usize>() > KEPT_OUTPUT_BYTES
+        {
+            let Some((oldest, _)) = self.tombstones.pop_front() else {
+                break;
+            };
+            if let Some(sandbox) = self.sandboxes.remove(&oldest) {
+                *self
+                    .buried_executions
+                    .entry(sandbox.spec.org.clone())
+                    .or_default() += sandbox.state().count(Event::Execute);
+            }
+        }
+    }
+
+    fn index(&mut self, process: &Arc<Process>) {
+        // Sweeping only when the table is full keeps the cost for each process constant.
+        if self.processes.len() == self.processes.capacity() {
+            self.processes.retain(|_, known| known.strong_count() > 0);
+            self.processes.reserve(self.processes.len());
+        }
+        self.processes
+            .insert(process.id.clone(), Arc::downgrade(process));
+    }
+}
+
+pub struct Service {
+    pub url: String,
+    pub orgs: Vec<String>,
+    pub behaviours: Behaviours,
+    pub storage: Arc<Storage>,
+    pub tasks: TaskStore,
+    pub stopping: CancellationToken,
+    jail: Arc<Jail>,
+    registry: Mutex<Registry>,
+    lives: TaskTracker,
+}
+
+impl Service {
+    pub fn new(
+        url: String,
+        orgs: Vec<String>,
+        behaviours: Behaviours,
+        storage: Arc<Storage>,
+        jail: Jail,
+        tasks: TaskStore,
+    ) -> Self {
+        Self {
+            url,
+            orgs,
+            behaviours,
+            storage,
+            tasks,
+            stopping: CancellationToken::new(),
+            jail: Arc::new(jail),
+            registry: Mutex::default(),
+            lives: TaskTracker::new(),
+        }
+    }
+
+    /// Locks the registry. A sandbox's state may be read under this lock, never the other way round.
+    pub fn registry(&self) -> std::sync::MutexGuard<'_, Registry> {
+        lock(&self.registry)
+    }
+
+    pub fn sandbox(&self, id: &str) -> Option<Arc<Sandbox>> {
+        self.registry().sandboxes.get(id).cloned()
+    }
+
+    pub fn process(&self, id: &str) -> Option<Arc<Process>> {
+        self.registry().processes.get(id)?.upgrade()
+    }
+
+    pub fn runtimes(&self) -> impl Iterator<Item = &'static str> {
+        let is_missing =
+            |name: &str| name == "node:22" && self.behaviours.has(Behaviour::RuntimeMissing);
+        RUNTIMES.into_iter().filter(move |name| !is_missing(name))
+    }
+
+    /// Creates a sandbox whose files `fill` has written.
+    pub async fn create(
+        self: &Arc<Self>,
+        spec: Spec,
+        fill: impl FnOnce(&Files) -> Result<()> + Send + 'static,
+    ) -> Result<Arc<Sandbox>> {
+        let id = new_id("sbx", 60);
+        let (storage, name, bytes, keeps_tmp) = (
+            self.storage.clone(),
+            id.clone(),
+            spec.disk_bytes,
+            !spec.behaviours.has(Behaviour::TmpNotKept),
+        );
+        if self.registry().live().count() >= LIVE_RESOURCES {
+            return Err(quota("sandboxes"));
+        }
+        let disk = blocking(move || {
+            let no_disk = |error: io::Error| {
+                ApiError::new(507, format!("the emulator cannot store a sandbox: {error}"))
+            };
+            let disk = Disk::create(&storage, &name, bytes, keeps_tmp).map_err(no_disk)?;
+            let filled = disk
+                .with(|files| Ok(fill(files)))
+                .map_err(no_disk)
+                .flatten();
+            filled.inspect_err(|_| disk.remove()).map(|()| disk)
+        })
+        .await?;
+        let sandbox = Arc::new(Sandbox::new(
+            id.clone(),
+            spec,
+            disk,
+            self.stopping.child_token(),
+        ));
+        let mut registry = self.registry();
+        registry.sandboxes.insert(id, sandbox.clone());
+        registry.total_created += 1;
+        registry.peak_live = registry.peak_live.max(registry.live().count());
+        self.lives.spawn(self.clone().see_out(sandbox.clone()));
+        Ok(sandbox)
+    }
+
+    /// Waits for a sandbox's end, then frees all but its record.
+    async fn see_out(self: Arc<Self>, sandbox: Arc<Sandbox>) {
+        sandbox.live().await;
+        let disk = sandbox.disk.clone();
+        blocking(move || disk.remove()).await;
+        // The client of the last command may not have read its output yet.
+        let output_bytes = sandbox.update(|state| {
+            state
+                .executions
+                .drain(..state.executions.len().saturating_sub(1));
+            state.executions.shrink_to_fit();
+            state.jobs.iter().for_each(|job| job.discard_output());
+            state
+                .processes()
+                .map(|process| process.output_bytes())
+                .sum()
+        });
+        self.registry().bury(sandbox.id.clone(), output_bytes);
+    }
+
+    /// Runs a process that has been added to the sandbox's state.
+    pub fn launch(
+        &self,
+        sandbox: &Arc<Sandbox>,
+        process: &Arc<Process>,
+        timeout: Option<Duration>,
+        input: Option<Stream>,
+    ) {
+        self.registry().index(process);
+        let supervisor = Supervisor {
+            process: process.clone(),
+            disk: sandbox.disk.clone(),
+            env: sandbox.state().env.clone(),
+            input,
+            timeout: timeout.unwrap_or(COMMAND_TIME).min(COMMAND_TIME),
+            memory_bytes: sandbox.spec.memory_bytes,
+            sandbox_ended: sandbox.ended.clone(),
+        };
+        let (jail, owner, process) = (self.jail.clone(), sandbox.clone(), process.clone());
+        sandbox.commands.spawn(async move {
+            let end = supervisor.run(&jail).await;
+            owner.update(|state: &mut State| {
+                process.finish(end);
+                state.touch();
+            });
+        });
+    }
+
+    /// Ends every sandbox and removes the storage.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.lives.close();
+        self.lives.wait().await;
+        let storage = self.storage.clone();
+        blocking(move || storage.remove()).await;
+    }
+}
+
+fn quota(what: &str) -> ApiError {
+    ApiError::new(
+        402,
+        format!("the emulator's quota of {LIVE_RESOURCES} {what} is used up"),
+    )
+}

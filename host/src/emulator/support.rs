@@ -1,0 +1,45 @@
+//! Small helpers that the whole emulator uses.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+
+/// A random id such as `exe_3e9c…`, with this many hex digits.
+pub fn new_id(prefix: &str, digits: usize) -> String {
+    format!(
+        "{prefix}_{}",
+        &hex::encode(rand::random::<[u8; 32]>())[..digits]
+    )
+}
+
+/// A time as the service writes it: RFC 3339 with milliseconds.
+pub fn stamp(time: Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+/// Locks a mutex even after a panic, so that one failed request does not take down the rest.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs blocking work away from the runtime's threads.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| error.try_into_panic())
+    {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// The error for a name that is not among `known`, with the nearest one that is.
+pub fn unknown_name<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let nearest = known.min_by_key(|candidate| strsim::levenshtein(name, candidate));
+    format!(
+        "there is no {what} named `{name}`; the nearest is `{}`, and `fuzz-host emulator --list` shows all",
+        nearest.unwrap_or_default()
+    )
+}
