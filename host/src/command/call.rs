@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use strum::{Display, EnumIter, EnumString};
+use semver::Version;
 
-use super::Op;
+use super::{Download, Entry, Invalid, Kind, Op, Release};
 
 /// How long a call may take unless its maker says otherwise. The CLI retries for 35 s by itself.
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(90);
+
+/// Older CLIs join each line that `find` prints inside the sandbox to a local folder, `..` and all.
+const SAFE_TREE_DOWNLOADS: Release = Release(2, 0, 21);
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -57,43 +60,55 @@ impl Call {
         self.all(name).next()
     }
 
-    /// Shell lines that do what this call does, input files included, ready to paste.
-    pub fn shell_lines(&self) -> Vec<String> {
-        vec![format!("agentuity {}", self.op.spec().words)]
+    /// Whether a switch is on.
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name) == Some("true")
+    }
+
+    /// Why this CLI is not given this call, if it is not. That is a reason to skip, unlike a
+    /// command that the CLI turns out not to know.
+    pub fn unsupported_in(&self, version: &Version) -> Option<String> {
+        if !self.op.exists_in(version) {
+            return Some(format!("agentuity {version} has no `{}`", self.op));
+        }
+        let is_unsafe =
+            self.download() == Download::Tree && !SAFE_TREE_DOWNLOADS.reached_by(version);
+        is_unsafe.then(|| {
+            format!(
+                "agentuity {version} lets the sandbox choose where a recursive `{}` writes on this machine",
+                self.op
+            )
+        })
+    }
+
+    /// Refuses a call that could reach a file or a URL other than the one that it names. Policy
+    /// is stricter; this holds for the host's own calls too.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if let Some(form) = self.invalid.filter(|form| !form.applies_to(self.op)) {
+            return Err(format!("`{}` has no invalid form `{form}`", self.op));
+        }
+        for param in self.op.spec().params {
+            for value in self.all(param.name) {
+                let fits = match param.kind {
+                    // URL parsers resolve these away, which turns a checkpoint's URL into its
+                    // sandbox's.
+                    Kind::Checkpoint if self.op != Op::CheckpointCreate => {
+                        !matches!(value, "" | "." | "..")
+                    }
+                    kind if kind.id_prefix().is_some() || param.name == "task" => is_id(value),
+                    _ => true,
+                };
+                if !fits {
+                    return Err(format!("{value:?} cannot name a {}", param.name));
+                }
+            }
+        }
+        self.check_entries()
     }
 }
 
-/// A file, folder or link, held in memory.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    /// Relative, with `/` between its parts.
-    pub path: String,
-    pub kind: EntryKind,
-    pub mode: u32,
-    /// A file's bytes, or a link's target.
-    pub content: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum EntryKind {
-    File,
-    Directory,
-    Symlink,
-}
-
-/// A way in which the host spoils a call on purpose. The spoilt part contains `fuzzbogus`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Invalid {
-    /// The command's duration is a word.
-    BadDuration,
-    /// The command's choice is none of those allowed.
-    BadChoice,
-    /// An option that the CLI does not have.
-    UnknownFlag,
-    /// The positional arguments are left out.
-    MissingArgument,
-    /// The command's last id (job, execution, snapshot or sandbox) is one that never existed.
-    UnknownId,
+/// The CLI puts ids into URLs, and before the `:` of a remote path, without escaping them.
+fn is_id(value: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    !value.is_empty() && value.bytes().all(is_plain)
 }

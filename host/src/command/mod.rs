@@ -1,9 +1,19 @@
 //! The `agentuity` commands that fuzz-host can run: the table, a call and its reply.
 
+mod argv;
 mod call;
+mod files;
+mod invalid;
 mod reply;
+mod shell;
+mod spec;
 pub mod table;
 
-pub use call::{Call, Entry, EntryKind, Invalid};
+pub use call::Call;
+pub(crate) use files::{Download, Format, Upload, local};
+pub use files::{Entry, EntryKind};
+pub(crate) use invalid::BOGUS;
+pub use invalid::Invalid;
 pub use reply::{Ending, Reply, ReplyError, Trouble};
-pub use table::{Access, Grant, Kind, Op, Param, Place, Resource, Spec};
+pub use spec::{Access, Grant, Kind, Param, Place, Release, Resource, Route, Spec};
+pub use table::Op;

@@ -24,6 +24,20 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A call that ended without printing anything.
+    pub fn silent(ending: Ending) -> Self {
+        Reply {
+            ending,
+            json: None,
+            error: None,
+            trouble: None,
+            stdout: String::new(),
+            stderr: String::new(),
+            entries: Vec::new(),
+            duration: Duration::ZERO,
+        }
+    }
+
     pub fn exit_code(&self) -> Option<i32> {
         match self.ending {
             Ending::Exited(code) => Some(code),
@@ -72,8 +86,9 @@ pub enum Trouble {
     /// 402.
     Quota,
     UnknownRegion,
-    /// The CLI does not know a command or option of the table, in a call that was not spoilt.
+    /// The CLI does not know a command or option of the table, in a call that was not spoilt,
+    /// or the service refuses a CLI this old.
     Unsupported,
-    /// This machine failed: the CLI would not start, or files could not be staged.
+    /// This machine failed: the CLI would not start or was killed, or files could not be staged.
     Machine,
 }

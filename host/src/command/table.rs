@@ -2,8 +2,10 @@
 //!
 //! Policy and both drivers read it, so what is not listed here cannot be sent.
 
-use serde::{Deserialize, Serialize};
+use semver::Version;
 use strum::{Display, EnumIter, EnumString};
+
+use super::spec::{Access, Grant, Kind, Param, Release, Resource, Route, Spec, arg, opt, switch};
 
 /// A command. Its string form is the name that plugins and records use.
 #[derive(
@@ -85,166 +87,9 @@ pub enum Op {
     Whoami,
 }
 
-/// Something beyond its own sandbox that a plugin must declare and the user must allow.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Display,
-    EnumIter,
-    EnumString,
-    Serialize,
-    Deserialize,
-)]
-#[strum(serialize_all = "kebab-case")]
-#[serde(rename_all = "kebab-case")]
-pub enum Grant {
-    Network,
-    OrgRead,
-    Create,
-    File,
-}
-
-/// Who may use a command or a parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    Anyone,
-    With(Grant),
-    HostOnly,
-}
-
-/// What outlives a run unless it is deleted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
-#[strum(serialize_all = "lowercase")]
-#[serde(rename_all = "lowercase")]
-pub enum Resource {
-    Sandbox,
-    Snapshot,
-}
-
-/// What a parameter's values are, which tells policy how to vet them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    SandboxId,
-    SnapshotId,
-    ExecutionId,
-    JobId,
-    /// A checkpoint's name or id. The CLI puts it into a URL path.
-    Checkpoint,
-    /// A path inside the sandbox.
-    RemotePath,
-    /// One argument of a command that runs inside the sandbox.
-    Argument,
-    /// `NAME=VALUE`.
-    Assignment,
-    /// A number with a unit, such as `5s`.
-    Duration,
-    /// An amount of memory, CPU or disk, such as `500Mi`.
-    Quantity,
-    Number,
-    Choice(&'static [&'static str]),
-    /// Present with the value `true`, or absent.
-    Switch,
-    Json,
-    Text,
-}
-
-/// Where a parameter goes on the command line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    Positional,
-    /// `--name=value`.
-    Option,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Param {
-    pub name: &'static str,
-    pub kind: Kind,
-    pub place: Place,
-    pub required: bool,
-    pub repeats: bool,
-    pub access: Access,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Spec {
-    /// The words after `agentuity`.
-    pub words: &'static str,
-    pub params: &'static [Param],
-    pub access: Access,
-    pub creates: Option<Resource>,
-    /// Whether a call may carry entries to upload.
-    pub uploads: bool,
-}
-
-impl Spec {
-    pub fn param(&self, name: &str) -> Option<&'static Param> {
-        self.params.iter().find(|param| param.name == name)
-    }
-
-    const fn needs(mut self, access: Access) -> Self {
-        self.access = access;
-        self
-    }
-
-    const fn creating(mut self, resource: Resource) -> Self {
-        self.creates = Some(resource);
-        self.needs(Access::With(Grant::Create))
-    }
-
-    const fn uploading(mut self) -> Self {
-        self.uploads = true;
-        self
-    }
-}
-
-impl Param {
-    const fn optional(mut self) -> Self {
-        self.required = false;
-        self
-    }
-
-    const fn many(mut self) -> Self {
-        self.repeats = true;
-        self
-    }
-
-    const fn needs(mut self, access: Access) -> Self {
-        self.access = access;
-        self
-    }
-}
-
-const fn arg(name: &'static str, kind: Kind) -> Param {
-    Param {
-        name,
-        kind,
-        place: Place::Positional,
-        required: true,
-        repeats: false,
-        access: Access::Anyone,
-    }
-}
-
-const fn opt(name: &'static str, kind: Kind) -> Param {
-    Param {
-        place: Place::Option,
-        ..arg(name, kind).optional()
-    }
-}
-
-const fn switch(name: &'static str) -> Param {
-    opt(name, Kind::Switch)
-}
-
 macro_rules! spec {
     ($words:literal $(, $param:expr)* $(,)?) => {
-        Spec { words: $words, params: const { &[$($param),*] }, access: Access::Anyone, creates: None, uploads: false }
+        Spec::new($words, const { &[$($param),*] })
     };
 }
 
@@ -275,9 +120,36 @@ const SORT: Param = opt("sort", Kind::Choice(&["name", "created"]));
 const ARCHIVE_PATH: Param = opt("path", Kind::RemotePath);
 const FORMAT: Param = opt("format", Kind::Choice(&["tar.gz", "zip"]));
 const RECURSIVE: Param = switch("recursive");
-const STATUS: Param = opt("status", Kind::Text);
+const SANDBOX_STATUS: Param = opt(
+    "status",
+    Kind::Choice(&[
+        "creating",
+        "idle",
+        "running",
+        "paused",
+        "stopping",
+        "suspended",
+        "terminated",
+        "failed",
+    ]),
+);
+const TASK_STATUS: Param = opt(
+    "status",
+    Kind::Choice(&["open", "in_progress", "done", "cancelled"]),
+);
+const TASK_TYPE: Param = opt(
+    "type",
+    Kind::Choice(&["epic", "feature", "enhancement", "bug", "task"]),
+);
+const PRIORITY: Param = opt("priority", Kind::Choice(&["high", "medium", "low", "none"]));
 
 impl Op {
+    /// False for a command that is known to be newer than this CLI. One that is missing although
+    /// this says true has been renamed.
+    pub fn exists_in(self, version: &Version) -> bool {
+        self.spec().since.reached_by(version)
+    }
+
     pub const fn spec(self) -> Spec {
         match self {
             Op::Create => spec!(
@@ -293,8 +165,9 @@ impl Op {
                 FROM_SNAPSHOT,
                 METADATA,
                 opt("idle-timeout", Kind::Duration),
-                opt("paused-timeout", Kind::Duration),
+                opt("paused-timeout", Kind::Duration).since(Release(2, 0, 21)),
             )
+            .via(Route::NamedRegion)
             .creating(Resource::Sandbox)
             .uploading(),
             Op::Run => spec!(
@@ -311,20 +184,22 @@ impl Op {
                 FROM_SNAPSHOT,
                 TIMEOUT,
             )
+            .via(Route::NamedRegion)
             .creating(Resource::Sandbox)
             .uploading(),
             Op::Get => spec!("cloud sandbox get", SANDBOX),
             Op::List => spec!(
                 "cloud sandbox list",
                 opt("name", Kind::Text),
-                STATUS,
+                SANDBOX_STATUS,
                 LIMIT,
                 OFFSET,
                 SORT,
                 DIRECTION
             )
+            .via(Route::Org)
             .needs(ORG_READ),
-            Op::Delete => spec!("cloud sandbox delete", SANDBOX),
+            Op::Delete => spec!("cloud sandbox delete", SANDBOX).confirmed(),
             Op::Pause => spec!("cloud sandbox pause", SANDBOX),
             Op::Resume => spec!("cloud sandbox resume", SANDBOX),
             Op::Env => spec!(
@@ -333,14 +208,20 @@ impl Op {
                 arg("set", Kind::Assignment).optional().many(),
                 opt("delete", Kind::Text).many()
             ),
-            Op::Stats => spec!("cloud sandbox stats").needs(ORG_READ),
-            Op::Events => spec!("cloud sandbox events", SANDBOX, LIMIT, switch("reverse")),
+            Op::Stats => spec!("cloud sandbox stats")
+                .via(Route::DefaultRegion)
+                .needs(ORG_READ),
+            Op::Events => spec!("cloud sandbox events", SANDBOX, LIMIT, switch("reverse"))
+                .via(Route::SandboxInOrg),
             Op::Exec => spec!("cloud sandbox exec", SANDBOX, ARGV, TIMEOUT),
-            Op::RuntimeList => spec!("cloud sandbox runtime list", LIMIT, OFFSET).needs(ORG_READ),
+            Op::RuntimeList => spec!("cloud sandbox runtime list", LIMIT, OFFSET)
+                .via(Route::DefaultRegion)
+                .needs(ORG_READ),
             Op::ExecutionGet => spec!(
                 "cloud sandbox execution get",
                 arg("execution", Kind::ExecutionId)
-            ),
+            )
+            .via(Route::DefaultRegion),
             Op::ExecutionList => spec!("cloud sandbox execution list", SANDBOX, LIMIT),
             Op::FsLs => spec!("cloud sandbox fs ls", SANDBOX, PATH.optional()),
             Op::FsMkdir => spec!("cloud sandbox fs mkdir", SANDBOX, PATH, switch("parents")),
@@ -362,7 +243,9 @@ impl Op {
             Op::CheckpointCreate => spec!("cloud sandbox checkpoint create", SANDBOX, CHECKPOINT),
             Op::CheckpointList => spec!("cloud sandbox checkpoint list", SANDBOX),
             Op::CheckpointRestore => spec!("cloud sandbox checkpoint restore", SANDBOX, CHECKPOINT),
-            Op::CheckpointDelete => spec!("cloud sandbox checkpoint delete", SANDBOX, CHECKPOINT),
+            Op::CheckpointDelete => {
+                spec!("cloud sandbox checkpoint delete", SANDBOX, CHECKPOINT).confirmed()
+            }
             Op::SnapshotCreate => spec!(
                 "cloud sandbox snapshot create",
                 SANDBOX,
@@ -370,6 +253,7 @@ impl Op {
                 opt("tag", Kind::Text),
                 DESCRIPTION
             )
+            .via(Route::SandboxInOrg)
             .creating(Resource::Snapshot),
             Op::SnapshotList => spec!(
                 "cloud sandbox snapshot list",
@@ -378,54 +262,71 @@ impl Op {
                 OFFSET,
                 SORT,
                 DIRECTION
-            ),
-            Op::SnapshotGet => spec!("cloud sandbox snapshot get", SNAPSHOT),
+            )
+            .via(Route::DefaultRegion),
+            Op::SnapshotGet => {
+                spec!("cloud sandbox snapshot get", SNAPSHOT).via(Route::DefaultRegion)
+            }
             Op::SnapshotTag => spec!(
                 "cloud sandbox snapshot tag",
                 SNAPSHOT,
                 arg("tag", Kind::Text).optional(),
                 switch("clear")
-            ),
-            Op::SnapshotDelete => spec!("cloud sandbox snapshot delete", SNAPSHOT),
+            )
+            .via(Route::DefaultRegion),
+            Op::SnapshotDelete => spec!("cloud sandbox snapshot delete", SNAPSHOT)
+                .via(Route::DefaultRegion)
+                .confirmed(),
             Op::JobCreate => spec!("cloud sandbox job create", SANDBOX, ARGV),
             Op::JobGet => spec!("cloud sandbox job get", SANDBOX, JOB),
             Op::JobList => spec!("cloud sandbox job list", SANDBOX, LIMIT),
-            Op::JobLogs => spec!("cloud sandbox job logs", SANDBOX, JOB, switch("stderr")),
+            Op::JobLogs => spec!("cloud sandbox job logs", SANDBOX, JOB, switch("stderr"))
+                .since(Release(1, 0, 64)),
             Op::JobDestroy => spec!("cloud sandbox job destroy", SANDBOX, JOB, switch("force")),
             Op::TaskCreate => spec!(
                 "cloud task create",
                 arg("title", Kind::Text),
                 DESCRIPTION,
                 METADATA,
-                opt("type", Kind::Text),
-                opt("priority", Kind::Text),
+                TASK_TYPE,
+                PRIORITY,
                 opt("tag", Kind::Text).many(),
                 opt("parent-id", Kind::Text),
                 opt("created-id", Kind::Text),
                 opt("created-name", Kind::Text),
                 opt("created-type", Kind::Text),
             )
+            .via(Route::DefaultRegion)
             .needs(Access::HostOnly),
             Op::TaskUpdate => spec!(
                 "cloud task update",
                 TASK,
                 opt("title", Kind::Text),
                 DESCRIPTION,
-                STATUS,
+                TASK_STATUS,
+                PRIORITY,
                 METADATA
             )
+            .via(Route::DefaultRegion)
             .needs(Access::HostOnly),
-            Op::TaskGet => spec!("cloud task get", TASK).needs(Access::HostOnly),
+            Op::TaskGet => spec!("cloud task get", TASK)
+                .via(Route::DefaultRegion)
+                .needs(Access::HostOnly),
             Op::TaskList => spec!(
                 "cloud task list",
-                opt("type", Kind::Text),
-                opt("include", Kind::Text),
+                TASK_TYPE,
+                opt("include", Kind::Text).since(Release(2, 0, 21)),
                 LIMIT,
                 OFFSET
             )
+            .via(Route::DefaultRegion)
             .needs(Access::HostOnly),
-            Op::RegionList => spec!("cloud region list").needs(Access::HostOnly),
-            Op::Whoami => spec!("auth whoami").needs(Access::HostOnly),
+            Op::RegionList => spec!("cloud region list")
+                .via(Route::Account)
+                .needs(Access::HostOnly),
+            Op::Whoami => spec!("auth whoami")
+                .via(Route::Account)
+                .needs(Access::HostOnly),
         }
     }
 }
