@@ -112,6 +112,12 @@ pub struct Checkpoint {
     pub image: Arc<Image>,
 }
 
+impl Checkpoint {
+    pub fn is_called(&self, id_or_name: &str) -> bool {
+        self.id == id_or_name || self.name == id_or_name
+    }
+}
+
 pub struct State {
     /// The status, but for what running commands add to it.
     phase: Status,

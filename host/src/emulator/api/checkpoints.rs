@@ -147,7 +147,7 @@ fn position(state: &State, id_or_name: &str) -> Result<usize> {
     let found = state
         .checkpoints
         .iter()
-        .position(|it| it.id == id_or_name || it.name == id_or_name);
+        .position(|it| it.is_called(id_or_name));
     found.ok_or_else(|| ApiError::not_found("checkpoint", id_or_name))
 }
 

@@ -199,7 +199,7 @@ fn find_job(call: &Call) -> Result<Arc<Process>> {
     found.ok_or_else(|| ApiError::not_found("job", &call.item))
 }
 
-fn execution(call: &Call, process: &Process) -> Value {
+pub fn execution(call: &Call, process: &Process) -> Value {
     let mut data = record(call, process);
     data["executionId"] = json!(process.id);
     if process.stdout.is_truncated() || process.stderr.is_truncated() {

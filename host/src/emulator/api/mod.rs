@@ -11,7 +11,7 @@ mod paging;
 mod snapshots;
 mod tasks;
 
-pub use self::commands::write_input;
+pub use self::commands::{execution, write_input};
 use super::call::{Call, Op, Reply};
 use super::error::{ApiError, Result};
 

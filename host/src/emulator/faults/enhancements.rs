@@ -1,3 +1,49 @@
-//! Planted faults.
+//! Cases that are correct but could be better, one for each kind that a tester can recognise.
 
-pub const FAULTS: &[super::Fault] = &[];
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Kind::Enhancement;
+use super::probes::*;
+use super::{Detour, Fault};
+use crate::emulator::call::Op::*;
+use crate::emulator::call::Reply;
+use crate::emulator::disk::Follow;
+use crate::emulator::error::ApiError;
+
+#[rustfmt::skip]
+pub const FAULTS: &[Fault] = &[
+    Fault::new("slow-get", Enhancement, "`get` of a live sandbox takes 31 s").slow()
+        .before(&[Get], |call, _| (!status(call)?.has_ended()).then_some(Detour::Delay(Duration::from_secs(31)))),
+    Fault::new("timestamp-formats-differ", Enhancement, "`list` writes `createdAt` as SQL does, and `get` as RFC 3339")
+        .data(&[List], |_, data| {
+            for row in records(data, "sandboxes") {
+                row["createdAt"] = json!(row["createdAt"].as_str()?.replace('T', " ").replace('Z', "+00"));
+            }
+            None
+        }),
+    Fault::new("unclear-status", Enhancement, "An execution that succeeds is `failed`, with exit code 0 and no error")
+        .data(&[GetExecution, ListExecutions], |_, data| {
+            records(data, "executions").iter_mut().filter(|it| it["exitCode"] == 0).for_each(|it| it["status"] = json!("failed"));
+            None
+        }),
+    Fault::new("no-session-id", Enhancement, "Errors carry no session id")
+        .after(ALL, |_, reply, _| Some(Err(ApiError { has_session: false, ..reply.as_ref().err()?.clone() }))),
+    Fault::new("get-omits-description", Enhancement, "`get` leaves out the description that `list` shows")
+        .data(&[Get], |_, data| take(data, "description").map(drop)),
+    Fault::new("poor-default", Enhancement, "A copied file is writable by everyone (mode 0666)")
+        .data(&[WriteFiles], |call, _| on_disk(call, |disk| {
+            let place = disk.locate(Path::new(path(call)), Follow::All)?;
+            place.volume.set_mode(&place.path, 0o666)
+        })),
+    // No other reply makes the CLI warn on a success, and with `--json` it prints only the field.
+    Fault::new("warning-on-success", Enhancement, "Every exec says `autoResumed`, so the CLI warns though nothing was paused")
+        .after(&[Exec], |_, reply, _| match reply {
+            Ok(Reply::Json(json)) => Some(Ok(Reply::Json(json!({"success": true, "data": json["data"], "autoResumed": true})))),
+            _ => None,
+        }),
+    Fault::new("rm-bare-success", Enhancement, "Removing a path does not say whether it was found")
+        .after(&[Rm, Rmdir], |_, reply, _| reply.is_ok().then(|| Ok(Reply::done()))),
+];

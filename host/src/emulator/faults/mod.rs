@@ -5,6 +5,8 @@ mod enhancements;
 mod files;
 mod host_paths;
 mod lifecycle;
+mod listings;
+mod output;
 mod probes;
 mod saves;
 
@@ -85,7 +87,7 @@ pub struct Fault {
     pub description: &'static str,
     /// Whether only a check that waits for long can see it.
     pub slow: bool,
-    /// Each hook, and the operations that it is for. None means all.
+    /// Each hook, and the operations that it is for. An empty list means all.
     #[serde(skip)]
     hooks: [Option<(&'static [Op], Hook)>; 2],
 }
@@ -149,6 +151,8 @@ impl Fault {
 pub fn faults() -> impl Iterator<Item = &'static Fault> {
     let tables = [
         commands::FAULTS,
+        output::FAULTS,
+        listings::FAULTS,
         files::FAULTS,
         lifecycle::FAULTS,
         saves::FAULTS,
@@ -182,10 +186,6 @@ impl Memory {
             marks.clear();
         }
         marks.insert(key.to_owned())
-    }
-
-    fn is_marked(&self, key: &str) -> bool {
-        lock(&self.marks).contains(key)
     }
 
     /// Counts from 1.
@@ -223,14 +223,24 @@ impl Planted {
         if hooks.is_empty() {
             return api::answer(&call).await;
         }
+        // Hooks may work on a sandbox's files, so they all run away from the runtime's threads.
+        let (call, hooks, detours) = blocking(move || {
+            let detours: Vec<_> = hooks
+                .iter()
+                .filter_map(|(hook, memory)| match hook {
+                    Hook::Before(before) => before(&mut call, memory),
+                    _ => None,
+                })
+                .collect();
+            (call, hooks, detours)
+        })
+        .await;
         let mut early = None;
-        for (hook, memory) in &hooks {
-            let Hook::Before(before) = hook else { continue };
-            match before(&mut call, memory) {
-                Some(Detour::Answer(reply)) => early = early.or(Some(reply)),
-                Some(Detour::Delay(delay)) => tokio::time::sleep(delay).await,
-                Some(Detour::Twice) => serve_unseen(&call).await,
-                None => {}
+        for detour in detours {
+            match detour {
+                Detour::Answer(reply) => early = early.or(Some(reply)),
+                Detour::Delay(delay) => tokio::time::sleep(delay).await,
+                Detour::Twice => serve_unseen(&call).await,
             }
         }
         let mut reply = match early {
@@ -241,9 +251,11 @@ impl Planted {
             .iter()
             .any(|(hook, _)| matches!(hook, Hook::Content(_)))
         {
-            reply = Ok(buffered(reply?).await);
+            reply = match reply {
+                Ok(reply) => Ok(buffered(reply).await),
+                error => error,
+            };
         }
-        // These hooks may work on a sandbox's files.
         blocking(move || {
             hooks.iter().fold(reply, |reply, (hook, memory)| {
                 rewrite(*hook, &call, reply, memory)
@@ -299,5 +311,24 @@ async fn buffered(reply: Reply) -> Reply {
             .await
         }
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use strum::IntoEnumIterator;
+
+    use super::*;
+
+    #[test]
+    fn every_kind_has_at_least_two_faults() {
+        let counts = faults().counts_by(|fault| fault.kind as u8);
+        assert!(Kind::iter().all(|kind| counts.get(&(kind as u8)) >= Some(&2)));
+    }
+
+    #[test]
+    fn no_two_faults_share_a_name() {
+        assert!(faults().map(|fault| fault.name).all_unique());
     }
 }

@@ -1,1 +1,191 @@
-//! What faults look at.
+//! What the faults' hooks look at, and the small harms that several of them do.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::Detour;
+use crate::emulator::call::{Call, Op, Reply};
+use crate::emulator::disk::{Entry, Files, Follow, HOME, Place};
+use crate::emulator::error::{ApiError, Result};
+use crate::emulator::process::Process;
+use crate::emulator::sandbox::{Event, Sandbox, Status};
+
+/// For a hook that sees every operation.
+pub const ALL: &[Op] = &[];
+pub const OUTPUT: &[Op] = &[Op::ReadStdout, Op::ReadStderr];
+pub const FILE_CALLS: &[Op] = &[
+    Op::ListFiles,
+    Op::ReadFile,
+    Op::WriteFiles,
+    Op::Mkdir,
+    Op::Rm,
+    Op::Rmdir,
+    Op::Upload,
+    Op::Download,
+];
+/// Longer than any client waits.
+pub const HANG: Detour = Detour::Delay(Duration::from_secs(60 * 60));
+
+/// Goes on only if the condition holds: `when(…)?`.
+pub fn when(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
+pub fn server_error() -> Result<Reply> {
+    Err(ApiError::new(500, "internal server error"))
+}
+
+pub fn crash_if(condition: bool) -> Option<Detour> {
+    condition.then(|| Detour::Answer(server_error()))
+}
+
+pub fn refuse(status: u16, message: impl Into<String>) -> Option<Detour> {
+    Some(Detour::Answer(Err(ApiError::new(status, message))))
+}
+
+/// Claims success without doing anything.
+pub fn pretend_if(condition: bool) -> Option<Detour> {
+    condition.then(|| Detour::Answer(Ok(Reply::done())))
+}
+
+/// For a hook that changes the request and lets it through.
+pub fn pass<T>(_change: T) -> Option<Detour> {
+    None
+}
+
+/// Takes a field out of a JSON object.
+pub fn take(object: &mut Value, field: &str) -> Option<Value> {
+    object.as_object_mut()?.remove(field)
+}
+
+pub fn failed_with(reply: &Result<Reply>, status: u16) -> bool {
+    reply.as_ref().is_err_and(|error| error.status == status)
+}
+
+pub fn status(call: &Call) -> Option<Status> {
+    Some(call.sandbox().ok()?.status())
+}
+
+/// How often this has happened to the call's sandbox.
+pub fn count(call: &Call, event: Event) -> usize {
+    call.sandbox()
+        .map_or(0, |sandbox| sandbox.state().count(event))
+}
+
+/// The id of the sandbox's latest event, if that is of this kind.
+pub fn just_after(call: &Call, event: Event) -> Option<String> {
+    let (id, latest, _) = call.sandbox().ok()?.state().events.back()?.clone();
+    (latest == event).then_some(id)
+}
+
+/// The sandbox that a reply's data is about.
+pub fn sandbox_in(call: &Call, data: &Value) -> Option<Arc<Sandbox>> {
+    call.service.sandbox(data["sandboxId"].as_str()?)
+}
+
+/// The execution that a reply's data is about.
+pub fn execution_in(call: &Call, data: &Value) -> Option<Arc<Process>> {
+    call.service.process(data["executionId"].as_str()?)
+}
+
+/// The records in a reply's data: the items of this list, or else the data itself.
+pub fn records<'a>(data: &'a mut Value, list: &str) -> &'a mut [Value] {
+    if data[list].is_array() {
+        return data[list].as_array_mut().map_or(&mut [], Vec::as_mut_slice);
+    }
+    std::slice::from_mut(data)
+}
+
+/// The path that a file call names, or the first of them.
+pub fn path(call: &Call) -> &str {
+    call.text("path")
+        .or(call.json["path"].as_str())
+        .or(call.json["files"][0]["path"].as_str())
+        .unwrap_or(".")
+}
+
+pub fn edit_query_path(call: &mut Call, edit: impl Fn(&str) -> String) -> Option<Detour> {
+    let path = call.query.get_mut("path")?;
+    *path = edit(path);
+    None
+}
+
+pub fn edit_argv(call: &mut Call, edit: impl FnOnce(Vec<String>) -> Vec<String>) -> Option<Detour> {
+    let argv = serde_json::from_value(call.json["command"].clone()).ok()?;
+    call.json["command"] = json!(edit(argv));
+    None
+}
+
+pub fn edit_env_values(call: &mut Call, edit: impl Fn(&str) -> &str) -> Option<Detour> {
+    for value in call.json.get_mut("env")?.as_object_mut()?.values_mut() {
+        if let Some(text) = value.as_str() {
+            *value = json!(edit(text));
+        }
+    }
+    None
+}
+
+pub fn edit_uploads(call: &mut Call, edit: impl Fn(&mut Vec<u8>)) -> Option<Detour> {
+    for file in call.json.get_mut("files")?.as_array_mut()? {
+        let mut content = STANDARD.decode(file["content"].as_str()?).ok()?;
+        edit(&mut content);
+        file["content"] = json!(STANDARD.encode(content));
+    }
+    None
+}
+
+pub fn on_disk<T>(call: &Call, work: impl FnOnce(&Files) -> io::Result<T>) -> Option<T> {
+    call.sandbox().ok()?.disk.with(work).ok()
+}
+
+/// Describes the path that a file call names.
+pub fn stat(call: &Call, follow: Follow) -> Option<cap_std::fs::Metadata> {
+    on_disk(call, |disk| {
+        disk.locate(Path::new(path(call)), follow)
+            .and_then(|place| place.volume.stat(&place.path))
+    })
+}
+
+/// Visits each entry of the home, children before their parents. Entries that resist are skipped.
+pub fn each_entry(
+    sandbox: &Sandbox,
+    visit: impl Fn(&Place, &Entry) -> io::Result<()>,
+) -> Option<()> {
+    let walk = |disk: &Files| {
+        let tree = disk.tree(Path::new(HOME))?;
+        for entry in tree.entries.iter().rev() {
+            let _ = visit(
+                &Place {
+                    volume: tree.base.volume,
+                    path: tree.base.path.join(&entry.path),
+                },
+                entry,
+            );
+        }
+        Ok(())
+    };
+    sandbox.disk.with(walk).ok()
+}
+
+/// Removes the entries of the home that `is_lost` picks. A folder goes only once it is empty.
+pub fn lose(sandbox: &Sandbox, is_lost: impl Fn(&Entry) -> bool) -> Option<()> {
+    each_entry(sandbox, |Place { volume, path }, entry| {
+        match is_lost(entry) {
+            true if entry.metadata.is_dir() => volume.remove_empty_folder(path),
+            true => volume.remove_file(path),
+            false => Ok(()),
+        }
+    })
+}
+
+/// Whether any name in a path starts with a dot.
+pub fn is_hidden(path: &Path) -> bool {
+    path.iter()
+        .any(|name| name.len() > 1 && name != ".." && name.as_encoded_bytes().starts_with(b"."))
+}
