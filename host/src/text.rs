@@ -115,8 +115,27 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// What to say after a word that is none of `names`: the closest of them, or else all.
+pub fn suggest(word: &str, names: &[&str]) -> String {
+    /// By Jaro-Winkler similarity. Below this, names have little more in common than letters.
+    const MIN_SIMILARITY: f64 = 0.8;
+    let similarity = |name: &str| strsim::jaro_winkler(&word.to_lowercase(), &name.to_lowercase());
+    match names
+        .iter()
+        .max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
+    {
+        Some(name) if similarity(name) >= MIN_SIMILARITY => format!("did you mean `{name}`?"),
+        _ => format!("choose from {}", names.join(", ")),
+    }
+}
+
+/// Such as `2.1s`.
+pub fn seconds(milliseconds: u64) -> String {
+    format!("{:.1}s", milliseconds as f64 / 1000.0)
+}
+
 /// Controls, what reorders or breaks a line, and the two characters that XML forbids.
-fn is_hidden(c: char) -> bool {
+pub(crate) fn is_hidden(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t'))
         || matches!(
             c,

@@ -1,48 +1,76 @@
 //! The settings of `fuzz-host.toml`, with their defaults.
 
+mod file;
+mod quotas;
+#[cfg(test)]
+mod tests;
+mod values;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Deserialize)]
+pub use file::FILE_NAME;
+pub use quotas::Quota;
+pub use values::{parse_duration, parse_list};
+
+use crate::limits::Limits;
+use crate::plugin::Permissions;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    #[serde(deserialize_with = "values::org")]
     pub test_org: String,
+    #[serde(deserialize_with = "values::org")]
     pub file_org: String,
     /// Lower case, never empty.
+    #[serde(deserialize_with = "values::regions")]
     pub regions: Vec<String>,
     /// Never empty.
+    #[serde(deserialize_with = "values::runtimes")]
     pub runtimes: Vec<String>,
+    #[serde(deserialize_with = "values::driver")]
     pub driver: Option<DriverKind>,
     pub cli: Option<PathBuf>,
     pub plugins_dir: Option<PathBuf>,
     pub state_dir: Option<PathBuf>,
+    #[serde(deserialize_with = "values::count")]
     pub count: usize,
+    #[serde(deserialize_with = "values::list")]
     pub exclude: Vec<String>,
+    #[serde(deserialize_with = "values::pace")]
     pub pace: Pace,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "values::duration")]
     pub orphan_age: Duration,
     /// What the network action fetches from inside a sandbox. Empty skips that action.
+    #[serde(deserialize_with = "values::url")]
     pub fetch_url: Option<String>,
     /// By category name.
+    #[serde(deserialize_with = "quotas::merged")]
     pub quotas: BTreeMap<String, Quota>,
     /// Fingerprints of findings that are reported as known and never filed.
+    #[serde(deserialize_with = "values::fingerprints")]
     pub known: Vec<String>,
     /// The most tasks that one filing creates or reopens, its epic aside.
+    #[serde(deserialize_with = "values::count")]
     pub max_tasks: usize,
     /// How long after a task is done its fix may still be on its way.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "values::duration")]
     pub regression_grace: Duration,
     /// How long one finding may be shrunk for.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "values::duration")]
     pub shrink_time: Duration,
     /// A simple command that takes longer is worth an enhancement.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "values::duration")]
     pub slow_call: Duration,
-    pub limits: crate::limits::Limits,
-    // pub plugins: crate::plugin::Permissions,
+    pub limits: Limits,
+    pub plugins: Permissions,
+    /// The file that this was read from.
+    #[serde(skip)]
+    pub source: Option<PathBuf>,
 }
 
 #[derive(
@@ -65,8 +93,7 @@ pub enum DriverKind {
     Api,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Pace {
     /// The seed decides between short pauses and none
     Seeded,
@@ -74,32 +101,8 @@ pub enum Pace {
     Off,
 }
 
-/// How many of a run's actions come from one category.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Quota {
-    pub min: usize,
-    pub max: Option<usize>,
-}
-
 impl Default for Config {
     fn default() -> Self {
-        let at_least = |min| Quota { min, max: None };
-        let quotas = [
-            ("Execution", at_least(2)),
-            ("Files", at_least(2)),
-            ("Environment", at_least(1)),
-            ("Lifecycle", at_least(1)),
-            ("Checkpoint", at_least(1)),
-            ("Edge", at_least(1)),
-            (
-                "Snapshot",
-                Quota {
-                    min: 0,
-                    max: Some(1),
-                },
-            ),
-        ];
         Config {
             test_org: "org_38uEd1JNXIe89KMPaOwx1WJW43o".into(),
             file_org: "org_2u8RgDTwcZWrZrZ3sZh24T5FCtz".into(),
@@ -114,15 +117,15 @@ impl Default for Config {
             pace: Pace::Seeded,
             orphan_age: Duration::from_mins(30),
             fetch_url: None,
-            quotas: quotas
-                .map(|(category, quota)| (category.to_owned(), quota))
-                .into(),
+            quotas: quotas::defaults(),
             known: Vec::new(),
             max_tasks: 10,
             regression_grace: Duration::from_hours(24),
             shrink_time: Duration::from_mins(2),
             slow_call: Duration::from_secs(30),
-            limits: Default::default(),
+            limits: Limits::default(),
+            plugins: Permissions::new(),
+            source: None,
         }
     }
 }
