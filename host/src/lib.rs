@@ -17,6 +17,8 @@ pub mod plan;
 pub mod plugin;
 pub mod policy;
 pub mod record;
+pub mod report;
 pub mod secrets;
 pub mod step;
+pub mod terminal;
 pub mod text;

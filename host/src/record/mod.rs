@@ -3,6 +3,9 @@
 //! Every report, filing and replay is made from a [`Record`], so they cannot disagree.
 
 mod event;
+mod prune;
+#[cfg(test)]
+pub(crate) mod samples;
 mod state;
 mod store;
 
@@ -10,5 +13,6 @@ pub use event::{
     CommandRecord, Event, FORMAT_VERSION, Header, JobKind, Leftover, LocalSetup, Probe,
     RegionSweep, Status, StepRecord, StepResult, Sweep,
 };
-pub use state::{Entry, Record, RunBrief, RunDetail, Step, Tally};
+pub use prune::prune;
+pub use state::{ActionTotals, Entry, Record, RunBrief, RunDetail, Step, Tally};
 pub use store::{FILE_NAME, Observer, Recorder};

@@ -1,6 +1,6 @@
 //! What a record's events add up to. Its size barely grows with the number of runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hdrhistogram::Histogram;
 
@@ -33,6 +33,10 @@ pub struct Record {
     pub findings: Vec<Entry>,
     /// Step results by action id, and by region and runtime.
     pub coverage: BTreeMap<String, BTreeMap<(String, String), Tally>>,
+    /// By action id.
+    pub actions: BTreeMap<String, ActionTotals>,
+    pub planned_steps: usize,
+    pub probes: Tally,
     /// Microseconds, by command.
     pub latency: BTreeMap<String, Histogram<u64>>,
     pub notes: Vec<String>,
@@ -76,6 +80,16 @@ pub struct Step {
     pub end: Option<StepRecord>,
 }
 
+/// What all the steps of one action add up to.
+#[derive(Clone, Debug)]
+pub struct ActionTotals {
+    pub action: ActionRef,
+    pub duration_ms: u64,
+    /// That of the last step to give one, where a skip never replaces another's.
+    pub reason: Option<String>,
+    pub fingerprints: BTreeSet<Fingerprint>,
+}
+
 /// A distinct finding.
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -104,6 +118,9 @@ impl Record {
             details: Vec::new(),
             findings: Vec::new(),
             coverage: BTreeMap::new(),
+            actions: BTreeMap::new(),
+            planned_steps: 0,
+            probes: Tally::default(),
             latency: BTreeMap::new(),
             notes: Vec::new(),
             problems: Vec::new(),
@@ -182,6 +199,7 @@ impl Record {
             Event::Started(header) => self.add_job(header),
             Event::Swept(sweep) => self.add_sweep(sweep),
             Event::Planned { run, plan } => {
+                self.planned_steps += plan.steps.len();
                 self.live.insert(
                     run,
                     RunDetail {
@@ -226,7 +244,10 @@ impl Record {
                 }
             }
             Event::Triaging { .. } => {}
-            Event::Probed { run, probe } => self.in_run(run, |detail| detail.probe = Some(probe)),
+            Event::Probed { run, probe } => {
+                self.probes.count(probe.result);
+                self.in_run(run, |detail| detail.probe = Some(probe));
+            }
             Event::RunEnded {
                 run,
                 status,
@@ -325,6 +346,10 @@ impl Record {
             .entry(place)
             .or_default()
             .count(end.result);
+        let totals = self.actions.entry(step.action.id.clone());
+        totals
+            .or_insert_with(|| ActionTotals::new(&step.action))
+            .add(&end);
         step.end = Some(end);
     }
 
@@ -358,6 +383,25 @@ impl Record {
 fn remark(remarks: &mut Vec<String>, text: String) {
     if remarks.len() < MAX_REMARKS && !remarks.contains(&text) {
         remarks.push(text);
+    }
+}
+
+impl ActionTotals {
+    fn new(action: &ActionRef) -> Self {
+        ActionTotals {
+            action: action.clone(),
+            duration_ms: 0,
+            reason: None,
+            fingerprints: BTreeSet::new(),
+        }
+    }
+
+    fn add(&mut self, step: &StepRecord) {
+        self.duration_ms = self.duration_ms.saturating_add(step.duration_ms);
+        self.fingerprints.extend(step.fingerprint.clone());
+        if step.reason.is_some() && (self.reason.is_none() || step.result != StepResult::Skip) {
+            self.reason.clone_from(&step.reason);
+        }
     }
 }
 

@@ -1,0 +1,95 @@
+//! All that is written to stdout and stderr. Nothing here panics when the reader has gone.
+
+mod logging;
+mod progress;
+
+use std::borrow::Cow;
+use std::io::{self, ErrorKind, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use console::{Style, StyledObject};
+use indicatif::ProgressBar;
+
+pub use logging::init;
+pub use progress::Progress;
+
+use crate::{secrets, text};
+
+/// The live display, which has to step aside for every line.
+static LIVE: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// One line on stderr.
+pub fn say(message: &str) {
+    write_line(&clean(message));
+}
+
+pub fn warn(message: &str) {
+    labelled(paint("warning:").yellow().bold(), message);
+}
+
+pub fn error(message: &str) {
+    labelled(paint("error:").red().bold(), message);
+}
+
+/// Writes a result to stdout, and ends it with a newline.
+pub fn print(output: &str) {
+    let output = defuse(output);
+    let end = if output.ends_with('\n') { "" } else { "\n" };
+    let written = above_live_display(|| {
+        let mut stdout = io::stdout().lock();
+        write!(stdout, "{output}{end}").and_then(|()| stdout.flush())
+    });
+    match written {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            error(&format!("cannot write to stdout: {cause}"))
+        }
+        _ => {}
+    }
+}
+
+fn labelled(label: StyledObject<&str>, message: &str) {
+    write_line(&format!("{label} {}", clean(message)));
+}
+
+fn paint<T>(value: T) -> StyledObject<T> {
+    Style::new().for_stderr().apply_to(value)
+}
+
+/// Redacts last, since dropping an escape sequence can join the halves of a key.
+fn clean(message: &str) -> String {
+    secrets::redact(&text::line(message)).into_owned()
+}
+
+/// `line` must be clean apart from our own colours.
+fn write_line(line: &str) {
+    let line = format!("{}\n", defuse(line));
+    // There is nowhere left to say that stderr has failed.
+    let _ = above_live_display(|| io::stderr().write_all(line.as_bytes()));
+}
+
+/// GitHub's runner takes a log line that starts with `::`, or has `##[`, as a command.
+fn defuse(output: &str) -> Cow<'_, str> {
+    if !(output.contains("::") || output.contains("##["))
+        || std::env::var_os("GITHUB_ACTIONS").is_none()
+    {
+        return output.into();
+    }
+    let lines = output.split_inclusive('\n').map(|line| {
+        let commands = usize::from(line.trim_start().starts_with("::"));
+        line.replacen("::", ":\u{200b}:", commands)
+            .replace("##[", "##\u{200b}[")
+    });
+    lines.collect()
+}
+
+fn above_live_display<T>(write: impl FnOnce() -> T) -> T {
+    let bar = live().clone();
+    match bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+fn live() -> MutexGuard<'static, Option<ProgressBar>> {
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+}
