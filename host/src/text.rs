@@ -19,9 +19,11 @@ static LIVE_WORD: LazyLock<Regex> =
 
 /// A start that would open a list, a heading, a quote, a check box or a link definition. The
 /// group holds the character to escape.
-static BLOCK_START: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:([#>+=])|(-)(?:[^-]|$|-[^a-z]|-$)|[0-9]+([.)])(?: |$)|(\[)(?:.\]|[^\]]*\]?$))")
-});
+static BLOCK_START: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:([#>+=])|(-)(?:[^-]|$|-[^a-z]|-$)|[0-9]+([.)])(?: |$)|(\[))"));
+
+/// Such as `[sandbox-fuzz] `, the one bracket at the start that can be left as it is.
+static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[[a-z-]{2,}\] "));
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
@@ -57,6 +59,7 @@ pub fn inline(text: &str) -> String {
     let text = line(text);
     let block_start = BLOCK_START
         .captures(&text)
+        .filter(|_| !TAG.is_match(&text))
         .and_then(|groups| groups.iter().skip(1).flatten().next())
         .map(|marker| marker.start());
     let mut markdown = String::with_capacity(text.len());
@@ -180,7 +183,7 @@ pub(crate) mod tests {
 
     /// Text made of the pieces that mean something to a terminal, to Markdown or to a browser.
     pub(crate) fn hostile() -> impl Strategy<Value = String> {
-        let pieces = "` ``` ~~~ * _ \\ | [ ] ( ) ! : < > & # - + = $ 1. x a é @team #12 &lt; [x] \
+        let pieces = "` ``` ~~~ * _ \\ | [ ] ( ) ! : < > & # - + = $ 1. x a [ab] é @team #12 &lt; [x] \
             ](u) ]: <b> <!-- http://e.test www.e.test \n \r \t \0 \x1b \x1b[31m \x1b]0;t\x07 \u{9b} \u{202e}";
         let pieces: Vec<_> = pieces.split(' ').chain([" ", " ", " ", "\n\n"]).collect();
         let piece =
@@ -228,6 +231,11 @@ pub(crate) mod tests {
     }
 
     #[test]
+    fn a_line_cannot_vanish_into_a_link_definition() {
+        assert_eq!(inline("[ @team]:"), r"\[ `@team]:`");
+    }
+
+    #[test]
     fn escape_sequences_are_dropped_and_other_hidden_characters_are_spelled_out() {
         assert_eq!(
             line("\x1b[31mred\x1b[0m\r\n  \x1b]0;title\x07a\0b\u{202e}"),
@@ -259,7 +267,9 @@ pub(crate) mod tests {
         #[test]
         fn inline_text_renders_as_itself_wherever_it_stands(text in hostile()) {
             let (markdown, plain) = (inline(&text), line(&text));
-            prop_assume!(!plain.is_empty());
+            if plain.is_empty() {
+                return Ok(());
+            }
             prop_assert_eq!(render(&markdown), (vec![Tag::Paragraph], plain.clone()));
             let item = format!("- {markdown}: b");
             prop_assert_eq!(render(&item), (vec![Tag::List(None), Tag::Item], format!("{plain}: b")));

@@ -242,7 +242,12 @@ fn syntax_mistake(error: &toml::de::Error, text: &str) -> Mistake {
     };
     Mistake {
         offset,
-        message: format!("{}{hint}", error.message()),
+        message: format!(
+            "{}{hint}",
+            error
+                .message()
+                .trim_end_matches(", expected literal string")
+        ),
     }
 }
 
@@ -258,6 +263,10 @@ fn explain(message: &str) -> String {
         }
     }
     message
+        .replace(
+            "expected parsable string",
+            r#"expected a size such as "64MiB""#,
+        )
         .replace("expected usize", "expected a whole number")
         .replace("expected u16", "expected a whole number")
 }

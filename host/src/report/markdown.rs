@@ -485,7 +485,8 @@ fn value(text: &str) -> String {
     } else if text::line(text) == text && !text.contains("  ") {
         inline(text)
     } else {
-        format!("\n{}", fence("text", text))
+        // A final newline of its own shows as an empty line.
+        format!("\n{}", fence("text", &format!("{text}\n")))
     }
 }
 

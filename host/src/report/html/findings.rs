@@ -82,7 +82,9 @@ fn comparison(headings: [&str; 2], expected: &str, actual: &str) -> Markup {
     html! {
         div.pair {
             @for (heading, text) in headings.into_iter().zip([expected, actual]) {
-                (listing(heading, if text.is_empty() { "(empty)" } else { text }))
+                // A final newline can be the whole difference.
+                @let shown = text.strip_suffix('\n').map_or_else(|| text.to_owned(), |rest| format!("{rest}⏎"));
+                (listing(heading, if shown.is_empty() { "(empty)" } else { &shown }))
             }
         }
     }
