@@ -1,0 +1,55 @@
+# A GitHub Actions workflow that runs a short campaign every hour and files what it finds.
+#
+# Copy it to .github/workflows/. It needs the secret AGENTUITY_API_KEY, and the variable
+# FUZZ_HOST_GIT with the URL of fuzz-host's repository.
+name: Fuzz sandboxes
+
+on:
+  schedule:
+    - cron: "17 * * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+# Two jobs that meet the same new bug at the same moment could both file it.
+concurrency: fuzz-host
+
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest
+    timeout-minutes: 55
+    steps:
+      # For fuzz-host.toml and plugins/, if the repository has them.
+      - uses: actions/checkout@v4
+      - uses: actions/cache@v4
+        with:
+          path: ~/.fuzz-host
+          key: fuzz-host-${{ runner.os }}-${{ github.run_id }}
+          restore-keys: fuzz-host-${{ runner.os }}-
+      - name: Install fuzz-host and the CLI
+        env:
+          SOURCE: ${{ vars.FUZZ_HOST_GIT }}
+        run: |
+          cargo install --locked --root ~/.fuzz-host --git "$SOURCE" fuzz-host
+          echo ~/.fuzz-host/bin >> "$GITHUB_PATH"
+          npm install --global bun @agentuity/cli@2.0.21
+      - name: Check the set-up
+        env:
+          AGENTUITY_API_KEY: ${{ secrets.AGENTUITY_API_KEY }}
+        run: fuzz-host doctor
+      - name: Fuzz
+        env:
+          AGENTUITY_API_KEY: ${{ secrets.AGENTUITY_API_KEY }}
+        run: fuzz-host campaign --duration 15m --jobs 4 --out record
+      # A cancelled job is killed within seconds, which can be before its teardown has ended.
+      - name: Clean up
+        if: failure() || cancelled()
+        env:
+          AGENTUITY_API_KEY: ${{ secrets.AGENTUITY_API_KEY }}
+        run: fuzz-host cleanup
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: record
+          path: record
