@@ -100,3 +100,35 @@ impl Default for Limits {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn the_documented_table_has_every_limit_and_its_default() {
+        let page = include_str!("../../docs/security.md");
+        let section = page
+            .split("\n## ")
+            .find(|section| section.starts_with("Limits"))
+            .unwrap();
+        let rows = section
+            .lines()
+            .filter_map(|line| line.strip_prefix("| `")?.split(" | ").next_tuple());
+        let documented: toml::Table = rows
+            .map(|(key, value)| {
+                (
+                    key.replace('`', ""),
+                    value.parse::<i64>().map_or(value.into(), Into::into),
+                )
+            })
+            .collect();
+        assert_eq!(
+            documented.len(),
+            toml::Table::try_from(Limits::default()).unwrap().len()
+        );
+        assert_eq!(documented.try_into(), Ok(Limits::default()));
+    }
+}

@@ -8,9 +8,6 @@ use serde_json::Value;
 use super::{Reason, quoted, require};
 use crate::command::{Call, Kind, Op};
 
-/// Stands where the driver will put an id that never existed.
-pub(super) const PLACEHOLDER: &str = "fuzzbogus";
-
 #[derive(Debug)]
 pub(super) struct Known(Vec<(Kind, String)>);
 

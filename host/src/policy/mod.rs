@@ -19,7 +19,7 @@ use semver::Version;
 use strum::IntoEnumIterator;
 
 use self::known::Known;
-use crate::command::{Access, Call, Grant, Invalid, Kind, Op, Param, Place, Reply, Resource};
+use crate::command::{Access, BOGUS, Call, Grant, Invalid, Kind, Op, Param, Reply, Resource};
 use crate::limits::Limits;
 use crate::step::Request;
 
@@ -136,7 +136,9 @@ impl Scope {
             .invalid
             .map(|form| invalid_form(op, &form))
             .transpose()?;
-        let spoilt_id = last_id(op).filter(|_| call.invalid == Some(Invalid::UnknownId));
+        let spoilt_id = Invalid::UnknownId
+            .target(op)
+            .filter(|_| call.invalid == Some(Invalid::UnknownId));
         for (name, value) in request.values {
             let param = self.param(op, &name)?;
             require!(
@@ -149,8 +151,7 @@ impl Scope {
             }
         }
         if let Some(param) = spoilt_id {
-            call.values
-                .push((param.name, known::PLACEHOLDER.to_owned()));
+            call.values.push((param.name, BOGUS.to_owned()));
         }
         self.fill_in(&mut call)?;
         values::vet_total(&call)?;
@@ -271,30 +272,18 @@ impl Scope {
     }
 }
 
-fn last_id(op: Op) -> Option<&'static Param> {
-    op.spec()
-        .params
-        .iter()
-        .rfind(|param| known::noun(param.kind).is_some())
-}
-
 /// A form that cannot spoil the command is refused, or the call would go out intact.
 fn invalid_form(op: Op, form: &str) -> Result<Invalid, Reason> {
-    let invalid = form.parse().map_err(|_| {
+    let invalid: Invalid = form.parse().map_err(|_| {
         Reason::Rule(format!(
             "the invalid form {} is none of {}",
             quoted(form),
             Invalid::iter().join(", ")
         ))
     })?;
-    let has = |wanted: fn(&Param) -> bool| op.spec().params.iter().any(wanted);
-    let applies = match invalid {
-        Invalid::BadDuration => has(|param| param.kind == Kind::Duration),
-        Invalid::BadChoice => has(|param| matches!(param.kind, Kind::Choice(_))),
-        Invalid::MissingArgument => has(|param| param.required && param.place == Place::Positional),
-        Invalid::UnknownId => last_id(op).is_some(),
-        Invalid::UnknownFlag => true,
-    };
-    require!(applies, "it has nothing that `{invalid}` could spoil");
+    require!(
+        invalid.applies_to(op),
+        "it has nothing that `{invalid}` could spoil"
+    );
     Ok(invalid)
 }

@@ -174,20 +174,23 @@ fn no_grant_opens_a_route_out_of_the_step() {
         (upload("get", &[], &["a"]), "uploads nothing"),
         (
             upload("fs cp in", &[("path", "/f")], &["a -> b"]),
-            "must be a file",
+            "takes one file",
         ),
-        (upload("create", &[], &["a -> b"]), "must be a file"),
-        (upload("create", &[], &["a:/etc/passwd"]), "as a local path"),
+        (upload("create", &[], &["a -> b"]), "is not a file"),
+        (
+            upload("create", &[], &["a:/etc/passwd"]),
+            "reads a local path",
+        ),
         (tree(&["/etc/passwd"]), "relative path"),
         (tree(&["a/../../b"]), "relative path"),
         (tree(&["..\\..\\b"]), "backslashes"),
         (tree(&["\\etc\\passwd"]), "backslashes"),
         (tree(&["@/tmp/a.tar"]), "local archive"),
         (tree(&["a", "a"]), "twice"),
-        (tree(&["a/b", "a -> c"]), "below a file or a link"),
-        (tree(&["a -> /etc"]), "points outside"),
-        (tree(&["d/a -> ../../b"]), "points outside"),
-        (tree(&["a -> .", "b -> a/.."]), "points outside"),
+        (tree(&["a/b", "a -> c"]), "beneath a file or a link"),
+        (tree(&["a -> /etc"]), "could lead out"),
+        (tree(&["d/a -> ../../b"]), "could lead out"),
+        (tree(&["a -> .", "b -> a/.."]), "could lead out"),
     ] {
         assert_denied(&mut granted(), request, reason);
     }
@@ -351,7 +354,7 @@ fn an_unknown_id_is_never_one_that_the_plugin_chose() {
     let mut request = spoilt("delete", "unknown-id");
     request.values.push(("sandbox".into(), "sbx_other".into()));
     let call = scope(&[]).admit(request).unwrap();
-    assert_eq!(call.values, [("sandbox", known::PLACEHOLDER.to_owned())]);
+    assert_eq!(call.values, [("sandbox", BOGUS.to_owned())]);
 }
 
 #[test]
