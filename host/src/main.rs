@@ -1,14 +1,11 @@
-use clap::Parser;
-use fuzz_host::emulator;
+use std::process::ExitCode;
 
-#[derive(Parser)]
-enum Command {
-    /// Serve the emulator
-    Emulator(emulator::ServeArgs),
+fn main() -> ExitCode {
+    fuzz_host::plugin::serve_if_worker();
+    run()
 }
 
-fn main() -> anyhow::Result<()> {
-    fuzz_host::plugin::serve_if_worker();
-    let Command::Emulator(args) = Command::parse();
-    tokio::runtime::Runtime::new()?.block_on(emulator::serve(args))
+#[tokio::main]
+async fn run() -> ExitCode {
+    fuzz_host::cli::main().await
 }

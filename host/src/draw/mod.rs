@@ -1,5 +1,6 @@
 //! Seeded randomness that can be recorded, replayed and simplified.
 
+mod shrink;
 mod source;
 mod tape;
 
@@ -7,6 +8,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
 
+pub use shrink::{Oracle, Test, shrink};
 pub use source::{BadDraw, Source};
 pub use tape::{Draw, Tape};
 

@@ -27,3 +27,27 @@ pub enum Draw {
         seed: u32,
     },
 }
+
+impl Tape {
+    /// Fewer draws, then fewer features, then smaller values from the first on.
+    pub fn is_simpler_than(&self, other: &Tape) -> bool {
+        self.rank() < other.rank()
+    }
+
+    fn rank(&self) -> (usize, usize, Vec<u64>) {
+        fn flatten(draws: &[Draw], values: &mut Vec<u64>) {
+            for draw in draws {
+                match draw {
+                    Draw::Number(value) => values.push(*value),
+                    Draw::Content { extra, seed } => {
+                        values.push(u64::from(*extra) << 32 | u64::from(*seed))
+                    }
+                    Draw::Span(inner) => flatten(inner, values),
+                }
+            }
+        }
+        let mut values = Vec::new();
+        flatten(&self.draws, &mut values);
+        (values.len(), self.features.len(), values)
+    }
+}

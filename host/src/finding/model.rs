@@ -3,13 +3,10 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::Fingerprint;
 use crate::draw::Tape;
 use crate::plan::{ActionRef, SandboxSpec, Seed};
 use crate::step::FailureKind;
-
-/// Identifies a fault across seeds, actions and runs: `fh1-` and twelve hex digits.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Fingerprint(pub(super) String);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -187,17 +184,5 @@ impl From<FailureKind> for Priority {
             WrongExitCode | MalformedReply | SilentFailure | Unresponsive => Priority::Medium,
             UnexplainedTimeout | VagueError => Priority::Low,
         }
-    }
-}
-
-impl Fingerprint {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl std::fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
     }
 }

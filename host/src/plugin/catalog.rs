@@ -83,6 +83,12 @@ impl Catalog {
         &self.actions
     }
 
+    pub fn find(&self, id: &str) -> Option<&Action> {
+        self.actions
+            .iter()
+            .find(|action| action.id.eq_ignore_ascii_case(id))
+    }
+
     /// One line for each file that is not used in full, with its name and the remedy.
     pub fn problems(&self) -> &[String] {
         &self.problems

@@ -227,3 +227,19 @@ impl std::fmt::Display for Leftover {
         )
     }
 }
+
+impl Header {
+    /// Whether the service was on this machine, and so an emulator.
+    pub fn on_loopback(&self) -> bool {
+        self.local.is_some() || is_loopback(&self.endpoint)
+    }
+}
+
+pub fn is_loopback(endpoint: &str) -> bool {
+    url::Url::parse(endpoint).is_ok_and(|url| match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        Some(url::Host::Domain(name)) => name == "localhost",
+        None => false,
+    })
+}

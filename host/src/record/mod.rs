@@ -11,7 +11,7 @@ mod store;
 
 pub use event::{
     CommandRecord, Event, FORMAT_VERSION, Header, JobKind, Leftover, LocalSetup, Probe,
-    RegionSweep, Status, StepRecord, StepResult, Sweep,
+    RegionSweep, Status, StepRecord, StepResult, Sweep, is_loopback,
 };
 pub use prune::prune;
 pub use state::{ActionTotals, Entry, Record, RunBrief, RunDetail, Step, Tally};

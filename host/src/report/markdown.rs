@@ -528,7 +528,7 @@ fn bullets(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// Empty if there are no rows. The cells are Markdown already.
-fn table<const N: usize>(
+pub(super) fn table<const N: usize>(
     columns: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {

@@ -6,6 +6,7 @@
 mod html;
 mod json;
 mod junit;
+mod listing;
 mod markdown;
 mod summary;
 #[cfg(test)]
@@ -16,5 +17,6 @@ mod write;
 pub use html::html;
 pub use json::json;
 pub use junit::junit;
+pub use listing::{actions_json, actions_markdown, plans_json, plans_markdown};
 pub use markdown::markdown;
 pub use write::{write_all, write_step_summary};

@@ -1,0 +1,70 @@
+//! The first signal starts teardown. The second leaves at once, and says what remains.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::exit::{Exit, Signal};
+use crate::journal::Journal;
+use crate::terminal;
+
+pub struct Signals {
+    pub cancel: CancellationToken,
+    first: Arc<OnceLock<Signal>>,
+}
+
+impl Signals {
+    pub fn watch(journal: Arc<Journal>) -> Result<Self> {
+        let listen = |kind| signal(kind).context("cannot listen for signals");
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut hangup = listen(SignalKind::hangup())?;
+        let signals = Signals {
+            cancel: CancellationToken::new(),
+            first: Arc::default(),
+        };
+        let (cancel, first) = (signals.cancel.clone(), signals.first.clone());
+        tokio::spawn(async move {
+            loop {
+                let received = tokio::select! {
+                    _ = interrupt.recv() => Signal::Interrupt,
+                    _ = terminate.recv() => Signal::Terminate,
+                    _ = hangup.recv() => Signal::Hangup,
+                };
+                if first.set(received).is_ok() {
+                    terminal::say(&format!(
+                        "{received}: cleaning up. Press Ctrl-C again to leave at once."
+                    ));
+                    cancel.cancel();
+                } else if received != Signal::Hangup {
+                    // A closing terminal sends SIGHUP more than once, and means no haste by it.
+                    leave(&journal, received);
+                }
+            }
+        });
+        Ok(signals)
+    }
+
+    pub fn received(&self) -> Option<Signal> {
+        self.first.get().copied()
+    }
+}
+
+fn leave(journal: &Journal, received: Signal) -> ! {
+    let remaining = journal.outliving();
+    for item in &remaining {
+        let id = item.id.as_deref().unwrap_or("id unknown");
+        terminal::error(&format!(
+            "{} {} ({id}, {}) may still exist; `fuzz-host cleanup` deletes it",
+            item.resource, item.name, item.region
+        ));
+    }
+    let exit = if remaining.is_empty() {
+        Exit::Interrupted(received)
+    } else {
+        Exit::Leftovers
+    };
+    std::process::exit(exit.code().into())
+}

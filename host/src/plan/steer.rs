@@ -1,0 +1,96 @@
+//! Chooses a campaign's seeds so that it covers every action, region and runtime early.
+//!
+//! It steers by nothing but plans, so every shard computes the same sequence, and any run can be
+//! repeated from its seed alone.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::{Plan, Planner, Seed};
+use crate::draw::Stream;
+
+/// How many seeds compete for each run while something is uncovered.
+const CANDIDATES: usize = 200;
+
+/// Steering ends after this many runs in a row that covered nothing new: a quota can put an
+/// action out of reach.
+const MAX_FRUITLESS_RUNS: u32 = 10;
+
+/// An endless sequence of plans.
+pub struct Steering {
+    planner: Planner,
+    seeds: Stream,
+    actions: BTreeSet<String>,
+    places: BTreeSet<(String, String)>,
+    fruitless_runs: u32,
+}
+
+impl Steering {
+    pub fn new(planner: Planner, campaign: Seed) -> Self {
+        let config = &planner.config;
+        Steering {
+            seeds: Stream::new(campaign.0, "campaign"),
+            actions: planner
+                .choice
+                .candidates()
+                .iter()
+                .map(|it| it.action.id.clone())
+                .collect(),
+            places: config
+                .regions
+                .iter()
+                .cloned()
+                .cartesian_product(config.runtimes.iter().cloned())
+                .collect(),
+            fruitless_runs: 0,
+            planner,
+        }
+    }
+
+    fn novelty(&self, plan: &Plan) -> usize {
+        let actions = plan
+            .steps
+            .iter()
+            .filter(|step| self.actions.contains(&step.action.id))
+            .count();
+        actions + usize::from(self.places.contains(&place(plan)))
+    }
+
+    fn any_plan(&mut self) -> Plan {
+        self.planner.plan(Seed(self.seeds.any()))
+    }
+}
+
+impl Iterator for Steering {
+    type Item = Plan;
+
+    fn next(&mut self) -> Option<Plan> {
+        let mut best = self.any_plan();
+        if (self.actions.is_empty() && self.places.is_empty())
+            || self.fruitless_runs == MAX_FRUITLESS_RUNS
+        {
+            return Some(best);
+        }
+        for _ in 1..CANDIDATES {
+            let rival = self.any_plan();
+            if self.novelty(&rival) > self.novelty(&best) {
+                best = rival;
+            }
+        }
+        self.fruitless_runs = if self.novelty(&best) == 0 {
+            self.fruitless_runs + 1
+        } else {
+            0
+        };
+        self.places.remove(&place(&best));
+        for step in &best.steps {
+            self.actions.remove(&step.action.id);
+        }
+        Some(best)
+    }
+}
+
+fn place(plan: &Plan) -> (String, String) {
+    (plan.sandbox.region.clone(), plan.sandbox.runtime.clone())
+}

@@ -1,0 +1,327 @@
+//! Everything that one run has created. Each creation goes through here, so teardown misses none.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Job;
+use super::fault::{Fault, id_field};
+use crate::cleanup::{listing, remove};
+use crate::command::{Call, Ending, Reply, Resource};
+use crate::journal::Item;
+use crate::judge;
+use crate::record::Leftover;
+use crate::service::{Service, ms};
+use crate::step::{Failure, FailureKind};
+
+/// How long teardown waits for the reply to a create that is still under way.
+const REPLY_GRACE: Duration = ms(10_000);
+
+/// The waits before each look for something whose create may or may not have happened.
+const LOOK_AGAIN: [Duration; 2] = [ms(1000), ms(3000)];
+
+pub struct Inventory {
+    job: Arc<Job>,
+    service: Service,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    held: Vec<Held>,
+    account: Account,
+}
+
+/// What a run's resources cost, and what went wrong in deleting them.
+#[derive(Default)]
+pub struct Account {
+    pub sandboxes: u32,
+    pub sandbox_time: Duration,
+    pub faults: Vec<Fault>,
+    pub leftovers: Vec<Leftover>,
+}
+
+struct Held {
+    resource: Resource,
+    name: String,
+    /// The sandbox that a snapshot was taken of.
+    source: Option<String>,
+    creation: Creation,
+    since: Instant,
+    /// The call, which goes on if its caller stops waiting, so that its id is not lost.
+    task: Option<AbortOnDropHandle<()>>,
+    _room: Option<OwnedSemaphorePermit>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Creation {
+    Unanswered,
+    /// An error that leaves open whether it happened, such as a 5xx.
+    Doubtful,
+    Refused,
+    Made(String),
+}
+
+impl Inventory {
+    pub fn new(job: Arc<Job>, service: Service) -> Arc<Self> {
+        Arc::new(Inventory {
+            job,
+            service,
+            state: Mutex::default(),
+        })
+    }
+
+    /// Journals the call's `name`, then sends it. A sandbox brings its share of the job's room.
+    pub async fn create(
+        self: &Arc<Self>,
+        service: &Service,
+        call: Call,
+        room: Option<OwnedSemaphorePermit>,
+    ) -> Result<Reply, String> {
+        let (Some(resource), Some(name)) =
+            (call.op.spec().creates, call.get("name").map(str::to_owned))
+        else {
+            return Err(format!(
+                "`{}` was to create something without a name",
+                call.op
+            ));
+        };
+        let item = Item {
+            resource,
+            name: name.clone(),
+            region: call.region.clone(),
+            since: Timestamp::now(),
+            id: None,
+        };
+        let unjournalled =
+            |error| format!("cannot write to the journal, so nothing more is created: {error}");
+        self.job.journal.creating(item).map_err(unjournalled)?;
+
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        {
+            let mut state = self.lock();
+            let source = call.get("sandbox").map(str::to_owned);
+            let (inventory, service, key) = (self.clone(), service.clone(), name.clone());
+            let task = tokio::spawn(async move {
+                let reply = service.send(&call).await;
+                inventory.answered(&key, Creation::of(&call, &reply));
+                let _ = sender.send(reply);
+            });
+            let task = Some(AbortOnDropHandle::new(task));
+            state.held.push(Held {
+                resource,
+                name,
+                source,
+                creation: Creation::Unanswered,
+                since: Instant::now(),
+                task,
+                _room: room,
+            });
+        }
+        receiver
+            .await
+            .map_err(|_| "the create was cut off".to_owned())
+    }
+
+    /// How many sandboxes the run has spent.
+    pub fn sandboxes(&self) -> u32 {
+        self.lock().account.sandboxes
+    }
+
+    /// Deletes what `chosen` picks by name, newest first. If this is cut off, a later call
+    /// takes up what is left.
+    pub async fn release(&self, chosen: impl Fn(&str) -> bool) {
+        loop {
+            let next = self
+                .lock()
+                .held
+                .iter_mut()
+                .rfind(|held| chosen(&held.name))
+                .map(|held| (held.name.clone(), held.task.take()));
+            let Some((name, task)) = next else { return };
+            if let Some(task) = task {
+                let _ = tokio::time::timeout(REPLY_GRACE, task).await;
+            }
+            self.release_one(&name).await;
+        }
+    }
+
+    pub fn has_leftovers(&self) -> bool {
+        !self.lock().account.leftovers.is_empty()
+    }
+
+    pub fn was_left(&self, id: &str) -> bool {
+        self.lock()
+            .account
+            .leftovers
+            .iter()
+            .any(|leftover| leftover.id.as_deref() == Some(id))
+    }
+
+    pub fn take_account(&self) -> Account {
+        std::mem::take(&mut self.lock().account)
+    }
+
+    fn answered(&self, name: &str, creation: Creation) {
+        let mut state = self.lock();
+        let State { held, account } = &mut *state;
+        let Some(held) = held.iter_mut().find(|held| held.name == name) else {
+            return;
+        };
+        if let Creation::Made(id) = &creation {
+            self.job.journal.created(name, id);
+        }
+        held.creation = creation;
+        account.sandboxes +=
+            u32::from(held.resource == Resource::Sandbox && held.creation != Creation::Refused);
+        self.job
+            .live
+            .fetch_add(usize::from(held.is_live_sandbox()), Ordering::Relaxed);
+    }
+
+    async fn release_one(&self, name: &str) {
+        let found = self
+            .lock()
+            .held
+            .iter()
+            .find(|held| held.name == name)
+            .map(|held| (held.resource, held.creation.clone(), held.source.clone()));
+        let Some((resource, creation, source)) = found else {
+            return;
+        };
+        let leftover = |id, reason| Leftover {
+            resource,
+            name: name.to_owned(),
+            id,
+            region: self.service.region().to_owned(),
+            reason,
+        };
+
+        let (mut leftovers, mut faults) = (Vec::new(), Vec::new());
+        let ids = self
+            .find(resource, name, &creation, source.as_deref())
+            .await
+            .unwrap_or_else(|reason| {
+                leftovers.push(leftover(None, reason));
+                Vec::new()
+            });
+        for id in ids {
+            let removal = remove(&self.service, resource, &id).await;
+            faults.extend(
+                removal
+                    .failed_delete
+                    .map(|(call, reply)| failed_delete(&call, &reply)),
+            );
+            leftovers.extend(removal.remains.map(|reason| leftover(Some(id), reason)));
+        }
+        if leftovers.is_empty() {
+            self.job.journal.gone(name);
+        }
+
+        let mut state = self.lock();
+        if let Some(index) = state.held.iter().position(|held| held.name == name)
+            && let held = state.held.remove(index)
+            && held.is_live_sandbox()
+        {
+            self.job.live.fetch_sub(1, Ordering::Relaxed);
+            state.account.sandbox_time += held.since.elapsed();
+        }
+        state.account.faults.extend(faults);
+        state.account.leftovers.extend(leftovers);
+    }
+
+    /// The ids that bear this name. There can be two even after a clean reply, since the CLI
+    /// repeats a create on a 502.
+    async fn find(
+        &self,
+        resource: Resource,
+        name: &str,
+        creation: &Creation,
+        source: Option<&str>,
+    ) -> Result<Vec<String>, String> {
+        let filter = match (resource, creation) {
+            (Resource::Sandbox, _) => Some(("name", name)),
+            (Resource::Snapshot, Creation::Made(_)) => source.map(|id| ("sandbox", id)),
+            (Resource::Snapshot, _) => None,
+        };
+        let mut waits = LOOK_AGAIN
+            .into_iter()
+            .take(if *creation == Creation::Doubtful {
+                1
+            } else {
+                LOOK_AGAIN.len()
+            });
+        loop {
+            let listed = listing(&self.service, resource, filter).await;
+            let ids = listed
+                .iter()
+                .flatten()
+                .filter(|it| it.name == name)
+                .map(|it| it.id.clone())
+                .collect_vec();
+            match creation {
+                Creation::Made(id) => {
+                    return Ok([id.clone()].into_iter().chain(ids).unique().collect());
+                }
+                Creation::Refused => return Ok(ids),
+                _ if !ids.is_empty() => return Ok(ids),
+                _ => {}
+            }
+            match (waits.next(), listed) {
+                (Some(wait), _) => tokio::time::sleep(wait).await,
+                (None, Err(error)) => {
+                    return Err(format!("its create may have happened, and {error}"));
+                }
+                (None, Ok(_)) if *creation == Creation::Doubtful => return Ok(ids),
+                (None, Ok(_)) => {
+                    return Err("its create was never answered, so it may yet appear".to_owned());
+                }
+            }
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Held {
+    fn is_live_sandbox(&self) -> bool {
+        self.resource == Resource::Sandbox && matches!(self.creation, Creation::Made(_))
+    }
+}
+
+impl Creation {
+    fn of(call: &Call, reply: &Reply) -> Self {
+        use crate::command::Trouble::Unreachable;
+        let id = id_field(call.op).and_then(|field| reply.text(&format!("/{field}")));
+        let client_error = reply
+            .error
+            .as_ref()
+            .and_then(|error| error.status)
+            .is_some_and(|status| status < 500);
+        match id {
+            Some(id) => Creation::Made(id.to_owned()),
+            None if !matches!(reply.ending, Ending::Exited(_)) => Creation::Unanswered,
+            None if client_error || reply.trouble.is_some_and(|trouble| trouble != Unreachable) => {
+                Creation::Refused
+            }
+            None => Creation::Doubtful,
+        }
+    }
+}
+
+fn failed_delete(call: &Call, reply: &Reply) -> Fault {
+    let failure = judge::broken_rule(call, reply, false).unwrap_or_else(|| Failure {
+        label: format!("{} reports success and deletes nothing", call.op),
+        kind: FailureKind::InconsistentState,
+        expected: "It is gone soon after its delete".into(),
+        actual: "It is still there after three deletes".into(),
+    });
+    Fault::of_call(failure, call, reply)
+}
