@@ -151,11 +151,22 @@ enum Item<'a> {
     Fifo,
 }
 
+impl Item<'_> {
+    fn bytes(&self) -> u64 {
+        match self {
+            Self::File { bytes, .. } => *bytes,
+            _ => 0,
+        }
+    }
+}
+
 /// Unpacks archives below one folder of a sandbox.
 pub struct Unpacker<'a> {
     files: &'a Files<'a>,
     base: &'a Path,
     entries: usize,
+    /// Counted apart from the disk, where zeros take no room.
+    bytes: u64,
     /// Folders get their modes and times last, since filling them would need or change those.
     folders: Vec<(Place<'a>, Option<u32>, Option<u64>)>,
 }
@@ -166,6 +177,7 @@ impl<'a> Unpacker<'a> {
             files,
             base,
             entries: 0,
+            bytes: 0,
             folders: Vec::new(),
         }
     }
@@ -248,6 +260,10 @@ impl<'a> Unpacker<'a> {
         if self.entries > TREE_ENTRIES {
             return Err(too_many_entries());
         }
+        self.bytes = self.bytes.saturating_add(item.bytes());
+        if self.bytes > self.files.disk.limit_bytes {
+            return Err(self.files.full());
+        }
         self.create(name, item, mode, modified).map_err(|error| {
             io::Error::new(error.kind(), format!("entry {}: {error}", name.display()))
         })
@@ -270,11 +286,7 @@ impl<'a> Unpacker<'a> {
             },
         )?;
         let Place { volume, path } = &place;
-        self.files.reserve(if let Item::File { bytes, .. } = item {
-            bytes
-        } else {
-            0
-        })?;
+        self.files.reserve(item.bytes())?;
         volume.make_folders(parent(path))?;
         if volume.stat(path).is_ok_and(|found| !found.is_dir()) {
             volume.remove_file(path)?;

@@ -33,6 +33,14 @@ pub const FAULTS: &[Fault] = &[
         .after(ALL, |_, reply, _| Some(Err(ApiError { has_session: false, ..reply.as_ref().err()?.clone() }))),
     Fault::new("get-omits-description", Enhancement, "`get` leaves out the description that `list` shows")
         .data(&[Get], |_, data| take(data, "description").map(drop)),
+    Fault::new("no-duration", Enhancement, "A finished execution has no `durationMs`")
+        .data(&[GetExecution], |_, data| take(data, "durationMs").map(drop)),
+    Fault::new("error-omits-path", Enhancement, "A file error gives the cause but not the path")
+        .after(FILE_CALLS, |call, reply, _| {
+            let error = reply.as_ref().err()?;
+            let (_, cause) = error.message.split_once(&format!("{}: ", path(call)))?;
+            Some(Err(ApiError::new(error.status, cause)))
+        }),
     Fault::new("poor-default", Enhancement, "A copied file is writable by everyone (mode 0666)")
         .data(&[WriteFiles], |call, _| on_disk(call, |disk| {
             let place = disk.locate(Path::new(path(call)), Follow::All)?;

@@ -1,0 +1,199 @@
+//! Every fault and behaviour really changes what a client sees. The scenarios are in switches.txt.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use fuzz_host::emulator::{Options, faults};
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::client::*;
+
+/// Faults that take minutes to show.
+const UNTRIED: [&str; 2] = ["long-poll-gives-up", "quiet-command-cut-off"];
+/// A healthy step takes two seconds at most, so one that takes this long has hung.
+const HUNG: Duration = Duration::from_secs(8);
+
+struct Scenario {
+    switches: Vec<&'static str>,
+    steps: Vec<&'static str>,
+}
+
+fn scenarios() -> impl Iterator<Item = Scenario> {
+    include_str!("switches.txt")
+        .split("\n\n")
+        .skip(1)
+        .map(|block| {
+            let (headings, steps): (Vec<_>, Vec<_>) =
+                block.lines().partition(|line| line.starts_with('='));
+            Scenario {
+                switches: headings
+                    .iter()
+                    .flat_map(|line| line.split(' ').skip(1))
+                    .collect(),
+                steps,
+            }
+        })
+}
+
+#[test]
+fn every_fault_has_a_scenario() {
+    let tried: Vec<_> = scenarios()
+        .flat_map(|scenario| scenario.switches)
+        .chain(UNTRIED)
+        .collect();
+    let missing: Vec<_> = faults()
+        .map(|fault| fault.name)
+        .filter(|name| !tried.contains(name))
+        .collect();
+    assert_eq!(missing, [""; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_switch_changes_the_transcript_of_its_scenario() {
+    let check = async |Scenario { switches, steps }| {
+        let (healthy, again) = tokio::join!(play(&steps, None, &[]), play(&steps, None, &[]));
+        assert_eq!(healthy, again, "a healthy emulator repeats itself");
+        assert!(
+            !healthy
+                .iter()
+                .any(|line| line.starts_with("500") || line == "hung"),
+            "{healthy:#?}"
+        );
+        // Some switches show only for a moment, which a busy machine can miss.
+        let without_effect = switches.iter().map(async |switch| {
+            for _ in 0..5 {
+                if play(&steps, Some(switch), &healthy).await != healthy {
+                    return None;
+                }
+            }
+            Some(*switch)
+        });
+        futures::future::join_all(without_effect).await
+    };
+    let results: Vec<_> = stream::iter(scenarios())
+        .map(check)
+        .buffer_unordered(12)
+        .concat()
+        .await;
+    assert_eq!(
+        results.into_iter().flatten().collect::<Vec<_>>(),
+        [""; 0],
+        "these changed nothing"
+    );
+}
+
+/// Plays the steps, up to the first whose result is not the expected one.
+async fn play(steps: &[&str], switch: Option<&str>, expected: &[String]) -> Vec<String> {
+    static CHANGING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"_[0-9a-f]{24,}|127.0.0.1:\d+|\d{4}-[\d-]+T[\d:.]+Z|"durationMs":\d+"#)
+            .unwrap()
+    });
+    let (faults, behaviours) = switch
+        .map(String::from)
+        .into_iter()
+        .partition(|name| faults().any(|fault| fault.name == name));
+    let (emulator, client) = start_with(Options {
+        faults,
+        behaviours,
+        ..options()
+    })
+    .await;
+    let mut player = Player {
+        client,
+        ids: HashMap::new(),
+    };
+    let mut transcript = Vec::new();
+    let repeated = steps.iter().flat_map(|step| {
+        match step
+            .split_once(' ')
+            .map(|(count, rest)| (count.parse(), rest))
+        {
+            Some((Ok(count), rest)) => vec![rest; count],
+            _ => vec![*step],
+        }
+    });
+    for step in ["POST /sandbox {}"].into_iter().chain(repeated) {
+        let result = tokio::time::timeout(HUNG, player.step(step))
+            .await
+            .unwrap_or("hung".into());
+        transcript.push(CHANGING.replace_all(&result, "…").into_owned());
+        if switch.is_some() && !expected.starts_with(&transcript) {
+            break;
+        }
+    }
+    emulator.shutdown().await;
+    transcript
+}
+
+struct Player {
+    client: Client,
+    ids: HashMap<&'static str, String>,
+}
+
+impl Player {
+    async fn step(&mut self, step: &str) -> String {
+        match step.split_once(' ').unwrap() {
+            ("sh", script) => {
+                self.execute("/sandbox/$S/execute", &shell(script).to_string())
+                    .await
+            }
+            ("exec", body) => self.execute("/sandbox/$S/execute", body).await,
+            ("exec-new", body) => self.execute("/sandbox", body).await,
+            ("sleep", ms) => {
+                tokio::time::sleep(Duration::from_millis(ms.parse().unwrap())).await;
+                String::new()
+            }
+            ("upload-large", path) => {
+                let body = json!({"files": [{"path": path, "content": "eHh4".repeat(400_000)}]});
+                self.request("POST", "/fs/$S", &body.to_string()).await.0
+            }
+            (method, rest) => {
+                let (path, body) = rest.split_once(' ').unwrap_or((rest, ""));
+                self.request(method, path, body).await.0
+            }
+        }
+    }
+
+    async fn execute(&mut self, path: &str, body: &str) -> String {
+        match self.request("POST", path, body).await {
+            (shown, started) if started["executionId"].is_string() => {
+                let Ran {
+                    record,
+                    stdout,
+                    stderr,
+                } = self.client.finish(&started).await;
+                format!("{shown} {record} {stdout:?} {stderr:?}")
+            }
+            (shown, _) => shown,
+        }
+    }
+
+    async fn request(&mut self, method: &str, path: &str, body: &str) -> (String, Value) {
+        let path = self
+            .ids
+            .iter()
+            .fold(path.to_owned(), |path, (name, id)| path.replace(name, id));
+        let answer = self.client.send(method, &path, body.to_owned()).await;
+        for (name, field) in [("$S", "sandboxId"), ("$J", "jobId"), ("$N", "snapshotId")] {
+            self.ids.extend(
+                answer.json["data"][field]
+                    .as_str()
+                    .map(|id| (name, id.to_owned())),
+            );
+        }
+        let shown = format!(
+            "{} {} {}",
+            answer.status,
+            answer.session.is_some(),
+            answer
+                .bytes
+                .escape_ascii()
+                .to_string()
+                .replace("\\\"", "\"")
+        );
+        (shown, answer.json["data"].clone())
+    }
+}
