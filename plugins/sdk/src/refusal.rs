@@ -74,7 +74,7 @@ impl Refusal {
             expected,
             &message,
         );
-        if !reason.contains(culprit) {
+        if !message.contains(culprit) {
             let label = format!("an error of `{command}` should name what is at fault");
             advice::suggest(
                 &label,
@@ -93,13 +93,12 @@ impl std::fmt::Debug for Refusal {
 
 /// The service's own words. For a download, the CLI wraps the reply's body in words of its own.
 fn reason(message: &str) -> String {
+    let body = |(start, _)| serde_json::from_str::<Value>(&message[start..]).ok();
     let body = message
-        .find('{')
-        .and_then(|start| serde_json::from_str::<Value>(&message[start..]).ok());
-    body.as_ref()
-        .and_then(|body| body["message"].as_str())
-        .unwrap_or(message)
-        .to_owned()
+        .match_indices('{')
+        .find_map(body)
+        .unwrap_or_default();
+    body["message"].as_str().unwrap_or(message).to_owned()
 }
 
 fn tells_something(reason: &str) -> bool {

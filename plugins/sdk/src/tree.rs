@@ -120,8 +120,8 @@ pub struct Tree(BTreeMap<String, Entry>);
 
 impl Tree {
     /// An empty tree.
-    pub fn new() -> Self {
-        Tree::default()
+    pub const fn new() -> Self {
+        Tree(BTreeMap::new())
     }
 
     /// Adds or replaces an entry, and adds the folders above it. What a replaced folder held stays

@@ -1,0 +1,255 @@
+//! Changes to a tree of files: what each does to the model, and the shell line that does it.
+
+use std::fmt::Write;
+
+use fuzz_host_sdk::generate::{self, Printout, quote};
+use fuzz_host_sdk::{Entry, EntryKind, Tree, draw};
+
+/// Keeps the shell line that writes a file short.
+const MAX_FILE_BYTES: usize = 200;
+
+/// Keeps a path far below the system's limit, however many changes nest it.
+const MAX_FOLDER_PATH_BYTES: usize = 120;
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    /// Replaces whatever is at the path.
+    Put(String, Entry),
+    /// Writes a file too long to spell out.
+    Fill(String, Printout),
+    /// Changes a file's bytes in place, and neither its size nor its time.
+    Rewrite(String, Vec<u8>),
+    Chmod(String, u32),
+    Rename(String, String),
+    Remove(String),
+}
+
+/// A sort of change, before its target is drawn.
+#[derive(Clone, Copy, Debug)]
+pub enum Sort {
+    AddFile,
+    AddFolder,
+    AddLink,
+    Rewrite,
+    Chmod,
+    Rename,
+    ChangeType,
+    Remove,
+}
+
+impl Sort {
+    /// Those that take away come first, so that in this order none undoes another.
+    pub const ALL: [Sort; 8] = [
+        Sort::Remove,
+        Sort::ChangeType,
+        Sort::Rename,
+        Sort::Rewrite,
+        Sort::Chmod,
+        Sort::AddFolder,
+        Sort::AddFile,
+        Sort::AddLink,
+    ];
+
+    /// A change of this sort to `tree`, if it has something to change.
+    pub fn draw(self, tree: &Tree) -> Option<Change> {
+        let any = || one_of(&tree.iter().map(|(path, _)| path).collect::<Vec<_>>());
+        let file = || one_of(&tree.paths(EntryKind::File));
+        Some(match self {
+            Sort::AddFile => Change::Put(new_path(tree), small_file()),
+            Sort::AddFolder => Change::Put(
+                new_path(tree),
+                Entry::folder().with_mode(generate::folder_mode()),
+            ),
+            Sort::AddLink => {
+                // Beside its target, or dangling, and so never in a loop.
+                let target = file().unwrap_or_else(|| "missing".to_owned());
+                let name = target.rsplit('/').next().unwrap_or_default();
+                let path = format!(
+                    "{}{}-link",
+                    &target[..target.len() - name.len()],
+                    generate::word()
+                );
+                Change::Put(path, Entry::link(name))
+            }
+            Sort::Rewrite => {
+                let path = file()?;
+                let content = tree.get(&path)?.content();
+                if content.len() > MAX_FILE_BYTES {
+                    return Some(Change::Put(path, small_file()));
+                }
+                Change::Rewrite(path, content.iter().map(|byte| byte ^ 1).collect())
+            }
+            Sort::Chmod => {
+                let path = file()?;
+                let mode = tree.get(&path)?.mode().unwrap_or(0o644);
+                Change::Chmod(path, mode ^ draw::pick(&[0o100, 0o044, 0o111]))
+            }
+            Sort::Rename => {
+                let (from, to) = (any()?, generate::name());
+                tree.get(&to)
+                    .is_none()
+                    .then_some(Change::Rename(from, to))?
+            }
+            Sort::ChangeType => {
+                let path = any()?;
+                let entry = match tree.get(&path)?.kind() {
+                    EntryKind::File => draw::pick(&[Entry::folder(), Entry::link("missing")]),
+                    _ => small_file(),
+                };
+                Change::Put(path, entry)
+            }
+            Sort::Remove => Change::Remove(any()?),
+        })
+    }
+}
+
+/// One of `paths`. The draw stays valid when shrinking takes some of them away.
+pub fn one_of(paths: &[&str]) -> Option<String> {
+    let index = draw::size(0..=255);
+    Some(paths[index.checked_rem(paths.len())?].to_owned())
+}
+
+/// A path that is not in the tree, in a folder that is.
+pub fn new_path(tree: &Tree) -> String {
+    let mut folders = tree.paths(EntryKind::Folder);
+    folders.retain(|folder| folder.len() <= MAX_FOLDER_PATH_BYTES);
+    folders.insert(0, "");
+    let folder = one_of(&folders).unwrap_or_default();
+    let slash = if folder.is_empty() { "" } else { "/" };
+    let dot = if draw::boolean(0.15) { "." } else { "" };
+    let mut path = format!("{folder}{slash}{dot}{}", generate::name());
+    while tree.get(&path).is_some() {
+        path.push('x');
+    }
+    path
+}
+
+fn small_file() -> Entry {
+    Entry::file(generate::content(MAX_FILE_BYTES)).with_mode(generate::file_mode())
+}
+
+/// A tree with one of everything that a copy or a backup tends to lose.
+pub fn varied_tree() -> Tree {
+    let file = |mode| Entry::file(generate::word()).with_mode(mode);
+    let entries = [
+        ("plain".to_owned(), file(0o644)),
+        ("empty".to_owned(), Entry::file("").with_mode(0o644)),
+        ("run.sh".to_owned(), file(0o755)),
+        (".private".to_owned(), file(0o600)),
+        (".hidden/inside".to_owned(), file(0o644)),
+        ("hollow".to_owned(), Entry::folder().with_mode(0o750)),
+        ("app/node_modules/index.js".to_owned(), file(0o644)),
+        ("app/.git/HEAD".to_owned(), file(0o644)),
+        ("app/plain".to_owned(), file(0o664)),
+        ("app/tmp/out.log".to_owned(), file(0o644)),
+        ("link".to_owned(), Entry::link("plain")),
+        ("app/dangling".to_owned(), Entry::link("missing")),
+        ("d/e/e/p/e/r/a/n/d/o/w/n".to_owned(), file(0o644)),
+        (
+            generate::dense_name(),
+            Entry::file(generate::dense_content()).with_mode(0o644),
+        ),
+    ];
+    let mut tree: Tree = draw::span(|| {
+        entries
+            .into_iter()
+            .filter_map(|entry| draw::part(|| entry))
+            .collect()
+    });
+    tree.extend(
+        generate::tree(0..=3)
+            .iter()
+            .map(|(path, entry)| (path, entry.clone())),
+    );
+    tree
+}
+
+impl Change {
+    /// The changes that make `tree` from nothing.
+    pub fn planting(tree: &Tree) -> Vec<Change> {
+        tree.iter()
+            .map(|(path, entry)| Change::Put(path.to_owned(), entry.clone()))
+            .collect()
+    }
+
+    pub(crate) fn apply(&self, tree: &mut Tree) {
+        let existing = |path: &str| {
+            tree.get(path)
+                .cloned()
+                .expect("a change is drawn from the tree")
+        };
+        match self {
+            Change::Put(path, entry) => {
+                tree.remove(path);
+                tree.insert(path, entry.clone());
+            }
+            Change::Fill(path, printout) => tree.insert(path, Entry::file(printout.text())),
+            Change::Rewrite(path, content) => {
+                let (mode, file) = (existing(path).mode(), Entry::file(content.clone()));
+                tree.insert(path, mode.into_iter().fold(file, Entry::with_mode));
+            }
+            Change::Chmod(path, mode) => tree.insert(path, existing(path).with_mode(*mode)),
+            Change::Rename(from, to) => {
+                let (entry, inside) = (existing(from), tree.under(from));
+                tree.remove(from);
+                tree.insert(to, entry);
+                tree.extend(
+                    inside
+                        .iter()
+                        .map(|(path, entry)| (format!("{to}/{path}"), entry.clone())),
+                );
+            }
+            Change::Remove(path) => tree.remove(path),
+        }
+    }
+
+    /// The line that makes this change to `tree`, in the tree's own folder.
+    pub(crate) fn shell(&self, tree: &Tree) -> String {
+        let at = |path: &str| quote(&format!("./{path}"));
+        match self {
+            Change::Put(path, entry) => {
+                let mut line = if tree.get(path).is_some() {
+                    format!("rm -r {}; ", at(path))
+                } else {
+                    String::new()
+                };
+                line += &match entry.kind() {
+                    EntryKind::Folder => format!("mkdir {}", at(path)),
+                    EntryKind::Link => format!(
+                        "ln -s -- {} {}",
+                        quote(&String::from_utf8_lossy(entry.content())),
+                        at(path)
+                    ),
+                    _ => format!("{} > {}", printf(entry.content()), at(path)),
+                };
+                line + &entry
+                    .mode()
+                    .map(|mode| format!("; chmod {mode:o} {}", at(path)))
+                    .unwrap_or_default()
+            }
+            Change::Fill(path, printout) => format!("{{ {}; }} > {}", printout.script(), at(path)),
+            Change::Rewrite(path, content) => {
+                format!(
+                    "t=$(stat -c %y {0}); {1} > {0}; touch -d \"$t\" {0}",
+                    at(path),
+                    printf(content)
+                )
+            }
+            Change::Chmod(path, mode) => format!("chmod {mode:o} {}", at(path)),
+            Change::Rename(from, to) => format!("mv {} {}", at(from), at(to)),
+            Change::Remove(path) => format!("rm -r {}", at(path)),
+        }
+    }
+}
+
+fn printf(bytes: &[u8]) -> String {
+    let mut format = String::new();
+    for &byte in bytes {
+        if byte.is_ascii_alphanumeric() || byte == b' ' {
+            format.push(byte.into());
+        } else {
+            write!(format, "\\{byte:03o}").expect("writing to a string cannot fail");
+        }
+    }
+    format!("printf '{format}'")
+}

@@ -1,0 +1,73 @@
+//! What must hold of the service's records of commands.
+
+use fuzz_host_sdk::records::{Execution, Output};
+use fuzz_host_sdk::{Fault, Kind, Sandbox, check, org, poll};
+
+use crate::listing::{LAG, MAX_PAGE};
+
+const DISAGREES: Fault = Fault::new(
+    Kind::InconsistentState,
+    "an execution's record disagrees with its reply",
+);
+const UNLISTED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "an execution is missing from `execution list`",
+);
+const FOREIGN: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`execution list` shows another sandbox's execution",
+);
+const STUCK: Fault = Fault::new(
+    Kind::InconsistentState,
+    "an execution stays queued or running after its end",
+);
+
+/// `execution get` says what the reply said.
+pub fn recorded(output: &Output) {
+    let id = output.execution_id();
+    agrees(
+        &poll(LAG, || org::execution(&id).run(), Execution::is_finished),
+        output,
+    );
+}
+
+/// `execution list` has these executions as their replies gave them, and none that is unfinished.
+pub fn listed(sandbox: &Sandbox, outputs: &[Output]) {
+    let find = |listing: &[Execution], output: &Output| {
+        listing
+            .iter()
+            .find(|execution| execution.id() == output.execution_id())
+            .cloned()
+    };
+    // The listing has no second page and no stated order, so a full one may lack anything.
+    let complete = |listing: &[Execution]| {
+        listing.len() >= MAX_PAGE || outputs.iter().all(|output| find(listing, output).is_some())
+    };
+    let listing = poll(
+        LAG,
+        || sandbox.executions().with("limit", MAX_PAGE).run(),
+        |listing| complete(listing) && listing.iter().all(Execution::is_finished),
+    );
+    for execution in &listing {
+        check::equal(FOREIGN, sandbox.id(), execution.sandbox_id());
+        check::that(STUCK, execution.is_finished(), "a final status", execution);
+    }
+    let ids: Vec<String> = outputs.iter().map(Output::execution_id).collect();
+    check::that(
+        UNLISTED,
+        complete(&listing),
+        format_args!("a listing with {ids:?}"),
+        &listing,
+    );
+    for output in outputs {
+        if let Some(execution) = find(&listing, output) {
+            agrees(&execution, output);
+        }
+    }
+}
+
+fn agrees(execution: &Execution, output: &Output) {
+    check::that(STUCK, execution.is_finished(), "a final status", execution);
+    let recorded = (Some(execution.status()), execution.exit_code());
+    check::equal(DISAGREES, (output.status(), output.exit_code()), recorded);
+}

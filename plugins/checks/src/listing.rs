@@ -1,0 +1,242 @@
+//! What must hold of listings, which may lag, be long, and change while they are read.
+
+use std::time::Duration;
+
+use fuzz_host_sdk::records::{ListedSandbox, Page, Phase, SandboxInfo};
+use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, advice, check, org, poll};
+
+/// How far a listing may be behind.
+pub const LAG: Duration = Duration::from_secs(15);
+
+/// The most that the service gives on one page.
+pub const MAX_PAGE: usize = 100;
+
+/// A sandbox of this run is among the newest, however many others run beside it.
+const MAX_PAGES: usize = 20;
+
+/// Paging is read this often, in effect, before a disagreement counts.
+const PAGING_PATIENCE: Duration = Duration::from_millis(300);
+
+const UNLISTED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a live sandbox is missing from `list`",
+);
+const STALE: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`list` shows a status that the sandbox no longer has",
+);
+const STILL_LISTED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a deleted sandbox is listed as live",
+);
+const DISAGREES: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`list` and `get` disagree about a sandbox",
+);
+const NAME_FILTER: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`list --name` gives the wrong sandboxes",
+);
+const STATUS_FILTER: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`list --status` gives the wrong sandboxes",
+);
+
+/// The sandbox's entry in the unfiltered listing, newest first.
+fn entry(sandbox: &Sandbox) -> Option<ListedSandbox> {
+    for offset in (0..MAX_PAGES).map(|page| page * MAX_PAGE) {
+        let page = org::sandboxes()
+            .with("limit", MAX_PAGE)
+            .with("offset", offset)
+            .run()
+            .items;
+        let is_last = page.len() < MAX_PAGE;
+        let found = page.into_iter().find(|entry| entry.id() == sandbox.id());
+        if found.is_some() || is_last {
+            return found;
+        }
+    }
+    None
+}
+
+fn named(sandbox: &Sandbox) -> Call<Page<ListedSandbox>> {
+    org::sandboxes()
+        .with("name", sandbox.name())
+        .with("limit", MAX_PAGE)
+}
+
+fn has(page: &Page<ListedSandbox>, sandbox: &Sandbox) -> bool {
+    page.items.iter().any(|entry| entry.id() == sandbox.id())
+}
+
+/// The listing has the sandbox, in this phase.
+pub fn shows(sandbox: &Sandbox, phase: Phase) -> ListedSandbox {
+    let in_phase = |entry: &ListedSandbox| Phase::of(&entry.status()) == phase;
+    let Some(entry) = poll(
+        LAG,
+        || entry(sandbox),
+        |entry| entry.as_ref().is_some_and(in_phase),
+    ) else {
+        check::fail(
+            UNLISTED,
+            format_args!("an entry for {}", sandbox.id()),
+            "none",
+        );
+    };
+    check::that(
+        STALE,
+        in_phase(&entry),
+        format_args!("a status that means {phase:?}"),
+        entry.status(),
+    );
+    entry
+}
+
+/// The listing says what `get` said.
+pub fn agrees(sandbox: &Sandbox, info: &SandboxInfo) {
+    let entry = shows(sandbox, Phase::of(&info.status()));
+    let got = (Some(info.name()), info.description(), Some(info.region()));
+    check::equal(
+        DISAGREES,
+        got,
+        (entry.name(), entry.description(), entry.region()),
+    );
+    advice::same_format("createdAt", info.fields(), entry.fields());
+}
+
+/// Filtering by the sandbox's name and by its present `status` finds it, and by `other` does not.
+pub fn filters(sandbox: &Sandbox, status: &str, other: &str) {
+    let page = poll(
+        LAG,
+        || named(sandbox).with("status", status).run(),
+        |page| has(page, sandbox),
+    );
+    if !has(&page, sandbox) {
+        let by_name = named(sandbox).run();
+        check::that(
+            NAME_FILTER,
+            has(&by_name, sandbox),
+            sandbox.name(),
+            by_name.items,
+        );
+        check::fail(
+            STATUS_FILTER,
+            format_args!("{} among those that are {status}", sandbox.id()),
+            "it is absent",
+        );
+    }
+    // The match may be by substring.
+    let stranger = page.items.iter().find(|entry| {
+        !entry
+            .name()
+            .is_some_and(|name| name.contains(sandbox.name()))
+    });
+    check::that(
+        NAME_FILTER,
+        stranger.is_none(),
+        format_args!("only {}", sandbox.name()),
+        stranger,
+    );
+    let page = poll(
+        LAG,
+        || named(sandbox).with("status", other).run(),
+        |page| !has(page, sandbox),
+    );
+    check::that(
+        STATUS_FILTER,
+        !has(&page, sandbox),
+        format_args!("only sandboxes that are {other}"),
+        page.items,
+    );
+}
+
+/// The sandbox is not listed, or is listed as ended, and stays so.
+pub fn drops(sandbox: &Sandbox) {
+    let live = || {
+        let mut entries = named(sandbox).run().items.into_iter();
+        entries
+            .find(|entry| entry.id() == sandbox.id() && Phase::of(&entry.status()) != Phase::Ended)
+    };
+    let entry = poll(LAG, live, Option::is_none).or_else(live);
+    check::that(
+        STILL_LISTED,
+        entry.is_none(),
+        "no entry, or one that has ended",
+        entry,
+    );
+}
+
+/// Walking a listing `size` at a time gives what one large page does. `list` makes the call, and
+/// `id` names an item. A listing that changes meanwhile proves nothing, and passes.
+pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&T) -> String) {
+    const WALKED: usize = 3;
+    let read = |limit: usize, offset: usize| {
+        let page = list().with("limit", limit).with("offset", offset).run();
+        (page.items.iter().map(id).collect::<Vec<_>>(), page.total)
+    };
+    let walk = || {
+        let whole = read(MAX_PAGE, 0);
+        let offsets = || (0..WALKED).step_by(size);
+        let part = |offset| {
+            (
+                whole.0.iter().skip(offset).take(size).cloned().collect(),
+                whole.1,
+            )
+        };
+        let expected: Vec<(Vec<String>, u64)> = offsets().map(part).collect();
+        let walked: Vec<_> = offsets().map(|offset| read(size, offset)).collect();
+        let total_fits = whole.0.len() == MAX_PAGE.min(whole.1 as usize);
+        let holds = (expected == walked && total_fits) || read(MAX_PAGE, 0) != whole;
+        (holds, expected, walked, whole.0.len())
+    };
+    let (holds, expected, walked, count) = poll(PAGING_PATIENCE, walk, |(holds, ..)| *holds);
+    let label = format!(
+        "the pages of `{}` do not add up to the whole",
+        list().name()
+    );
+    let expected = format_args!("pages and totals that fit a listing of {count}: {expected:?}");
+    check::that(
+        Fault::composed(Kind::InconsistentState, label),
+        holds,
+        expected,
+        walked,
+    );
+}
+
+/// A listing that has at least `limit` items gives exactly that many.
+pub fn limited<T: 'static>(call: Call<Vec<T>>, limit: usize) -> Vec<T> {
+    let label = format!("`{}` does not obey --limit", call.name());
+    let items = call.with("limit", limit).run();
+    check::equal(
+        Fault::composed(Kind::InconsistentState, label),
+        limit,
+        items.len(),
+    );
+    items
+}
+
+/// Times are in this order, to the second.
+pub fn in_order(command: &str, times: &[String], newest_first: bool) {
+    let seconds = || {
+        times
+            .iter()
+            .map(|time| time.get(.."2000-01-01T00:00:00".len()))
+    };
+    let holds = if newest_first {
+        seconds().rev().is_sorted()
+    } else {
+        seconds().is_sorted()
+    };
+    let label = format!("`{command}` is not in the order asked for");
+    let expected = if newest_first {
+        "newest first"
+    } else {
+        "oldest first"
+    };
+    check::that(
+        Fault::composed(Kind::InconsistentState, label),
+        holds,
+        expected,
+        times,
+    );
+}

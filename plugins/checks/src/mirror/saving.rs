@@ -1,0 +1,233 @@
+//! The operations that store the whole state and bring it back: pause, checkpoints and snapshots.
+
+use fuzz_host_sdk::records::{Phase, SandboxInfo, Snapshot};
+use fuzz_host_sdk::{EntryKind, Fault, Fields, Kind, check, draw, org};
+
+use super::survey::sha256;
+use super::{Cause, Mirror, State};
+use crate::{command, errors, lifecycle, saved};
+
+const RESUME: Cause = Cause::wholesale("pause and resume");
+const RESTORE: Cause = Cause::wholesale("`checkpoint restore`");
+const BOOT: Cause = Cause::wholesale("a sandbox starts from a snapshot");
+
+const SILENT_WAKE: Fault = Fault::new(
+    Kind::SilentFailure,
+    "`exec` wakes a paused sandbox and does not say so",
+);
+const WRONG_MANIFEST: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a snapshot's list of files is wrong",
+);
+const WRONG_FILE_COUNT: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a snapshot counts fewer files or bytes than it holds",
+);
+
+#[derive(Clone, Debug)]
+pub(super) struct Saved {
+    name: String,
+    id: String,
+    state: State,
+}
+
+impl<'a> Mirror<'a> {
+    /// Pauses, and waits for it. Gives what `get` then said, unless shrinking left that out.
+    pub fn pause(&mut self) -> Option<SandboxInfo> {
+        self.sandbox.pause().run();
+        draw::part(|| lifecycle::reaches(&self.sandbox, Phase::Asleep, "pause"))
+    }
+
+    /// Resumes, and makes a first call either at once or as soon as `get` says that it is ready.
+    pub fn resume(&mut self) {
+        self.sandbox.resume().run();
+        draw::part(|| {
+            let at_once = draw::boolean(0.5);
+            if at_once {
+                lifecycle::first_call(&self.sandbox, false, "resume");
+            }
+            lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
+            if !at_once {
+                lifecycle::first_call(&self.sandbox, true, "resume");
+            }
+        });
+        self.blame(RESUME);
+    }
+
+    /// Runs a command on the paused sandbox, which wakes it and says so, or is refused.
+    pub fn wake(&mut self) {
+        let Some(output) = errors::may_refuse(self.sandbox.exec(["echo", "awake"]), "") else {
+            self.sandbox.resume().run();
+            lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
+            return self.blame(RESUME);
+        };
+        command::prints(&output, "awake\n");
+        check::that(
+            SILENT_WAKE,
+            output.woke_sandbox(),
+            "autoResumed: true",
+            &output,
+        );
+        lifecycle::reaches(&self.sandbox, Phase::Ready, "exec");
+        self.blame(RESUME);
+    }
+
+    /// The names of the checkpoints that can be restored, oldest first.
+    pub fn checkpoints(&self) -> Vec<&str> {
+        self.checkpoints
+            .iter()
+            .map(|saved| saved.name.as_str())
+            .collect()
+    }
+
+    pub fn checkpoint(&mut self, name: &str) {
+        let id = saved::create_checkpoint(&self.sandbox, name);
+        self.checkpoints.push(Saved {
+            name: name.to_owned(),
+            id,
+            state: self.state.clone(),
+        });
+    }
+
+    /// Every checkpoint is listed, `after` this event.
+    pub fn check_checkpoints(&self, after: &str) {
+        if !self.checkpoints.is_empty() {
+            saved::checkpoints_are(&self.sandbox, &self.checkpoints(), &[], after);
+        }
+    }
+
+    /// Restores by name or by id, as drawn. The service may drop the checkpoints made since.
+    pub fn restore(&mut self, name: &str) {
+        let (index, reference) = self.refer_to(name);
+        self.sandbox.restore(&reference).run();
+        draw::part(|| lifecycle::first_call(&self.sandbox, false, "checkpoint restore"));
+        let saved = self.checkpoints[index].state.clone();
+        self.state.tree = saved.tree;
+        self.state.variables.allow_also(&saved.variables);
+        self.blame(RESTORE);
+        if index + 1 < self.checkpoints.len() {
+            let listed = saved::checkpoints_are(
+                &self.sandbox,
+                &self.checkpoints()[..=index],
+                &[],
+                RESTORE.words,
+            );
+            self.checkpoints
+                .retain(|saved| listed.contains(&saved.name));
+        }
+    }
+
+    /// Deletes by name or by id, as drawn. The others stay.
+    pub fn delete_checkpoint(&mut self, name: &str) {
+        let (index, reference) = self.refer_to(name);
+        saved::delete(self.step, self.sandbox.delete_checkpoint(&reference));
+        self.checkpoints.remove(index);
+        saved::checkpoints_are(
+            &self.sandbox,
+            &self.checkpoints(),
+            &[name],
+            "another is deleted",
+        );
+    }
+
+    fn refer_to(&self, name: &str) -> (usize, String) {
+        let index = self
+            .checkpoints()
+            .iter()
+            .position(|known| *known == name)
+            .expect("the checkpoint was made");
+        let by_id = draw::boolean(0.5);
+        (
+            index,
+            if by_id {
+                &self.checkpoints[index].id
+            } else {
+                name
+            }
+            .to_owned(),
+        )
+    }
+
+    /// Takes a snapshot, and checks its record against the model.
+    pub fn snapshot(&mut self, tag: Option<&str>) -> Image {
+        let record = saved::create_snapshot(self.sandbox.create_snapshot(), tag);
+        let got = saved::snapshot_recorded(&record);
+        let state = State {
+            tree: self.state.tree.clone(),
+            ..State::default()
+        };
+        Image {
+            record,
+            manifest: got.fields().get("files"),
+            state,
+        }
+    }
+
+    /// Creates a sandbox from the snapshot, and checks it. Whether it has variables is not known.
+    pub fn boot(&self, image: &Image) -> Mirror<'a> {
+        let sandbox = lifecycle::create(org::create().with("snapshot", image.record.id()));
+        let mut mirror = Mirror {
+            state: image.state.clone(),
+            has_used_files: self.has_used_files,
+            ..Mirror::of(self.step, sandbox)
+        };
+        mirror.blame(BOOT);
+        mirror.check();
+        mirror
+    }
+
+    /// The snapshot's own account of its files fits the model. It need not give one.
+    pub fn check_manifest(&self, image: &Image) {
+        let Some(tree) = &image.state.tree else {
+            return;
+        };
+        let (record, files) = (&image.record, tree.paths(EntryKind::File));
+        let plausible = record.file_count() >= files.len() as u64
+            && (files.is_empty() || record.size_bytes() > 0);
+        check::that(
+            WRONG_FILE_COUNT,
+            plausible,
+            format_args!("at least {} files", files.len()),
+            record,
+        );
+        let Some(manifest) = image
+            .manifest
+            .as_ref()
+            .filter(|manifest| !manifest.is_empty())
+        else {
+            return;
+        };
+        // What its paths are relative to is not known.
+        let folder = self
+            .step
+            .folder_path()
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
+        for (path, entry) in tree
+            .iter()
+            .filter(|(_, entry)| entry.kind() == EntryKind::File)
+        {
+            let ending = format!("{folder}/{path}");
+            let listed = manifest
+                .iter()
+                .find(|file| file.get::<String>("path").ends_with(&ending));
+            let facts = listed.map(|file| (file.get::<u64>("size"), file.get::<String>("sha256")));
+            let expected = (entry.content().len() as u64, sha256(entry.content()));
+            check::that(
+                WRONG_MANIFEST,
+                facts == Some(expected),
+                format_args!("{path:?} is {entry:?}"),
+                listed,
+            );
+        }
+    }
+}
+
+/// A snapshot, with what it should hold.
+#[derive(Debug)]
+pub struct Image {
+    pub record: Snapshot,
+    manifest: Option<Vec<Fields>>,
+    state: State,
+}

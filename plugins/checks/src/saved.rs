@@ -1,0 +1,168 @@
+//! What must hold of the records of checkpoints and snapshots.
+
+use fuzz_host_sdk::records::{Checkpoint, Snapshot};
+use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, check, org, poll};
+
+use crate::listing::{LAG, MAX_PAGE};
+
+const CHECKPOINT_RENAMED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a checkpoint does not get the name that it was given",
+);
+const CHECKPOINT_STAYS: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a deleted checkpoint is still listed",
+);
+const SNAPSHOT_UNLISTED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a snapshot is missing from `snapshot list`",
+);
+const SNAPSHOT_STAYS: Fault =
+    Fault::new(Kind::InconsistentState, "a deleted snapshot is still there");
+const SNAPSHOT_DISAGREES: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a snapshot's record changes between commands",
+);
+const SNAPSHOT_MISNAMED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a snapshot does not get the name that it was given",
+);
+pub const WRONG_TAG: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a snapshot does not have the tag that it was given",
+);
+const EMPTY_REPLY: Fault = Fault::new(
+    Kind::MalformedReply,
+    "the CLI fails on a delete that is answered with 204",
+);
+
+/// Creates a checkpoint, and gives its id.
+pub fn create_checkpoint(sandbox: &Sandbox, name: &str) -> String {
+    let checkpoint = sandbox.create_checkpoint(name).run();
+    check::equal(CHECKPOINT_RENAMED, name, checkpoint.name());
+    checkpoint.id()
+}
+
+/// Each of `present` is listed once and none of `absent` is, `after` this event. Gives all names.
+pub fn checkpoints_are(
+    sandbox: &Sandbox,
+    present: &[&str],
+    absent: &[&str],
+    after: &str,
+) -> Vec<String> {
+    let count =
+        |names: &[String], name: &str| names.iter().filter(|listed| *listed == name).count();
+    let has_all = |names: &[String]| present.iter().all(|name| count(names, name) == 1);
+    let has_none = |names: &[String]| absent.iter().all(|name| count(names, name) == 0);
+    let read = || {
+        sandbox
+            .checkpoints()
+            .run()
+            .iter()
+            .map(Checkpoint::name)
+            .collect::<Vec<_>>()
+    };
+    let names = poll(LAG, read, |names| has_all(names) && has_none(names));
+    let fault = Fault::composed(
+        Kind::InconsistentState,
+        format!("a checkpoint is not listed once after {after}"),
+    );
+    check::that(
+        fault,
+        has_all(&names),
+        format_args!("a listing with {present:?}"),
+        &names,
+    );
+    check::that(
+        CHECKPOINT_STAYS,
+        has_none(&names),
+        format_args!("a listing without {absent:?}"),
+        &names,
+    );
+    names
+}
+
+/// Runs the delete of a checkpoint or a snapshot. The API's reference gives 204 as the reply, on
+/// which the CLI fails although the delete is done. That is its own fault, with its own label.
+pub fn delete(step: &Step, call: Call<()>) {
+    if !step.uses_cli() {
+        return call.run();
+    }
+    let label = format!("`{}` fails on valid input", call.name());
+    if let Err(refusal) = call.attempt() {
+        let answered_with_error = refusal.status().is_some_and(|status| status >= 400);
+        let fault = if answered_with_error {
+            Fault::composed(Kind::InconsistentState, label)
+        } else {
+            EMPTY_REPLY
+        };
+        check::fail(fault, "success", refusal.message());
+    }
+}
+
+/// Creates a snapshot, which gets the host's name and the tag, if there is one.
+pub fn create_snapshot(call: Call<(String, Snapshot)>, tag: Option<&str>) -> Snapshot {
+    let (name, snapshot) = call.with_each("tag", tag).run();
+    check::equal(SNAPSHOT_MISNAMED, name, snapshot.name());
+    // Given none, the service may choose one, such as `latest`.
+    if tag.is_some() {
+        check::equal(WRONG_TAG, tag, snapshot.tag().as_deref());
+    }
+    snapshot
+}
+
+/// `snapshot get` says what `snapshot create` said. Gives the reply.
+pub fn snapshot_recorded(created: &Snapshot) -> Snapshot {
+    let got = org::snapshot(&created.id()).run();
+    same_snapshot(created, &got);
+    got
+}
+
+/// The sandbox's `snapshot list` says what `snapshot create` said.
+pub fn snapshot_listed(sandbox: &Sandbox, created: &Snapshot) {
+    match poll(LAG, || listed(sandbox, &created.id()), Option::is_some) {
+        Some(entry) => same_snapshot(created, &entry),
+        None => check::fail(
+            SNAPSHOT_UNLISTED,
+            format_args!("an entry for {}", created.id()),
+            "none",
+        ),
+    }
+}
+
+/// Deletes a snapshot, and sees that it is gone.
+pub fn delete_snapshot(step: &Step, sandbox: &Sandbox, id: &str) {
+    delete(step, org::delete_snapshot(id));
+    let found = poll(
+        LAG,
+        || listed(sandbox, id).or_else(|| org::snapshot(id).attempt().ok()),
+        Option::is_none,
+    );
+    check::that(
+        SNAPSHOT_STAYS,
+        found.is_none(),
+        "it is neither listed nor found",
+        found,
+    );
+}
+
+fn listed(sandbox: &Sandbox, id: &str) -> Option<Snapshot> {
+    let page = sandbox.snapshots().with("limit", MAX_PAGE).run();
+    page.items.into_iter().find(|snapshot| snapshot.id() == id)
+}
+
+fn same_snapshot(created: &Snapshot, later: &Snapshot) {
+    let facts = |snapshot: &Snapshot| {
+        (
+            snapshot.id(),
+            snapshot.name(),
+            snapshot.size_bytes(),
+            snapshot.file_count(),
+        )
+    };
+    check::equal(WRONG_TAG, created.tag(), later.tag());
+    check::equal(SNAPSHOT_DISAGREES, facts(created), facts(later));
+    // Both must be there, however they are written.
+    let _ = (created.created_at(), later.created_at());
+    fuzz_host_sdk::advice::same_format("createdAt", created.fields(), later.fields());
+}

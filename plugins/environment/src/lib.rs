@@ -1,0 +1,14 @@
+//! Environment: the `env` command, and what commands then see.
+
+mod basic;
+
+use fuzz_host_checks::selection::core;
+
+fuzz_host_sdk::plugin! {
+    "Environment" => [
+        core("C1", "Sets a variable", basic::one),
+        core("C2", "Sets several variables at once", basic::several),
+        core("C3", "Sets and deletes a variable", basic::delete),
+        core("C4", "Sets a value with spaces, = and &", basic::special_characters),
+    ],
+}
