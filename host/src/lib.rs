@@ -8,6 +8,7 @@ pub mod cleanup;
 pub mod cli;
 pub mod command;
 pub mod config;
+pub mod doctor;
 pub mod draw;
 pub mod driver;
 pub mod emulator;

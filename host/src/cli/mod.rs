@@ -3,6 +3,7 @@
 mod args;
 mod cleanup;
 mod connect;
+mod doctor;
 mod file;
 mod launch;
 mod list;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 use crate::config::Config;
 use crate::exit::Exit;
@@ -94,6 +95,21 @@ enum Command {
     #[command(after_help = "Example:\n  fuzz-host list --plugins ./plugins --format json")]
     List(list::ListArgs),
 
+    /// Check the CLI, the login, the orgs, the regions and the plugins, creating nothing
+    #[command(
+        after_help = "Examples:\n  fuzz-host doctor\n  fuzz-host doctor --local --format json"
+    )]
+    Doctor(doctor::DoctorArgs),
+
+    /// Print the script that completes fuzz-host's arguments in a shell
+    #[command(
+        after_help = "Examples:\n  source <(fuzz-host completions bash)\n  fuzz-host completions fish > ~/.config/fish/completions/fuzz-host.fish"
+    )]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+
     /// Serve the emulator on loopback until interrupted
     #[command(
         after_help = "Examples:\n  fuzz-host emulator --list\n  fuzz-host emulator --port 4100 --fault exec-500"
@@ -122,15 +138,23 @@ impl Cli {
             Command::Cleanup(args) => cleanup::cleanup(args, config()?).await,
             Command::Report(args) => report::report(&args),
             Command::List(args) => list::list(args, config()?).await,
+            Command::Doctor(args) => doctor::doctor(args, config()?).await,
+            Command::Completions { shell } => Ok(completions(shell)),
             Command::Emulator(args) => emulator::serve(args).await.map(|()| Exit::Clean),
         }
     }
 }
 
+fn completions(shell: clap_complete::Shell) -> Exit {
+    // Into memory first, since the generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "fuzz-host", &mut script);
+    terminal::print(&String::from_utf8_lossy(&script));
+    Exit::Clean
+}
+
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

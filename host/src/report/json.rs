@@ -225,7 +225,7 @@ impl<'a> Report<'a> {
             driver: header.driver,
             cli_version: header.cli_version.as_deref(),
             endpoint: &header.endpoint,
-            local: view::is_local(record),
+            local: record.header.on_loopback(),
             test_org: &header.test_org,
             file_org: &header.file_org,
             region: run.map(|run| run.plan.sandbox.region.as_str()),

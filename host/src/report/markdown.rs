@@ -19,7 +19,7 @@ pub fn markdown(record: &Record) -> String {
         record,
         rows: view::rows(record),
         findings: view::findings(record),
-        local: view::is_local(record),
+        local: record.header.on_loopback(),
     };
     let fixed = |title, body: String| {
         section(

@@ -77,7 +77,7 @@ fn tested(record: &Record) -> String {
     } else {
         format!("Ran {actions}")
     };
-    let service = if view::is_local(record) {
+    let service = if record.header.on_loopback() {
         "the local emulator, not the real service"
     } else {
         "the service"

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use hdrhistogram::Histogram;
 use itertools::Itertools;
-use url::{Host, Url};
 
 use crate::finding::{Blame, Filing, Finding, Fingerprint, Known, TaskState};
 use crate::plan::{ActionRef, SandboxSpec};
@@ -244,17 +243,6 @@ pub(super) fn probe(record: &Record) -> Probe {
             details: format!("{}: {}", count(tally.total(), "probe"), tally_words(tally)),
         },
     }
-}
-
-/// Whether the service was an emulator, in this process or served on this machine.
-pub(super) fn is_local(record: &Record) -> bool {
-    record.header.local.is_some()
-        || Url::parse(&record.header.endpoint).is_ok_and(|url| match url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        })
 }
 
 /// Such as `usw (US West)`.

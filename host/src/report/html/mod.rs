@@ -190,7 +190,7 @@ fn listing(title: &str, text: &str) -> Markup {
 
 fn task(record: &Record, id: &str) -> Markup {
     html! {
-        @match text::task_url(id, view::is_local(record)) {
+        @match text::task_url(id, record.header.on_loopback()) {
             Some(url) => a href=(url) { (id) },
             None => (line(id)),
         }
