@@ -1,3 +1,4 @@
 //! End-to-end tests through the binary.
 
 mod emulator;
+mod support;

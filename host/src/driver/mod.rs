@@ -10,7 +10,7 @@ mod profile;
 use async_trait::async_trait;
 
 use crate::command::{Call, Ending, Reply, ReplyError, Trouble};
-pub use api::ApiDriver;
+pub use api::{ApiDriver, http_client};
 pub use cli::{CliDriver, schema_mismatches};
 pub use environment::Environment;
 

@@ -179,11 +179,7 @@ impl Job {
                 None if self.header.on_loopback() => return None,
                 None => DEFAULT_FETCH_URL,
             };
-            // Fails only if a driver has installed it already.
-            let _ = rustls::crypto::ring::default_provider().install_default();
-            let client = reqwest::Client::builder()
-                .timeout(FETCH_TIMEOUT)
-                .redirect(reqwest::redirect::Policy::none());
+            let client = crate::driver::http_client().timeout(FETCH_TIMEOUT);
             let status = client.build().ok()?.get(url).send().await.ok()?.status();
             (status == 200).then(|| url.to_owned())
         };

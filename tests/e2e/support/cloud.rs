@@ -20,12 +20,27 @@ impl Cloud {
     /// `arguments` are those of `fuzz-host emulator`.
     pub fn start(arguments: &str) -> Self {
         let world = World::new();
-        let mut process = world.command(&format!("emulator --format json {arguments}")).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = world
+            .command(&format!("emulator --format json {arguments}"))
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut line = String::new();
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        BufReader::new(process.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
         let greeting: Value = serde_json::from_str(&line).expect("the emulator starts");
-        let env = greeting["env"].as_object().unwrap().iter().map(|(name, value)| (name.clone(), value.as_str().unwrap().to_owned()));
-        Cloud { url: greeting["url"].as_str().unwrap().to_owned(), env: env.collect(), process, _world: world }
+        let env = greeting["env"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(name, value)| (name.clone(), value.as_str().unwrap().to_owned()));
+        Cloud {
+            url: greeting["url"].as_str().unwrap().to_owned(),
+            env: env.collect(),
+            process,
+            _world: world,
+        }
     }
 
     pub fn state(&self) -> Value {
@@ -39,7 +54,13 @@ impl Cloud {
 
     /// The tasks of one type, oldest first.
     pub fn tasks(&self, kind: &str) -> Vec<Value> {
-        self.state()["tasks"].as_array().unwrap().iter().filter(|task| task["type"] == kind).cloned().collect()
+        self.state()["tasks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|task| task["type"] == kind)
+            .cloned()
+            .collect()
     }
 
     /// Replaces the planted faults.
@@ -49,22 +70,53 @@ impl Cloud {
 
     /// Adds to `sandboxes` or `snapshots`. The fields are name, org, region, age and status.
     pub fn add(&self, collection: &str, fields: Value) {
-        self.request(Method::POST, &format!("/_emulator/{collection}"), Some(fields));
+        self.request(
+            Method::POST,
+            &format!("/_emulator/{collection}"),
+            Some(fields),
+        );
     }
 
     /// Changes a task as a person would.
     pub fn edit_task(&self, task: &Value, changes: Value) {
-        self.request(Method::PATCH, &format!("/task/{}", task["id"].as_str().unwrap()), Some(changes));
+        self.request(
+            Method::PATCH,
+            &format!("/task/{}", task["id"].as_str().unwrap()),
+            Some(changes),
+        );
     }
 
     /// A request that must succeed, made in the filing org.
     pub fn request(&self, method: Method, path: &str, body: Option<Value>) -> Value {
-        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let client = fuzz_host::driver::http_client().tls_certs_only([]).no_proxy().build().unwrap();
-            let request = client.request(method, format!("{}{path}", self.url)).bearer_auth("test").header("x-agentuity-orgid", FILE_ORG);
-            let request = if let Some(body) = body { request.json(&body) } else { request };
-            request.send().await.unwrap().error_for_status().unwrap().json().await.unwrap_or_default()
-        })
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap()
+            .block_on(async {
+                let client = fuzz_host::driver::http_client()
+                    .tls_certs_only([])
+                    .no_proxy()
+                    .build()
+                    .unwrap();
+                let request = client
+                    .request(method, format!("{}{path}", self.url))
+                    .bearer_auth("test")
+                    .header("x-agentuity-orgid", FILE_ORG);
+                let request = if let Some(body) = body {
+                    request.json(&body)
+                } else {
+                    request
+                };
+                request
+                    .send()
+                    .await
+                    .unwrap()
+                    .error_for_status()
+                    .unwrap()
+                    .json()
+                    .await
+                    .unwrap_or_default()
+            })
     }
 }
 

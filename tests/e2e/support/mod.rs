@@ -33,7 +33,11 @@ pub fn checkout() -> &'static Path {
 /// The launcher of a real CLI, which scripts/setup installs.
 pub fn real_cli(version: &str) -> String {
     let path = checkout().join(format!(".tools/bin/agentuity-{version}"));
-    assert!(path.exists(), "{} is missing; run scripts/setup", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing; run scripts/setup",
+        path.display()
+    );
     path.display().to_string()
 }
 
@@ -46,14 +50,20 @@ pub struct World {
 impl World {
     /// With no service and no login, for `--local` and for commands that call nothing.
     pub fn new() -> Self {
-        let world = World { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
+        let world = World {
+            folder: tempfile::tempdir().unwrap(),
+            env: Vec::new(),
+        };
         fs::create_dir(world.path("home")).unwrap();
         world
     }
 
     /// Logged in to this emulator, which stands in for the real service.
     pub fn on(cloud: &Cloud) -> Self {
-        World { env: cloud.env.clone(), ..World::new() }
+        World {
+            env: cloud.env.clone(),
+            ..World::new()
+        }
     }
 
     /// A path under the working folder.
@@ -85,7 +95,14 @@ impl World {
             .env("BUN_RUNTIME_TRANSPILER_CACHE_PATH", cache.join("bun"))
             .env("FUZZ_HOST_STATE_DIR", self.path("state"))
             .env("AGENTUITY_SKIP_VERSION_CHECK", "1")
-            .envs(["AGENTUITY_API_URL", "AGENTUITY_CATALYST_URL", "AGENTUITY_STREAM_URL"].map(|name| (name, NOWHERE)))
+            .envs(
+                [
+                    "AGENTUITY_API_URL",
+                    "AGENTUITY_CATALYST_URL",
+                    "AGENTUITY_STREAM_URL",
+                ]
+                .map(|name| (name, NOWHERE)),
+            )
             .envs(self.env.iter().cloned())
             .stdin(Stdio::null());
         command
@@ -105,17 +122,28 @@ impl World {
     /// Runs with `--format json`, checks the exit status, and gives the report.
     #[track_caller]
     pub fn report(&self, arguments: &str, code: i32) -> Value {
-        self.run(&format!("{arguments} --format json")).exits(code).json()
+        self.run(&format!("{arguments} --format json"))
+            .exits(code)
+            .json()
     }
 
     pub fn spawn(&self, arguments: &str) -> Running {
-        Running(Some(self.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+        Running(Some(
+            self.command(arguments)
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        ))
     }
 
     /// Waits until the record in this folder has an event of this kind.
     #[track_caller]
     pub fn await_event(&self, record: &str, event: &str) {
-        wait_until(event, || self.read(&format!("{record}/record.jsonl")).contains(&format!("{{\"{event}\":")));
+        wait_until(event, || {
+            self.read(&format!("{record}/record.jsonl"))
+                .contains(&format!("{{\"{event}\":"))
+        });
     }
 }
 
@@ -158,27 +186,40 @@ impl Ran {
     /// Checks that stderr has this text.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);
+        assert!(
+            self.stderr.contains(text),
+            "no {text:?} in:\n{}",
+            self.stderr
+        );
         self
     }
 
     /// Checks that stdout has this text.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "no {text:?} in:\n{}", self.stdout);
+        assert!(
+            self.stdout.contains(text),
+            "no {text:?} in:\n{}",
+            self.stdout
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
     }
 }
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Ran {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -194,6 +235,15 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
 /// One field of each item of a JSON array, as text.
 #[track_caller]
 pub fn column(items: &Value, field: &str) -> Vec<String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    items.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    items
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| text(&item[field]))
+        .collect()
 }

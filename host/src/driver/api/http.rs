@@ -114,18 +114,7 @@ impl Http {
         let is_secure = url.scheme() == "https";
         let slot = if is_secure { &self.secure } else { &self.plain };
         let client = slot.get_or_init(|| {
-            // It fails only if a provider has been installed already.
-            #[allow(
-                deprecated,
-                reason = "the provider with post-quantum keys is a long C build"
-            )]
-            let _ = rustls::crypto::ring::default_provider().install_default();
-            let builder = Client::builder()
-                .user_agent(concat!("fuzz-host/", env!("CARGO_PKG_VERSION")))
-                .redirect(redirect::Policy::none())
-                .retry(retry::never())
-                .connect_timeout(CONNECT_TIMEOUT)
-                .pool_idle_timeout(POOL_IDLE_TIMEOUT);
+            let builder = http_client().pool_idle_timeout(POOL_IDLE_TIMEOUT);
             let builder = if is_secure {
                 builder
             } else {
@@ -140,6 +129,21 @@ impl Http {
         });
         client.as_ref().map_err(|cause| no_answer(url, cause))
     }
+}
+
+/// The start of every HTTP client. It follows no redirect and repeats no request.
+pub fn http_client() -> reqwest::ClientBuilder {
+    // It fails only if a provider has been installed already.
+    #[allow(
+        deprecated,
+        reason = "the provider with post-quantum keys is a long C build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder()
+        .user_agent(concat!("fuzz-host/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .retry(retry::never())
+        .connect_timeout(CONNECT_TIMEOUT)
 }
 
 fn redirect_target(response: &Response) -> Option<Url> {

@@ -17,6 +17,8 @@ mod shape;
 mod tasks;
 mod usage;
 
+pub use http::http_client;
+
 use std::time::Instant;
 
 use async_trait::async_trait;
