@@ -2,7 +2,8 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, advice, check, generate};
+use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, advice, check};
+use sha2::{Digest, Sha256};
 
 /// Where a command starts, and the only folder that is sure to persist.
 pub const HOME: &str = "/home/agentuity";
@@ -207,10 +208,29 @@ pub fn arguments_are(output: &Output, arguments: &[String]) {
     check::same_bytes(ARGUMENTS_CHANGED, expected, decoded(output));
 }
 
-/// A call that prints a generated text, with the text.
-pub fn printing(sandbox: &Sandbox, printout: &generate::Printout) -> Call<()> {
-    let expected = printout.text().to_owned();
-    sandbox
-        .shell(printout.script())
-        .map(move |output| prints(&output, &expected))
+/// Arguments too long or too many to print back arrive whole.
+pub fn takes_long_arguments(sandbox: &Sandbox, arguments: &[String]) {
+    let call = sandbox
+        .shell(r#"printf '%s\n' "$@" | sha256sum"#)
+        .with_each("argv", arguments);
+    let output = call.run();
+    exits(&output, 0);
+    let expected = sha256((arguments.join("\n") + "\n").as_bytes());
+    let holds = output.stdout().starts_with(&expected);
+    check::that(
+        ARGUMENTS_CHANGED,
+        holds,
+        format_args!("arguments with the SHA-256 {expected}"),
+        output.stdout(),
+    );
+}
+
+/// What `sha256sum` prints for these bytes.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// The attached file of this name, wherever the service puts a relative path. It is a shell command.
+pub fn cat_attached(name: &str) -> String {
+    format!("cat {name} 2>/dev/null || find {HOME} -name {name} -exec cat {{}} +")
 }

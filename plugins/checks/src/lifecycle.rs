@@ -39,6 +39,15 @@ pub fn reaches(sandbox: &Sandbox, phase: Phase, after: &str) -> SandboxInfo {
     info
 }
 
+/// Waits until the sandbox is not on its way from one phase to another.
+pub fn settles(sandbox: &Sandbox) {
+    poll(
+        CHANGE_PATIENCE,
+        || sandbox.get().run(),
+        |info| Phase::of(&info.status()) != Phase::Changing,
+    );
+}
+
 /// Creates a sandbox, and makes a drawn call the moment it is said to be ready.
 pub fn create(call: Call<Sandbox>) -> Sandbox {
     let sandbox = call.run();

@@ -1,9 +1,14 @@
 //! Edge: extremes, calls that must fail, and calls that overlap.
 
 mod basic;
+mod invalid;
+mod overlap;
 
-use fuzz_host_checks::selection::core;
-use fuzz_host_sdk::Grant::Network;
+use fuzz_host_checks::selection::{broad, core, narrow};
+use fuzz_host_checks::{Mirror, listing};
+use fuzz_host_sdk::Grant::{Create, Network, OrgRead};
+use fuzz_host_sdk::records::Runtime;
+use fuzz_host_sdk::{Step, draw, org};
 
 fuzz_host_sdk::plugin! {
     "Edge" => [
@@ -15,5 +20,19 @@ fuzz_host_sdk::plugin! {
         core("F6", "Removes a full folder without --recursive", basic::remove_full_folder),
         core("F7", "Fetches a URL from inside", basic::fetch).needs(&[Network]),
         core("F8", "Writes a binary file and lists its folder", basic::binary_file),
+        broad("F9", "Makes calls that must fail, and calls that overlap", mistakes).needs(&[OrgRead]),
+        narrow("F10", "Makes calls that the CLI must reject", invalid::usage),
+        narrow("F11", "Overlaps commands many times", overlap::many_commands),
+        narrow("F12", "Creates two sandboxes at once, and pauses one that is busy", overlap::sandboxes).needs(&[Create]),
     ],
+}
+
+fn mistakes(step: &Step) {
+    let mut mirror = Mirror::new(step);
+    draw::part(|| invalid::missing_paths(&mut mirror));
+    draw::part(|| invalid::wrong_types(&mut mirror));
+    draw::part(|| invalid::unknown_ids(step));
+    draw::part(|| overlap::commands(step));
+    draw::part(|| overlap::writes(step, &mut mirror));
+    draw::part(|| listing::pages(draw::size(1..=2), org::runtimes, Runtime::id));
 }

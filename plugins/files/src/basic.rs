@@ -64,7 +64,9 @@ pub fn missing_folder(step: &Step) {
         .switch("strict")
         .attempt();
     check::that(STRICT_IGNORED, strict.is_err(), "a refusal", strict);
-    mirror.try_upload(&path, &content);
+    if let Some(refusal) = mirror.try_upload(&path, &content) {
+        advice::missing_convenience(&refusal, "create missing folders");
+    }
     mirror.check();
 }
 

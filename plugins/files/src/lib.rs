@@ -1,8 +1,10 @@
 //! Files: the `fs` commands.
 
 mod basic;
+mod single;
+mod trees;
 
-use fuzz_host_checks::selection::core;
+use fuzz_host_checks::selection::{broad, core, narrow};
 
 fuzz_host_sdk::plugin! {
     "Files" => [
@@ -14,5 +16,10 @@ fuzz_host_sdk::plugin! {
         core("B6", "Makes a name with spaces", basic::spaces),
         core("B7", "Copies into a missing folder", basic::missing_folder),
         core("B8", "Copies an empty file", basic::empty_file),
+        broad("B9", "Sends hard names and contents through each file command", single::all),
+        broad("B10", "Moves varied trees as archives and by recursive copy", trees::all),
+        narrow("B11", "Sends each odd name through upload, listing, download and removal", single::every_odd_name),
+        narrow("B12", "Copies files of sizes around each power of two", single::size_sweep),
+        narrow("B13", "Moves a drawn tree in and out", trees::drawn),
     ],
 }

@@ -1,13 +1,16 @@
 //! Snapshot: saving a sandbox for the org, and starting new ones from it.
 
 mod basic;
+mod images;
 
-use fuzz_host_checks::selection::core;
+use fuzz_host_checks::selection::{broad, core, narrow};
 use fuzz_host_sdk::Grant::Create;
 
 fuzz_host_sdk::plugin! {
     "Snapshot" => [
         core("G1", "Creates a snapshot and lists it", basic::list).needs(&[Create]),
         core("G2", "Creates a snapshot and gets it", basic::get).needs(&[Create]),
+        broad("G3", "Boots from a snapshot of a varied tree, then tags, pages and deletes", images::all).needs(&[Create]),
+        narrow("G4", "Boots from a snapshot of a sandbox that came from a snapshot", images::second_generation).needs(&[Create]),
     ],
 }

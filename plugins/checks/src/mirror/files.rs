@@ -1,10 +1,11 @@
 //! The file commands that act on one path: `mkdir`, `cp`, `rm`, `rmdir` and `ls`.
 
 use fuzz_host_sdk::records::{ListedFile, Removal};
-use fuzz_host_sdk::{Entry, EntryKind, Fault, Kind, Tree, advice, check};
+use fuzz_host_sdk::{Entry, EntryKind, Fault, Kind, Refusal, Tree, check};
 
 use super::{Cause, Mirror};
-use crate::errors;
+use crate::{command, errors};
+use fuzz_host_sdk::generate::quote;
 
 const MKDIR: Cause = Cause::plain("`fs mkdir`");
 const UPLOAD: Cause = Cause::plain("`fs cp` into the sandbox");
@@ -16,6 +17,10 @@ const WRONG_DOWNLOAD: Fault = Fault::new(
 const NOT_FOUND: Fault = Fault::new(
     Kind::InconsistentState,
     "a removal says that it did not find what it removed",
+);
+const CUT_SHORT: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`fs ls` miscounts a folder of many files",
 );
 const UNLISTED: Fault = Fault::new(Kind::InconsistentState, "`fs ls` leaves out an entry");
 const PHANTOM: Fault = Fault::new(
@@ -60,15 +65,31 @@ impl Mirror<'_> {
         self.uploaded(path, content);
     }
 
-    /// The same with no folder made first, which the service may refuse.
-    pub fn try_upload(&mut self, path: &str, content: &[u8]) {
-        match self.sandbox.write(&self.path(path), content).attempt() {
-            Ok(_) => self.uploaded(path, content),
-            Err(refusal) => {
-                errors::is_clear(&refusal, "");
-                advice::missing_convenience(&refusal, "create missing folders");
+    /// The same with no folder made first, where the service may refuse. Gives its refusal.
+    pub fn try_upload(&mut self, path: &str, content: &[u8]) -> Option<Refusal> {
+        let refusal = self
+            .sandbox
+            .write(&self.path(path), content)
+            .attempt()
+            .err();
+        match &refusal {
+            None => self.uploaded(path, content),
+            Some(refusal) => {
+                errors::is_clear(refusal, "");
                 self.after_refusal();
             }
+        }
+        refusal
+    }
+
+    /// `fs mkdir` without `--parents`, where the service may refuse.
+    pub fn try_make_folder(&mut self, path: &str) {
+        match errors::may_refuse(self.sandbox.make_folder(&self.path(path)), "") {
+            Some(()) => {
+                self.tree_mut().insert(path, Entry::folder());
+                self.blame(MKDIR);
+            }
+            None => self.after_refusal(),
         }
     }
 
@@ -128,6 +149,27 @@ impl Mirror<'_> {
             )
         });
         check::same_bytes(WRONG_DOWNLOAD, expected, actual);
+    }
+
+    /// `fs ls` shows all of a folder of `count` files, which is made for the purpose and removed.
+    pub fn check_long_listing(&mut self, count: usize) {
+        self.make_folder("");
+        let folder = self.path("crowd");
+        command::shell(
+            &self.sandbox,
+            &format!(
+                "mkdir -p {0} && cd {0} && touch $(seq {count})",
+                quote(&folder)
+            ),
+        );
+        let listed = self.sandbox.list(&folder).run().len();
+        check::that(
+            CUT_SHORT,
+            listed == count,
+            format_args!("{count} entries"),
+            listed,
+        );
+        command::shell(&self.sandbox, &format!("rm -rf {}", quote(&folder)));
     }
 
     /// `fs ls` shows the folder as the model has it. It may hide dot files, and may go deeper.

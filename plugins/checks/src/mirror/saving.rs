@@ -3,8 +3,8 @@
 use fuzz_host_sdk::records::{Phase, SandboxInfo, Snapshot};
 use fuzz_host_sdk::{EntryKind, Fault, Fields, Kind, check, draw, org};
 
-use super::survey::sha256;
 use super::{Cause, Mirror, State};
+use crate::command::sha256;
 use crate::{command, errors, lifecycle, saved};
 
 const RESUME: Cause = Cause::wholesale("pause and resume");
@@ -56,19 +56,26 @@ impl<'a> Mirror<'a> {
 
     /// Runs a command on the paused sandbox, which wakes it and says so, or is refused.
     pub fn wake(&mut self) {
-        let Some(output) = errors::may_refuse(self.sandbox.exec(["echo", "awake"]), "") else {
-            self.sandbox.resume().run();
-            lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
-            return self.blame(RESUME);
-        };
-        command::prints(&output, "awake\n");
-        check::that(
-            SILENT_WAKE,
-            output.woke_sandbox(),
-            "autoResumed: true",
-            &output,
-        );
-        lifecycle::reaches(&self.sandbox, Phase::Ready, "exec");
+        match errors::may_refuse(self.sandbox.exec(["echo", "awake"]), "") {
+            Some(output) => {
+                command::prints(&output, "awake\n");
+                check::that(
+                    SILENT_WAKE,
+                    output.woke_sandbox(),
+                    "autoResumed: true",
+                    &output,
+                );
+                lifecycle::reaches(&self.sandbox, Phase::Ready, "exec");
+                self.blame(RESUME);
+            }
+            None => self.resume_if_paused(),
+        }
+    }
+
+    /// Resumes a sandbox that may be awake already, in which case the service may refuse.
+    pub fn resume_if_paused(&mut self) {
+        errors::may_refuse(self.sandbox.resume(), "");
+        lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
         self.blame(RESUME);
     }
 

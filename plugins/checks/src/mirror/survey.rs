@@ -5,10 +5,9 @@ use std::fmt;
 
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Entry, EntryKind, Fault, Kind, Sandbox, Tree, check};
-use sha2::{Digest, Sha256};
 
 use super::Cause;
-use crate::command;
+use crate::command::{self, sha256};
 
 /// Prints records that end in NUL: `e MODE SIZE PATH`, `HASH  PATH`, and `l PATH` then the target.
 const LIST_FILES: &str = "find . -mindepth 1 -exec stat --printf 'e %f %s %n\\0' {} + \
@@ -67,10 +66,6 @@ pub(super) struct Survey {
     pub files: Files,
     /// What each query expanded to.
     pub values: Vec<String>,
-}
-
-pub(super) fn sha256(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
 }
 
 /// Lists the tree at `root`, and expands each of `queries` as a shell word.

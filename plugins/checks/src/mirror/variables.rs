@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fuzz_host_sdk::{Call, Fault, Fields, Kind, check};
 
-use super::survey::sha256;
 use super::{Cause, Mirror};
+use crate::command::sha256;
 use crate::errors;
 
 /// A longer value is compared by its hash, so that no output limit can get in the way.
@@ -114,6 +114,12 @@ impl Mirror<'_> {
     pub fn created_with(&mut self, variables: &[(String, String)]) {
         self.expect(variables, &[]);
         self.blame(Cause::plain("`create`"));
+    }
+
+    /// Adds variables that were set by calls that overlapped.
+    pub fn set_at_once(&mut self, variables: &[(String, String)]) {
+        self.expect(variables, &[]);
+        self.blame(ENV);
     }
 
     /// Adds variables that must not be set.

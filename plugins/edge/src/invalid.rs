@@ -1,0 +1,101 @@
+//! Calls that cannot be done. Each must fail clearly, and change nothing.
+
+use fuzz_host_checks::change::Change;
+use fuzz_host_checks::{Mirror, errors};
+use fuzz_host_sdk::{Call, Entry, Invalid, Step, Tree, draw, generate, org};
+
+use crate::basic::finds_nothing;
+
+const MISSING: &str = "a missing path";
+const UNKNOWN: &str = "an id that never existed";
+
+pub fn missing_paths(mirror: &mut Mirror) {
+    mirror.make_folder("");
+    let (sandbox, name) = (mirror.sandbox(), generate::word());
+    let path = mirror.path(&name);
+    draw::part(|| errors::refuses(sandbox.list(&path), MISSING, &name));
+    draw::part(|| errors::refuses(sandbox.read(&path), MISSING, &name));
+    draw::part(|| errors::refuses(sandbox.download_archive(&path), MISSING, &name));
+    draw::part(|| finds_nothing(sandbox.remove_file(&path), &name));
+    draw::part(|| errors::may_refuse(sandbox.remove_folder(&path), &name));
+}
+
+pub fn wrong_types(mirror: &mut Mirror) {
+    let files = ["full/kept", "dotted/.kept", "plain"].map(|path| (path, Entry::file(path)));
+    mirror.change(Change::planting(&Tree::from_iter(files)));
+    let sandbox = mirror.sandbox().clone();
+    let [full, dotted, plain] = ["full", "dotted", "plain"].map(|name| mirror.path(name));
+    draw::part(|| errors::refuses(sandbox.remove_folder(&full), "a full folder", "full"));
+    draw::part(|| errors::refuses(sandbox.remove_folder(&dotted), "a full folder", "dotted"));
+    draw::part(|| errors::refuses(sandbox.remove_file(&full), "a folder", "full"));
+    draw::part(|| errors::may_refuse(sandbox.read(&full), "full"));
+    draw::part(|| errors::may_refuse(sandbox.make_folder(&plain), "plain"));
+    draw::part(|| {
+        errors::refuses(
+            sandbox.write(&format!("{plain}/below"), "x"),
+            "a path below a file",
+            "plain",
+        )
+    });
+    mirror.after_refusal();
+    mirror.check();
+    draw::part(|| mirror.try_make_folder("full"));
+    draw::part(|| mirror.try_make_folder("no/parent"));
+    mirror.check();
+}
+
+pub fn unknown_ids(step: &Step) {
+    let (sandbox, mark) = (step.sandbox(), Invalid::MARK);
+    let calls = [
+        sandbox.get().map(drop),
+        sandbox.exec(["true"]).map(drop),
+        org::execution(mark).map(drop),
+        org::snapshot(mark).map(drop),
+        sandbox.job(mark).map(drop),
+    ];
+    for call in calls {
+        draw::part(|| errors::refuses(call.spoil(Invalid::UnknownId), UNKNOWN, mark));
+    }
+    let name = step.name("never");
+    draw::part(|| {
+        errors::refuses(
+            sandbox.restore(&name),
+            "a checkpoint that does not exist",
+            &name,
+        )
+    });
+}
+
+pub fn usage(step: &Step) {
+    errors::needs_cli(step);
+    let command = || {
+        Call::new(draw::pick(&[
+            "get",
+            "pause",
+            "execution list",
+            "checkpoint list",
+            "fs ls",
+        ]))
+    };
+    draw::part(|| {
+        errors::refuses(
+            command().spoil(Invalid::UnknownFlag),
+            "an unknown option",
+            Invalid::MARK,
+        )
+    });
+    draw::part(|| {
+        errors::refuses(
+            command().spoil(Invalid::MissingArgument),
+            "a missing argument",
+            "",
+        )
+    });
+    draw::part(|| {
+        errors::refuses(
+            step.sandbox().snapshots().spoil(Invalid::BadChoice),
+            "a bad choice",
+            "",
+        )
+    });
+}

@@ -1,0 +1,166 @@
+//! Background jobs: their records, their logs and their end.
+
+use std::time::Duration;
+
+use fuzz_host_checks::command::UNCUT_BYTES;
+use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
+use fuzz_host_sdk::generate::{self, Printout};
+use fuzz_host_sdk::records::Job;
+use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, poll};
+
+use crate::heartbeat::Heartbeat;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const ERR: &str = "ERR";
+
+const WRONG_COMMAND: Fault = Fault::new(Kind::CorruptData, "a job's record has another command");
+const STUCK: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a job stays pending or running after its end",
+);
+const NEVER_STARTS: Fault = Fault::new(Kind::Unresponsive, "a job does not start");
+const ENDS_EARLY: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a job that is running is reported as finished",
+);
+const WRONG_EXIT_CODE: Fault =
+    Fault::new(Kind::WrongExitCode, "a job's exit code is reported wrongly");
+const WRONG_LOGS: Fault = Fault::new(Kind::CorruptData, "a job's logs are incomplete or altered");
+const UNLISTED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`job list` lacks a job, or disagrees with `job get`",
+);
+const ORPHAN: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`job destroy` leaves the job's processes running",
+);
+
+pub fn all(step: &Step) {
+    let sandbox = step.sandbox();
+    let quick = draw::part(|| {
+        finishes(
+            sandbox,
+            &Printout::new(draw::size(1..=40), "\n", draw::pick(&["\n", "end"])),
+            0,
+        )
+    });
+    let long = draw::part(|| {
+        let printout = Printout::new(
+            draw::size(20_000..=140_000),
+            &format!("{}\n", "é日😀 line".repeat(10)),
+            "end",
+        );
+        finishes(sandbox, &printout, generate::exit_code())
+    });
+    let destroyed = draw::part(|| is_destroyed(step));
+    let jobs: Vec<Job> = [quick, long, destroyed].into_iter().flatten().collect();
+    listed(sandbox, &jobs);
+    if jobs.len() > 1 {
+        listing::limited(sandbox.jobs(), 1);
+    }
+}
+
+fn start(sandbox: &Sandbox, script: &str) -> Job {
+    let argv = ["sh", "-c", script];
+    let job = sandbox.start_job(argv).run();
+    check::equal(WRONG_COMMAND, &argv[..], job.command());
+    job
+}
+
+fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
+    let job = poll(PATIENCE, || sandbox.job(&job.id()).run(), Job::is_finished);
+    check::that(STUCK, job.is_finished(), "a final status", &job);
+    job
+}
+
+fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
+    let job = end_of(
+        sandbox,
+        &start(
+            sandbox,
+            &format!("{}; printf {ERR} >&2; exit {code}", printout.script()),
+        ),
+    );
+    check::that(
+        WRONG_EXIT_CODE,
+        job.exit_code() == Some(code.into()),
+        format_args!("exit code {code}"),
+        &job,
+    );
+    let url = |key| job.fields().get::<Option<String>>(key);
+    let combined = url("stdoutStreamUrl") == url("stderrStreamUrl");
+    let expected = printout
+        .text()
+        .strip_suffix('\n')
+        .unwrap_or(printout.text());
+    let read = || {
+        let logs = sandbox.job_logs(&job.id()).run().join("\n");
+        if combined {
+            logs.replace(ERR, "").trim_end_matches('\n').to_owned()
+        } else {
+            logs
+        }
+    };
+    // A log has no flag to say that it was cut, so ask `exec` whether the service has such a limit.
+    let over_limit =
+        || expected.len() > UNCUT_BYTES && sandbox.shell(printout.script()).run().is_truncated();
+    if url("stdoutStreamUrl").is_some() && read() != expected && !over_limit() {
+        check::same_bytes(
+            WRONG_LOGS,
+            expected,
+            poll(LAG, read, |logs| logs == expected),
+        );
+    }
+    if code != 0 && !combined && url("stderrStreamUrl").is_some() {
+        let read = || sandbox.job_logs(&job.id()).switch("stderr").run();
+        let cut = |logs: &Vec<String>| logs.is_empty() && over_limit();
+        let logs = poll(LAG, read, |logs| logs == &[ERR] || cut(logs));
+        check::that(WRONG_LOGS, logs == [ERR] || cut(&logs), ERR, logs);
+    }
+    job
+}
+
+fn is_destroyed(step: &Step) -> Job {
+    let (sandbox, heartbeat) = (step.sandbox(), Heartbeat::new(step, "destroyed"));
+    let job = start(sandbox, &format!("{} wait", heartbeat.start()));
+    check::that(
+        NEVER_STARTS,
+        heartbeat.has_started(),
+        "it writes to its file",
+        "it does not",
+    );
+    let running = sandbox.job(&job.id()).run();
+    check::that(
+        ENDS_EARLY,
+        !running.is_finished(),
+        "pending or running",
+        running,
+    );
+    let destroy = sandbox.destroy_job(&job.id());
+    if draw::boolean(0.5) {
+        destroy.switch("force")
+    } else {
+        destroy
+    }
+    .run();
+    heartbeat.stops(ORPHAN);
+    end_of(sandbox, &job)
+}
+
+fn listed(sandbox: &Sandbox, jobs: &[Job]) {
+    let facts = |job: &Job| (job.id(), job.status(), job.exit_code());
+    let agrees = |listing: &Vec<Job>| {
+        listing.len() >= MAX_PAGE
+            || jobs
+                .iter()
+                .all(|job| listing.iter().any(|entry| facts(entry) == facts(job)))
+    };
+    let listing = poll(LAG, || sandbox.jobs().with("limit", MAX_PAGE).run(), agrees);
+    let expected: Vec<_> = jobs.iter().map(facts).collect();
+    check::that(
+        UNLISTED,
+        agrees(&listing),
+        format_args!("{expected:?}"),
+        listing.iter().map(facts).collect::<Vec<_>>(),
+    );
+}

@@ -1,0 +1,62 @@
+//! `run`: a sandbox that lives for one command.
+
+use fuzz_host_checks::{command, lifecycle};
+use fuzz_host_sdk::generate::{self, Printout};
+use fuzz_host_sdk::{Entry, Fault, Kind, Step, check, draw, org};
+
+use crate::timing::{self, OVERSLEEP};
+
+const WRONG_EXIT_CODE: Fault = Fault::new(Kind::WrongExitCode, "`run` reports the wrong exit code");
+const WRONG_OUTPUT: Fault = Fault::new(
+    Kind::CorruptData,
+    "the output of `run` is incomplete or altered",
+);
+const WRONG_INPUT: Fault = Fault::new(
+    Kind::SilentFailure,
+    "`run` loses or changes an argument, a variable or a file",
+);
+const NOT_ENFORCED: Fault = Fault::new(Kind::SilentFailure, "`run` outlives its time-out");
+
+pub fn all(step: &Step) {
+    draw::part(|| finishes(step));
+    draw::part(expires);
+}
+
+/// The command gets its argument, variable and file. Its output and code arrive, and it ends.
+pub fn finishes(step: &Step) {
+    let code = draw::weighted(&[(1, 0), (6, generate::exit_code())]);
+    let [argument, value, content] = [(); 3].map(|()| format!("{} '$x\"=", generate::word()));
+    let printout = Printout::new(draw::size(3..=20_000), "\n", "end");
+    let cat = command::cat_attached("attached");
+    let script = format!(
+        r#"echo "$1|$VALUE|$({cat})"; {}; printf ERR >&2; exit {code}"#,
+        printout.script()
+    );
+    let call =
+        org::run(["sh", "-c", &script, "sh", &argument]).with("env", format!("VALUE={value}"));
+    let (sandbox, output) = call.attach("attached", &Entry::file(content.clone())).run();
+
+    check::equal(WRONG_EXIT_CODE, Some(i64::from(code)), output.exit_code());
+    command::exits_everywhere(step, &output, code);
+    let (err, out): (String, String) = output
+        .combined()
+        .chars()
+        .partition(char::is_ascii_uppercase);
+    let (inputs, rest) = out.split_once('\n').unwrap_or_default();
+    check::same_bytes(
+        WRONG_OUTPUT,
+        format!("{}ERR", printout.text()),
+        format!("{rest}{err}"),
+    );
+    check::equal(WRONG_INPUT, format!("{argument}|{value}|{content}"), inputs);
+    lifecycle::ends(&sandbox);
+}
+
+pub fn expires() {
+    // A refusal that says so is as good as a reply.
+    let call = org::run(["sh", "-c", OVERSLEEP]).with("timeout", "1s");
+    if let Some((sandbox, output)) = fuzz_host_checks::errors::may_refuse(call, "") {
+        timing::was_cut_off(&output, NOT_ENFORCED);
+        lifecycle::ends(&sandbox);
+    }
+}

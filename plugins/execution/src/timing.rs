@@ -1,0 +1,112 @@
+//! Commands that take time: those that must be cut off, and those that must not be.
+
+use std::time::Duration;
+
+use fuzz_host_checks::{command, executions};
+use fuzz_host_sdk::generate::quote;
+use fuzz_host_sdk::records::{Execution, Output};
+use fuzz_host_sdk::{Fault, Kind, Step, check, draw, org, poll};
+
+use crate::heartbeat::Heartbeat;
+
+/// Twenty times the time-out that is meant to cut it off.
+pub const OVERSLEEP: &str = "sleep 20; echo late";
+const FAR_TOO_LATE: Duration = Duration::from_secs(45);
+
+const NOT_ENFORCED: Fault = Fault::new(Kind::SilentFailure, "a command outlives its time-out");
+const FALSE_SUCCESS: Fault = Fault::new(
+    Kind::WrongExitCode,
+    "a command that timed out is reported as a success",
+);
+const ORPHAN: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a time-out leaves the command's children running",
+);
+
+pub fn expires(step: &Step) {
+    let heartbeat = Heartbeat::new(step, "timed-out");
+    let script = format!("{} {OVERSLEEP}", heartbeat.start());
+    let output = step
+        .sandbox()
+        .shell(&script)
+        .with("timeout", draw::pick(&["1s", "800ms"]))
+        .run();
+    was_cut_off(&output, NOT_ENFORCED);
+    check::that(
+        NOT_ENFORCED,
+        output.duration() < FAR_TOO_LATE,
+        "a reply soon after the time-out",
+        output.duration(),
+    );
+    heartbeat.stops(ORPHAN);
+    executions::recorded(&output);
+}
+
+/// For a command that ends in [`OVERSLEEP`].
+pub fn was_cut_off(output: &Output, not_enforced: Fault) {
+    check::that(
+        command::UNFINISHED,
+        output.is_finished(),
+        "a final status",
+        output,
+    );
+    check::that(
+        not_enforced,
+        !output.combined().contains("late"),
+        "it is stopped before it prints",
+        output,
+    );
+    let success = match output.status().as_deref() {
+        Some("completed") | None => output.exit_code().unwrap_or(0) == 0,
+        Some(_) => false,
+    };
+    check::that(
+        FALSE_SUCCESS,
+        !success,
+        "the status `timeout`, or a non-zero code",
+        output,
+    );
+}
+
+/// A command that is quiet for a few seconds is waited for, under a time-out in any unit or none.
+pub fn lasts(step: &Step) {
+    let timeout = draw::pick(&[None, Some("2m"), Some("1h"), Some("1m1s"), Some("60000ms")]);
+    let seconds = draw::weighted(&[(1, 1), (4, 3)]);
+    let call = step
+        .sandbox()
+        .shell(&format!("echo start; sleep {seconds}; echo end"));
+    command::prints(&call.with_each("timeout", timeout).run(), "start\nend\n");
+}
+
+pub fn past_a_minute(step: &Step) {
+    let run = |script| step.sandbox().shell(script).with("timeout", "3m").run();
+    draw::part(|| command::prints(&run("sleep 70; echo end"), "end\n"));
+    let counted: String = (1..=70).map(|second| format!("{second}\n")).collect();
+    draw::part(|| {
+        command::prints(
+            &run("for i in $(seq 70); do echo $i; sleep 1; done"),
+            &counted,
+        )
+    });
+}
+
+pub fn past_five_minutes(step: &Step) {
+    // The CLI waits five minutes and no longer, so from then on the record has to tell.
+    const CLIENT_PATIENCE: Duration = Duration::from_secs(295);
+    let marker = quote(&step.path("marker"));
+    let output = step
+        .sandbox()
+        .shell(&format!("sleep 320; echo end | tee {marker}"))
+        .with("timeout", "7m")
+        .run();
+    if output.is_finished() || output.duration() < CLIENT_PATIENCE {
+        return command::prints(&output, "end\n");
+    }
+    let read = || org::execution(&output.execution_id()).run();
+    let record = poll(Duration::from_secs(90), read, Execution::is_finished);
+    check::equal(command::WRONG_EXIT_CODE, Some(0), record.exit_code());
+    command::prints(
+        &step.sandbox().shell(&format!("cat {marker}")).run(),
+        "end\n",
+    );
+}

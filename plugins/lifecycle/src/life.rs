@@ -1,0 +1,138 @@
+//! A sandbox through every state, with all that it holds compared after each.
+
+use fuzz_host_checks::change::{Change, Sort, varied_tree};
+use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
+use fuzz_host_checks::{Mirror, errors, executions};
+use fuzz_host_sdk::records::{Event, ListedSandbox};
+use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
+
+use crate::ending;
+use crate::options::Options;
+
+const RESUME: &str = "pause and resume";
+
+const NO_EVENTS: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`events` has no history of a sandbox",
+);
+const WRONG_EVENTS: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`events` repeats an event, or shows another sandbox's",
+);
+const NOT_REVERSED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`events` is not in the order asked for",
+);
+
+pub fn whole(step: &Step) {
+    let options = Options::draw(step, 0.9);
+    let mut mirror = options.create(step);
+    let sandbox = mirror.sandbox().clone();
+    draw::part(|| listed(&sandbox));
+    draw::part(|| {
+        mirror.upload("first", &generate::content(1_000));
+        mirror.check();
+        mirror.set(&step.name("EARLY"), &generate::word());
+        mirror.change(Change::planting(&varied_tree()));
+        mirror.checkpoint(&step.name("early"));
+    });
+    draw::part(|| {
+        if let Some(info) = mirror.pause() {
+            draw::part(|| listing::filters(&sandbox, &info.status(), "idle"));
+        }
+        mirror.resume();
+        mirror.check();
+        mirror.check_checkpoints(RESUME);
+        listing::agrees(&sandbox, &options.check(&sandbox, RESUME));
+    });
+    draw::part(|| second_sleep(step, &mut mirror));
+    draw::part(|| calls_in_the_wrong_state(step, &mut mirror));
+    draw::part(|| executions::listed(&sandbox, &[]));
+    draw::part(|| history(&sandbox));
+    ending::any(&mut mirror);
+}
+
+pub fn many_pauses(step: &Step) {
+    let mut mirror = Mirror::new(step);
+    draw::list(3..=14, || {
+        mirror.change(Sort::AddFile.draw(mirror.tree()));
+        mirror.pause();
+        mirror.resume();
+        mirror.check();
+    });
+}
+
+fn listed(sandbox: &Sandbox) {
+    listing::agrees(sandbox, &sandbox.get().run());
+    // Oldest first, so that sandboxes which others create meanwhile go to the end.
+    let oldest_first = || {
+        org::sandboxes()
+            .with("sort", "created")
+            .with("direction", "asc")
+    };
+    listing::pages(draw::size(1..=2), oldest_first, ListedSandbox::id);
+    let newest_first = draw::boolean(0.3);
+    let page = if newest_first {
+        org::sandboxes()
+    } else {
+        oldest_first()
+    }
+    .run();
+    let times: Vec<String> = page
+        .items
+        .iter()
+        .filter_map(ListedSandbox::created_at)
+        .collect();
+    listing::in_order("list", &times, newest_first);
+}
+
+/// What was written after the first resume outlasts a second pause, which a command ends.
+fn second_sleep(step: &Step, mirror: &mut Mirror) {
+    mirror.change_everything();
+    mirror.set(&step.name("EARLY"), &generate::word());
+    mirror.upload("last", &generate::content(1_000));
+    mirror.check();
+    mirror.pause();
+    mirror.wake();
+    mirror.check();
+}
+
+/// Each of these may be refused. One that is accepted takes effect, and none does harm.
+fn calls_in_the_wrong_state(step: &Step, mirror: &mut Mirror) {
+    mirror.make_folder("");
+    draw::part(|| errors::may_refuse(mirror.sandbox().resume(), ""));
+    mirror.pause();
+    draw::part(|| errors::may_refuse(mirror.sandbox().pause(), ""));
+    draw::maybe(0.7, || {
+        mirror.try_env(&[(step.name("ASLEEP"), generate::word())], &[])
+    });
+    draw::maybe(0.7, || mirror.try_upload("asleep", b"written while paused"));
+    mirror.resume_if_paused();
+    mirror.check();
+}
+
+fn history(sandbox: &Sandbox) {
+    let read = || sandbox.events().with("limit", MAX_PAGE);
+    let events = poll(LAG, || read().run(), |events| !events.is_empty());
+    check::that(
+        NO_EVENTS,
+        !events.is_empty(),
+        "at least its creation",
+        &events,
+    );
+    let ids = |events: &[Event]| events.iter().map(Event::id).collect::<Vec<_>>();
+    let oldest_first = ids(&events);
+    for (index, event) in events.iter().enumerate() {
+        let fits =
+            event.sandbox_id() == sandbox.id() && !oldest_first[..index].contains(&event.id());
+        check::that(WRONG_EVENTS, fits, "each of its own events once", event);
+    }
+    let times = |events: &[Event]| events.iter().map(Event::created_at).collect::<Vec<_>>();
+    listing::in_order("events", &times(&events), false);
+    let reversed = read().switch("reverse").run();
+    listing::in_order("events", &times(&reversed), true);
+    let spans_time = times(&events).first() != times(&events).last();
+    let same_start = spans_time && times(&reversed).first() == times(&events).first();
+    check::that(NOT_REVERSED, !same_start, "newest first", times(&reversed));
+    listing::limited(sandbox.events(), 1);
+}
