@@ -8,6 +8,8 @@ mod reply;
 mod shell;
 mod spec;
 pub mod table;
+#[cfg(test)]
+mod tests;
 
 pub use call::Call;
 pub(crate) use files::{Download, Format, Upload, local};
