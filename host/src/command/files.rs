@@ -195,6 +195,9 @@ fn flaw(entry: &Entry, upload: Upload, kinds: &HashMap<&str, EntryKind>) -> Opti
         Upload::Tree if path.starts_with('@') => {
             Some("starts with `@`, which the CLI reads as the name of a local archive")
         }
+        Upload::Tree if path.contains('\\') => {
+            Some("has a `\\`, which the CLI turns into `/` before it opens the local file")
+        }
         Upload::Tree if entry.kind == EntryKind::Symlink && !entry.stays_inside() => {
             Some("is a link that could lead out of its tree")
         }

@@ -20,41 +20,77 @@ fn call(op: Op) -> Call {
 }
 
 fn entry(path: &str, kind: EntryKind, content: impl Into<Vec<u8>>) -> Entry {
-    Entry { path: path.to_owned(), kind, mode: 0o755, content: content.into() }
+    Entry {
+        path: path.to_owned(),
+        kind,
+        mode: 0o755,
+        content: content.into(),
+    }
 }
 
 fn tree(entries: Vec<Entry>) -> Call {
-    Call { entries, ..call(Op::FsCpIn).with("path", "/d").with("recursive", true) }
+    Call {
+        entries,
+        ..call(Op::FsCpIn).with("path", "/d").with("recursive", true)
+    }
 }
 
 /// Runs the call's lines in `folder`, and gives the arguments that `agentuity` received.
 fn paste(call: &Call, folder: &Path) -> Vec<String> {
     let lines = call.shell_lines();
-    assert!(lines.iter().all(|line| !line.contains(char::is_control)), "{lines:?}");
-    let script = format!("agentuity() {{ printf '%s\\0' \"$@\"; }}\n{}", lines.join("\n"));
-    let output = Command::new("bash").args(["-ec", &script]).current_dir(folder).output().unwrap();
+    assert!(
+        lines.iter().all(|line| !line.contains(char::is_control)),
+        "{lines:?}"
+    );
+    let script = format!(
+        "agentuity() {{ printf '%s\\0' \"$@\"; }}\n{}",
+        lines.join("\n")
+    );
+    let output = Command::new("bash")
+        .args(["-ec", &script])
+        .current_dir(folder)
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap().split_terminator('\0').map(String::from).collect()
+    String::from_utf8(output.stdout)
+        .unwrap()
+        .split_terminator('\0')
+        .map(String::from)
+        .collect()
 }
 
 #[test]
 fn values_never_stand_where_a_flag_could() {
     let exec = call(Op::Exec).with("argv", "--json").with("timeout", "-v");
-    assert_eq!(exec.argv(None).join(" "), "cloud sandbox exec --timeout=-v --json -- sbx_1 --json");
+    assert_eq!(
+        exec.argv(None).join(" "),
+        "cloud sandbox exec --timeout=-v --json -- sbx_1 --json"
+    );
 }
 
 #[test]
 fn region_and_confirm_go_only_where_the_cli_takes_them() {
-    let with = |flag: &str| Op::iter().filter(|&op| call(op).argv(None).contains(&flag.to_owned())).collect_vec();
+    let with = |flag: &str| {
+        Op::iter()
+            .filter(|&op| call(op).argv(None).contains(&flag.to_owned()))
+            .collect_vec()
+    };
     assert_eq!(with("--region=usw"), [Op::Create, Op::Run]);
-    assert_eq!(with("--confirm"), [Op::Delete, Op::CheckpointDelete, Op::SnapshotDelete]);
+    assert_eq!(
+        with("--confirm"),
+        [Op::Delete, Op::CheckpointDelete, Op::SnapshotDelete]
+    );
 }
 
 #[test]
 fn an_older_cli_goes_without_tuning_options_and_unsafe_calls() {
     let (old, new) = (Version::new(1, 0, 54), Version::new(2, 0, 21));
     let create = call(Op::Create).with("paused-timeout", "5m");
-    let has_option = |version| create.argv(Some(version)).contains(&"--paused-timeout=5m".to_owned());
+    let has_option = |version| {
+        create
+            .argv(Some(version))
+            .contains(&"--paused-timeout=5m".to_owned())
+    };
     assert!(has_option(&new) && !has_option(&old));
     for call in [call(Op::JobLogs), call(Op::FsCpOut).with("recursive", true)] {
         assert!(call.unsupported_in(&old).is_some() && call.unsupported_in(&new).is_none());
@@ -64,8 +100,15 @@ fn an_older_cli_goes_without_tuning_options_and_unsafe_calls() {
 
 #[test]
 fn each_invalid_form_spoils_each_command_that_it_applies_to() {
-    for (op, form) in Op::iter().cartesian_product(Invalid::iter()).filter(|&(op, form)| form.applies_to(op)) {
-        let argv = Call { invalid: Some(form), ..call(op) }.argv(None);
+    for (op, form) in Op::iter()
+        .cartesian_product(Invalid::iter())
+        .filter(|&(op, form)| form.applies_to(op))
+    {
+        let argv = Call {
+            invalid: Some(form),
+            ..call(op)
+        }
+        .argv(None);
         match form {
             Invalid::MissingArgument => assert_eq!(argv.last().unwrap(), "--json"),
             _ => assert!(argv.concat().contains(BOGUS), "{argv:?}"),
@@ -80,11 +123,18 @@ fn a_call_that_could_reach_beyond_what_it_names_is_refused() {
     for call in [
         call(Op::CheckpointDelete).with("checkpoint", ".."),
         call(Op::JobGet).with("job", "../../x"),
-        Call { entries: vec![file("a:/etc/passwd")], ..call(Op::Create) },
-        Call { entries: vec![link("a", "/etc/passwd")], ..call(Op::FsCpIn) },
+        Call {
+            entries: vec![file("a:/etc/passwd")],
+            ..call(Op::Create)
+        },
+        Call {
+            entries: vec![link("a", "/etc/passwd")],
+            ..call(Op::FsCpIn)
+        },
         tree(vec![file("../a")]),
         tree(vec![file("/a")]),
         tree(vec![file("@a")]),
+        tree(vec![file(r"..\a")]),
         tree(vec![file("a"), file("a")]),
         tree(vec![link("a", "/etc")]),
         tree(vec![link("d/a", "../../x")]),
@@ -94,7 +144,10 @@ fn a_call_that_could_reach_beyond_what_it_names_is_refused() {
         assert!(call.check().is_err(), "{call:?}");
         assert!(call.shell_lines().iter().all(|line| line.starts_with('#')));
     }
-    assert_eq!(tree(vec![file("d/@a"), link("d/b", "../missing")]).check(), Ok(()));
+    assert_eq!(
+        tree(vec![file("d/@a"), link("d/b", "../missing")]).check(),
+        Ok(())
+    );
 }
 
 #[test]
@@ -107,20 +160,27 @@ fn pasted_lines_make_the_input_files() {
         ("large text", "é".repeat(3000).into_bytes()),
         ("large zeros", vec![0; 5000]),
     ];
-    let mut entries = files.iter().map(|(path, content)| entry(path, EntryKind::File, content.clone())).collect_vec();
+    let mut entries = files
+        .iter()
+        .map(|(path, content)| entry(path, EntryKind::File, content.clone()))
+        .collect_vec();
     entries.push(entry("link", EntryKind::Symlink, "-a b"));
     paste(&tree(entries), folder.path());
     let made = folder.path().join(local::TREE);
     for (path, content) in files {
         assert_eq!(std::fs::read(made.join(path)).unwrap(), content, "{path}");
     }
-    assert_eq!(made.join("binary").metadata().unwrap().permissions().mode() & 0o777, 0o755);
+    assert_eq!(
+        made.join("binary").metadata().unwrap().permissions().mode() & 0o777,
+        0o755
+    );
     assert_eq!(made.join("link").read_link().unwrap(), Path::new("-a b"));
 }
 
 #[test]
 fn lines_stay_short_however_much_is_uploaded() {
-    let entries = (0..500).map(|index| entry(&format!("f{index}"), EntryKind::File, vec![0xff; 20_000]));
+    let entries =
+        (0..500).map(|index| entry(&format!("f{index}"), EntryKind::File, vec![0xff; 20_000]));
     let lines = tree(entries.collect()).shell_lines();
     assert!(lines.concat().len() < 10_000);
     assert!(lines.contains(&"# 460 more entries are left out".to_owned()));

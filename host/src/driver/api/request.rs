@@ -225,7 +225,9 @@ impl Request<'_> {
         let mut request = reqwest::Request::new(self.method.clone(), url);
         *request.body_mut() = self.body.clone().map(Into::into);
         let headers = request.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static(self.content_type));
+        if self.body.is_some() || self.dialect == Dialect::Sandbox {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(self.content_type));
+        }
         headers.insert(ACCEPT, HeaderValue::from_static(JSON));
         if self.body.is_none() && self.method == Method::POST {
             // Load balancers refuse a POST of unstated length.

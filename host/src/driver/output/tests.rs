@@ -10,7 +10,9 @@ use crate::command::{Invalid, Trouble};
 fn call(op: Op, path: &str) -> Call {
     let mut call = Call::new(op, "org_1", "usw");
     let required = op.spec().params.iter().filter(|param| param.required);
-    call.values = required.map(|param| (param.name, path.to_owned())).collect();
+    call.values = required
+        .map(|param| (param.name, path.to_owned()))
+        .collect();
     call
 }
 
@@ -19,7 +21,10 @@ fn failure(call: &Call, stderr: &str) -> Reply {
 }
 
 fn json_error(code: &str, message: &str, details: Value) -> String {
-    format!("{:#}\n", json!({ "error": { "code": code, "message": message, "details": details } }))
+    format!(
+        "{:#}\n",
+        json!({ "error": { "code": code, "message": message, "details": details } })
+    )
 }
 
 fn http_error(status: u16, message: &str) -> String {
@@ -29,11 +34,17 @@ fn http_error(status: u16, message: &str) -> String {
 
 fn read_error(path: &str, rest: &str, session_id: Option<&str>) -> String {
     let message = format!("Failed to read file \"{path}\": {rest}");
-    json_error("API_ERROR", &message, json!({ "tag": "SandboxResponseError", "sessionId": session_id }))
+    json_error(
+        "API_ERROR",
+        &message,
+        json!({ "tag": "SandboxResponseError", "sessionId": session_id }),
+    )
 }
 
 fn traced_error(message: &str, context: &str) -> String {
-    format!("[ERROR] APIErrorResponse: {message}\n\n  stack trace:\n    at request (api.js:1:1)\n\n  context:\n    {context}\n\n")
+    format!(
+        "[ERROR] APIErrorResponse: {message}\n\n  stack trace:\n    at request (api.js:1:1)\n\n  context:\n    {context}\n\n"
+    )
 }
 
 fn facts(reply: &Reply) -> (Option<u16>, Option<&str>, Option<Trouble>) {
@@ -68,22 +79,41 @@ fn statuses_of_the_environment_are_trouble() {
         (Op::Get, 404, None),
         (Op::Get, 503, None),
     ] {
-        assert_eq!(failure(&call(op, "x"), &http_error(status, "no")).trouble, trouble, "{op} {status}");
+        assert_eq!(
+            failure(&call(op, "x"), &http_error(status, "no")).trouble,
+            trouble,
+            "{op} {status}"
+        );
     }
 }
 
 #[test]
 fn only_a_503_without_session_or_words_is_unreachable() {
     let stock = "The API service is currently unavailable (HTTP 503). Please try again later.";
-    let bare = |message| json_error("API_ERROR", message, json!({ "tag": "APIErrorResponse", "status": 503 }));
+    let bare = |message| {
+        json_error(
+            "API_ERROR",
+            message,
+            json!({ "tag": "APIErrorResponse", "status": 503 }),
+        )
+    };
     let copy = call(Op::FsCpOut, "/a");
     for (stderr, expected) in [
         (bare(stock), (None, None, Some(Trouble::Unreachable))),
-        (read_error("/a", "503 ", None), (None, None, Some(Trouble::Unreachable))),
-        (traced_error(stock, r#""status":503,"sessionId":null"#), (None, None, Some(Trouble::Unreachable))),
+        (
+            read_error("/a", "503 ", None),
+            (None, None, Some(Trouble::Unreachable)),
+        ),
+        (
+            traced_error(stock, r#""status":503,"sessionId":null"#),
+            (None, None, Some(Trouble::Unreachable)),
+        ),
         (bare("no capacity"), (Some(503), None, None)),
         (http_error(503, stock), (Some(503), Some("sess_1"), None)),
-        (read_error("/a", "503 ", Some("sess_1")), (Some(503), Some("sess_1"), None)),
+        (
+            read_error("/a", "503 ", Some("sess_1")),
+            (Some(503), Some("sess_1"), None),
+        ),
     ] {
         assert_eq!(facts(&failure(&copy, &stderr)), expected, "{stderr}");
     }
@@ -92,30 +122,70 @@ fn only_a_503_without_session_or_words_is_unreachable() {
 #[test]
 fn a_status_that_the_cli_leaves_out_is_recovered() {
     let tagged = |tag, message| json_error("API_ERROR", message, json!({ "tag": tag }));
-    let stream = json_error("API_ERROR", "Failed to fetch stream: 500 Oops", json!({ "status": 500 }));
+    let stream = json_error(
+        "API_ERROR",
+        "Failed to fetch stream: 500 Oops",
+        json!({ "status": 500 }),
+    );
     for (stderr, status, trouble) in [
         (tagged("SandboxNotFoundError", NOT_FOUND_MESSAGE), 404, None),
         (tagged("SandboxBusyError", BUSY_MESSAGE), 409, None),
-        (tagged("SandboxResponseError", "Failed to upload archive: 413 big"), 413, None),
-        (tagged("SandboxResponseError", "Failed to download archive: 429 slow"), 429, Some(Trouble::RateLimit)),
-        (json_error("PAYMENT_REQUIRED", "out of credit", Value::Null), 402, Some(Trouble::Quota)),
+        (
+            tagged("SandboxResponseError", "Failed to upload archive: 413 big"),
+            413,
+            None,
+        ),
+        (
+            tagged(
+                "SandboxResponseError",
+                "Failed to download archive: 429 slow",
+            ),
+            429,
+            Some(Trouble::RateLimit),
+        ),
+        (
+            json_error("PAYMENT_REQUIRED", "out of credit", Value::Null),
+            402,
+            Some(Trouble::Quota),
+        ),
         ("✗ Task not found: task_1\n".to_owned(), 404, None),
-        (format!("✗ Failed to fetch stream: 500 Oops\n{stream}"), 500, None),
-        ("1 | code\nerror: Failed to fetch stream: 401 No\n\nBun v1\n".to_owned(), 401, None),
+        (
+            format!("✗ Failed to fetch stream: 500 Oops\n{stream}"),
+            500,
+            None,
+        ),
+        (
+            "1 | code\nerror: Failed to fetch stream: 401 No\n\nBun v1\n".to_owned(),
+            401,
+            None,
+        ),
     ] {
-        assert_eq!(facts(&failure(&call(Op::Exec, "x"), &stderr)), (Some(status), None, trouble), "{stderr}");
+        assert_eq!(
+            facts(&failure(&call(Op::Exec, "x"), &stderr)),
+            (Some(status), None, trouble),
+            "{stderr}"
+        );
     }
 }
 
 #[test]
 fn a_stack_trace_gives_its_message_status_and_session() {
-    let stderr = traced_error("boom\nagain", r#""url":"u","statusCode":500,"sessionId":"sess_1""#);
+    let stderr = traced_error(
+        "boom\nagain",
+        r#""url":"u","statusCode":500,"sessionId":"sess_1""#,
+    );
     let reply = failure(&call(Op::Exec, "x"), &stderr);
     assert_eq!(facts(&reply), (Some(500), Some("sess_1"), None));
     let error = reply.error.unwrap();
-    assert_eq!((error.message.as_str(), error.structured), ("boom\nagain", false));
+    assert_eq!(
+        (error.message.as_str(), error.structured),
+        ("boom\nagain", false)
+    );
 
-    let dump = failure(&call(Op::Exec, "x"), "error: boom\n  sessionId: 'sess_2',\n");
+    let dump = failure(
+        &call(Op::Exec, "x"),
+        "error: boom\n  sessionId: 'sess_2',\n",
+    );
     assert_eq!(facts(&dump), (None, Some("sess_2"), None));
 }
 
@@ -123,21 +193,47 @@ fn a_stack_trace_gives_its_message_status_and_session() {
 fn the_clis_own_complaints_are_trouble() {
     let internal = |message| json_error("INTERNAL_ERROR", message, Value::Null);
     for (stderr, trouble) in [
-        ("[ERROR] Authentication required.\nUse login".to_owned(), Trouble::Login),
-        ("\x1b[31m[ERROR]\x1b[0m You are not currently logged in".to_owned(), Trouble::Login),
-        ("[ERROR] error: Invalid region 'zz'\n\nDetails:".to_owned(), Trouble::UnknownRegion),
-        (internal("ECONNREFUSED: Unable to connect."), Trouble::Unreachable),
+        (
+            "[ERROR] Authentication required.\nUse login".to_owned(),
+            Trouble::Login,
+        ),
+        (
+            "\x1b[31m[ERROR]\x1b[0m You are not currently logged in".to_owned(),
+            Trouble::Login,
+        ),
+        (
+            "[ERROR] error: Invalid region 'zz'\n\nDetails:".to_owned(),
+            Trouble::UnknownRegion,
+        ),
+        (
+            internal("ECONNREFUSED: Unable to connect."),
+            Trouble::Unreachable,
+        ),
         (internal("database is locked"), Trouble::Machine),
-        (json_error("UNKNOWN_COMMAND", "too many arguments", Value::Null), Trouble::Unsupported),
+        (
+            json_error("UNKNOWN_COMMAND", "too many arguments", Value::Null),
+            Trouble::Unsupported,
+        ),
     ] {
-        assert_eq!(failure(&call(Op::Get, "x"), &stderr).trouble, Some(trouble), "{stderr}");
+        assert_eq!(
+            failure(&call(Op::Get, "x"), &stderr).trouble,
+            Some(trouble),
+            "{stderr}"
+        );
     }
 }
 
 #[test]
 fn a_usage_error_is_expected_of_a_spoilt_call() {
-    let stderr = json_error("INVALID_OPTION", "unknown option '--fuzzbogus'", Value::Null);
-    let spoilt = Call { invalid: Some(Invalid::UnknownFlag), ..call(Op::Get, "x") };
+    let stderr = json_error(
+        "INVALID_OPTION",
+        "unknown option '--fuzzbogus'",
+        Value::Null,
+    );
+    let spoilt = Call {
+        invalid: Some(Invalid::UnknownFlag),
+        ..call(Op::Get, "x")
+    };
     assert_eq!(failure(&spoilt, &stderr).trouble, None);
 }
 
@@ -153,12 +249,19 @@ fn a_crash_is_the_clis_fault_but_a_kill_is_the_machines() {
 fn success_false_is_an_error_despite_exit_0() {
     let stdout = r#"{"success":false,"message":"Cancelled"}"#;
     let reply = read(&call(Op::Delete, "x"), Ending::Exited(0), stdout, "");
-    assert_eq!((reply.json, reply.error.unwrap().message.as_str()), (None, "Cancelled"));
+    assert_eq!(
+        (reply.json, reply.error.unwrap().message.as_str()),
+        (None, "Cancelled")
+    );
 }
 
 #[test]
 fn silence_and_mere_warnings_are_no_errors() {
-    for (stdout, stderr) in [("", "\x1b[?25h"), ("", "a warning"), ("{}", "error: ignored")] {
+    for (stdout, stderr) in [
+        ("", "\x1b[?25h"),
+        ("", "a warning"),
+        ("{}", "error: ignored"),
+    ] {
         let reply = read(&call(Op::Get, "x"), Ending::Exited(0), stdout, stderr);
         assert_eq!((reply.error, reply.trouble), (None, None));
     }
@@ -172,8 +275,16 @@ fn only_whole_and_expected_output_is_a_document() {
         (Op::Get, "{\"a\":".to_owned(), None),
         (Op::Get, "note\n{}".to_owned(), None),
         (Op::Get, "7".to_owned(), None),
-        (Op::Whoami, "{\"a\":1}\n{\"a\":1}".to_owned(), Some(json!({ "a": 1 }))),
-        (Op::JobLogs, format!("{line}\n{{\"jobId\":1}}"), Some(json!({ "jobId": 1 }))),
+        (
+            Op::Whoami,
+            "{\"a\":1}\n{\"a\":1}".to_owned(),
+            Some(json!({ "a": 1 })),
+        ),
+        (
+            Op::JobLogs,
+            format!("{line}\n{{\"jobId\":1}}"),
+            Some(json!({ "jobId": 1 })),
+        ),
         (Op::JobLogs, line.to_owned(), None),
     ] {
         assert_eq!(document(op, &stdout), expected, "{stdout}");
