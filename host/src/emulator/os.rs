@@ -1,6 +1,6 @@
 //! The system calls that only Linux has, and the account that commands run as.
 
-pub use calls::{become_on_this_thread, make_fifo, signal};
+pub use calls::{become_on_this_thread, filter_this_thread, make_fifo, signal};
 
 /// The host account that owns the sandboxes' files and processes, where that is not our own.
 #[derive(Debug, Clone, Copy)]
@@ -30,6 +30,56 @@ mod calls {
     use rustix::fs::{FileType, Gid, Mode, Uid};
     use rustix::process::Signal;
     use rustix::thread;
+    use seccompiler::{
+        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+        SeccompRule,
+    };
+
+    /// Ways to take disk faster than it is measured, to take memory that belongs to no process,
+    /// and to reach the user's kernel keyring, which no namespace hides.
+    const REFUSED_CALLS: [libc::c_long; 8] = [
+        libc::SYS_fallocate,
+        libc::SYS_io_uring_setup,
+        libc::SYS_shmget,
+        libc::SYS_msgget,
+        libc::SYS_semget,
+        libc::SYS_add_key,
+        libc::SYS_keyctl,
+        libc::SYS_request_key,
+    ];
+    /// `FS_IOC_RESVSP`, `FS_IOC_RESVSP64` and `FS_IOC_ZERO_RANGE`: older names for `fallocate`.
+    const REFUSED_IOCTLS: [u64; 3] = [0x4030_5828, 0x4030_582a, 0x4030_5839];
+
+    /// Makes those calls "not supported" for the calling thread and the children that it spawns.
+    pub fn filter_this_thread() -> io::Result<()> {
+        let install = || -> Result<(), seccompiler::Error> {
+            let ioctl = |request| {
+                SeccompRule::new(vec![SeccompCondition::new(
+                    1,
+                    SeccompCmpArgLen::Dword,
+                    SeccompCmpOp::Eq,
+                    request,
+                )?])
+            };
+            let ioctls = REFUSED_IOCTLS
+                .into_iter()
+                .map(ioctl)
+                .collect::<Result<_, _>>()?;
+            let rules = REFUSED_CALLS
+                .into_iter()
+                .map(|call| (call, Vec::new()))
+                .chain([(libc::SYS_ioctl, ioctls)]);
+            let refusal = SeccompAction::Errno(libc::EOPNOTSUPP.cast_unsigned());
+            let filter = SeccompFilter::new(
+                rules.collect(),
+                SeccompAction::Allow,
+                refusal,
+                std::env::consts::ARCH.try_into()?,
+            )?;
+            seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
+        };
+        install().map_err(io::Error::other)
+    }
 
     /// Gives the calling thread, and so the children that it spawns, another identity for good.
     pub fn become_on_this_thread(account: super::Account) -> io::Result<()> {
@@ -63,6 +113,10 @@ mod calls {
     use std::os::fd::AsFd;
 
     pub fn become_on_this_thread(_: super::Account) -> Result<()> {
+        Err(ErrorKind::Unsupported.into())
+    }
+
+    pub fn filter_this_thread() -> Result<()> {
         Err(ErrorKind::Unsupported.into())
     }
 

@@ -7,6 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use fuzz_host::emulator::{Emulator, Options};
 use serde_json::{Value, json};
 
+pub use crate::support::column;
+
 pub const ORG: &str = "org_one";
 pub const OTHER_ORG: &str = "org_two";
 
@@ -225,16 +227,6 @@ pub fn text(value: &Value) -> String {
         .as_str()
         .unwrap_or_else(|| panic!("{value} is no string"))
         .to_owned()
-}
-
-/// One field of each item of a list.
-pub fn column(items: &Value, field: &str) -> Vec<String> {
-    items
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|item| text(&item[field]))
-        .collect()
 }
 
 /// A `sleep` that no other process on this machine has as its command line.

@@ -256,3 +256,28 @@ async fn the_disk_is_bounded_and_can_be_freed_again() {
         "for f in $(seq 15); do (exec >$f; rm $f; head -c 8M /dev/zero; sleep 60) & done; wait";
     assert!(text(&sandbox.try_sh(unnamed).await.record["error"]).contains("limit"));
 }
+
+#[tokio::test]
+async fn nothing_can_be_taken_in_ways_that_are_not_measured() {
+    let (_emulator, client) = start().await;
+    let sandbox = client
+        .create(json!({"resources": {"memory": "16Mi"}}))
+        .await;
+    for script in ["fallocate -l 1M f", "ipcmk -M 4096"] {
+        assert!(
+            sandbox
+                .try_sh(script)
+                .await
+                .stderr
+                .contains("not supported"),
+            "{script}"
+        );
+    }
+    let ran = sandbox
+        .try_sh("cd /dev/shm; seq 20000 | xargs touch; sleep 60")
+        .await;
+    assert!(
+        text(&ran.record["error"]).contains("memory limit"),
+        "{ran:?}"
+    );
+}

@@ -8,6 +8,7 @@ use cap_std::fs::{Dir, MetadataExt as _};
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::process::Signal;
 
+use crate::emulator::limits::TMPFS_BYTES;
 use crate::emulator::os;
 
 pub struct Family {
@@ -61,7 +62,18 @@ impl Family {
                 }
             }
         }
-        resident * 1024 + unnamed.values().sum::<u64>()
+        resident * 1024 + unnamed.values().sum::<u64>() + self.tmpfs_entry_bytes()
+    }
+
+    /// A tmpfs's size bounds the content of its files, but not the kernel's memory for each.
+    fn tmpfs_entry_bytes(&self) -> u64 {
+        const BYTES_EACH: u64 = 1024;
+        let mounts = ["root/dev/shm", "root/tmp"]
+            .into_iter()
+            .filter_map(|path| rustix::fs::fstatvfs(open_folder(&self.init, path)?).ok());
+        let ours = mounts.filter(|mount| mount.f_blocks * mount.f_frsize == TMPFS_BYTES);
+        ours.map(|mount| (mount.f_files - mount.f_ffree) * BYTES_EACH)
+            .sum()
     }
 
     fn members(&self) -> impl Iterator<Item = Dir> {

@@ -84,7 +84,7 @@ impl Jail {
             );
         };
         let spawner = Spawner::start(storage.owner).await.context(
-            "cannot start commands as the user `nobody`. Run the emulator as an ordinary user",
+            "cannot confine commands. The emulator needs a 64-bit kernel with seccomp, and as root the user `nobody`",
         )?;
         let storage = storage.clone();
         let (shared, disk) = blocking(move || {

@@ -2,8 +2,8 @@
 //!
 //! bubblewrap's `--die-with-parent` follows the parent *thread*, so commands must be started by
 //! one that lives as long as the emulator. Being a thread of its own, it can also take the
-//! commands' account, which makes their pipes theirs (`> /dev/stderr` needs that) and saves a
-//! `fork` of this whole process.
+//! commands' account and system call filter for them to inherit. That makes their pipes theirs
+//! (`> /dev/stderr` needs it) and saves a `fork` of this whole process.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -33,6 +33,7 @@ impl Spawner {
                 let _context = runtime.enter();
                 let mut guard = match account
                     .map_or(Ok(()), os::become_on_this_thread)
+                    .and_then(|()| os::filter_this_thread())
                     .and_then(|()| start_guard())
                 {
                     Ok(guard) => guard,
