@@ -259,7 +259,7 @@ impl CallError {
             }
             Some(Trouble::Login) => (
                 format!("there is no valid login for {}", call.org),
-                "run `agentuity login` or set AGENTUITY_API_KEY, and check --test-org and --file-org",
+                "run `agentuity auth login` or set AGENTUITY_API_KEY, and check --test-org and --file-org",
             ),
             Some(Trouble::Unreachable) => (
                 "the service is unreachable".into(),

@@ -1,0 +1,409 @@
+//! `fuzz-host run` through the real CLI: verdicts, tasks, and bad input.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::support::{Cloud, FILE_ORG, TEST_ORG, World, column, real_cli};
+
+fn through(version: &str) -> String {
+    format!("run --pace off --cli {}", real_cli(version))
+}
+
+fn bugs(report: &Value) -> Vec<&Value> {
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|finding| finding["type"] == "bug")
+        .collect()
+}
+
+#[track_caller]
+fn core_is_clean(version: &str, emulator: &str, seed: u32) {
+    let cloud = Cloud::start(emulator);
+    let report = World::on(&cloud).report(
+        &format!("{} --actions core --seed {seed}", through(version)),
+        0,
+    );
+    assert_eq!(bugs(&report), [] as [&Value; 0]);
+    let results = column(&report["actions"], "result");
+    // F7 needs the internet.
+    assert_eq!(
+        (
+            results.len(),
+            results.iter().filter(|result| *result == "pass").count()
+        ),
+        (42, 41)
+    );
+    assert_eq!(report["probe"]["result"], "pass");
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_2_0_21() {
+    core_is_clean("2.0.21", "", 1);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_2_0_21_with_every_legitimate_behaviour() {
+    core_is_clean("2.0.21", "--behaviour all", 2);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_1_0_64() {
+    core_is_clean("1.0.64", "", 3);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_1_0_64_with_every_legitimate_behaviour() {
+    core_is_clean("1.0.64", "--behaviour all", 4);
+}
+
+#[test]
+fn through_1_0_54_only_its_exit_status_is_a_bug_and_the_cli_is_blamed() {
+    let report = World::new().report(
+        &format!(
+            "{} --local --actions core --keep-going --seed 5",
+            through("1.0.54")
+        ),
+        1,
+    );
+    let [bug] = bugs(&report)[..] else {
+        panic!("{:#}", report["findings"])
+    };
+    assert_eq!(
+        (&bug["action"], &bug["blame"], &bug["reproduced"]),
+        (&json!("A2"), &json!("cli"), &json!(3))
+    );
+    assert_eq!(
+        column(&report["actions"], "result")
+            .iter()
+            .filter(|result| *result == "pass")
+            .count(),
+        40
+    );
+}
+
+#[test]
+fn a_planted_fault_is_filed_under_an_epic_that_lists_it() {
+    let cloud = Cloud::start("--fault exec-500");
+    let ran = World::on(&cloud)
+        .run(&format!(
+            "{} --actions A1,B1 --seed 7 --region USE --no-triage",
+            through("2.0.21")
+        ))
+        .exits(1);
+    let ([epic], [bug]) = (&cloud.tasks("epic")[..], &cloud.tasks("bug")[..]) else {
+        panic!("{:#}", cloud.state())
+    };
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+
+    for task in [epic, bug] {
+        assert_eq!(task["org_id"], FILE_ORG);
+        assert_eq!(column(&task["tags"], "name"), ["sandbox"]);
+        assert_eq!(
+            (&task["creator"]["name"], &task["creator"]["type"]),
+            (&json!("sandbox-fuzz-tester"), &json!("agent"))
+        );
+        for (field, value) in [
+            ("source", "sandbox-fuzz-test"),
+            ("seed", "7"),
+            ("region", "use"),
+        ] {
+            assert_eq!(task["metadata"][field], value);
+        }
+        assert_eq!(
+            task["metadata"]["sandbox_id"],
+            cloud.state()["sandboxes"][0]["id"]
+        );
+    }
+    assert!(
+        text(&epic["title"]).starts_with("Sandbox Fuzz Test Session: 20")
+            && text(&epic["title"]).ends_with(" - 1 issues found")
+    );
+    assert_eq!(
+        (&epic["priority"], &bug["priority"], &bug["parent_id"]),
+        (&json!("medium"), &json!("high"), &epic["id"])
+    );
+    let title = format!(
+        "[sandbox-fuzz] Execution: exec answers 500 to a valid call [{}]",
+        text(&bug["metadata"]["fingerprint"])
+    );
+    assert_eq!(bug["title"], title);
+    assert!(text(&epic["description"]).contains(&format!(
+        "## Child Issues\n\n- {} — {title} (bug, high)",
+        text(&bug["id"])
+    )));
+    assert_eq!(
+        (&bug["metadata"]["action_id"], &bug["metadata"]["category"]),
+        (&json!("A1"), &json!("Execution"))
+    );
+
+    let (session, description) = (
+        text(&bug["metadata"]["session_id"]),
+        text(&bug["description"]),
+    );
+    assert!(
+        session.starts_with("sess_")
+            && description.contains(&format!("## Session ID\n\n`{session}`"))
+    );
+    let headings: Vec<_> = description
+        .lines()
+        .filter_map(|line| line.strip_prefix("## "))
+        .collect();
+    let expected = "Reproduction,Commands Executed,Expected Behavior,Actual Behavior,Exit Code,Output,Session ID,Environment,Replay";
+    assert_eq!(headings.join(","), expected);
+
+    ran.prints("**Actions Attempted**: 1 / 2")
+        .prints("**Bugs Filed**: 1")
+        .prints(&format!("**Session ID**: {session}"));
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_failing_probe_gets_an_epic_of_its_own() {
+    let cloud = Cloud::start("--fault probe-succeeds");
+    let report = World::on(&cloud).report(
+        &format!("{} --actions A1 --no-triage", through("2.0.21")),
+        1,
+    );
+    assert_eq!(
+        (&report["actions"][0]["result"], &report["probe"]["result"]),
+        (&json!("pass"), &json!("fail"))
+    );
+    let ([epic], [bug]) = (&cloud.tasks("epic")[..], &cloud.tasks("bug")[..]) else {
+        panic!("{:#}", cloud.state())
+    };
+    assert!(
+        bug["title"]
+            .as_str()
+            .unwrap()
+            .contains("Lifecycle: exec on a deleted sandbox succeeds")
+    );
+    assert!(
+        epic["description"]
+            .as_str()
+            .unwrap()
+            .contains(bug["id"].as_str().unwrap())
+    );
+}
+
+#[test]
+fn a_failing_probe_joins_the_epic_of_the_runs_other_findings() {
+    let cloud = Cloud::start("--fault probe-500,exit-code-zero");
+    World::on(&cloud)
+        .run("run --driver api --actions A2")
+        .exits(1)
+        .prints("**Bugs Filed**: 2");
+    let [epic] = &cloud.tasks("epic")[..] else {
+        panic!("{:#}", cloud.state())
+    };
+    assert!(epic["title"].as_str().unwrap().ends_with("2 issues found"));
+    assert!(cloud.tasks("bug").iter().all(|bug| {
+        epic["description"]
+            .as_str()
+            .unwrap()
+            .contains(bug["id"].as_str().unwrap())
+    }));
+}
+
+#[test]
+fn a_failed_filing_is_reported_and_is_no_test_failure() {
+    let cloud = Cloud::start("--fault task-create-fails,rm-bare-success");
+    let ran = World::on(&cloud)
+        .run(&format!("{} --actions F5", through("1.0.64")))
+        .exits(2);
+    ran.prints("**Status**: SUCCESS")
+        .prints("**Parent Task**: None — ")
+        .says("cannot file");
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn each_kind_of_bug_has_its_priority() {
+    let cases = [
+        ("upload-corrupts", "B2", "high"),
+        ("exit-code-zero", "A2", "medium"),
+        ("vague-errors", "F4", "low"),
+        ("create-500", "A1", "high"),
+    ];
+    for (fault, action, priority) in cases {
+        let world = World::new();
+        world.run(&format!("run --local --driver api --fault {fault} --actions {action} --no-triage --seed 1 --out record")).exits(1);
+        let tasks: Value = serde_json::from_str(&world.read("record/tasks.json")).unwrap();
+        assert_eq!(tasks[1]["priority"], priority, "{fault}: {tasks:#}");
+    }
+}
+
+#[test]
+fn the_host_recognises_enhancements_in_any_actions_replies() {
+    let cases = [
+        ("unclear-status", "A1", "status should be clear"),
+        ("no-session-id", "F4", "should carry a session id"),
+        ("warning-on-success", "A1", "should not warn"),
+    ];
+    for (fault, action, title) in cases {
+        let report = World::new().report(
+            &format!(
+                "{} --local --fault {fault} --actions {action} --no-file",
+                through("2.0.21")
+            ),
+            0,
+        );
+        assert_eq!(report["actions"][0]["result"], "pass");
+        assert!(
+            column(&report["findings"], "title")
+                .iter()
+                .any(|found| found.contains(title)),
+            "{fault}: {:#}",
+            report["findings"]
+        );
+    }
+    let world = World::new();
+    world.write("fuzz-host.toml", "slow_call = '100ms'");
+    world
+        .run("run --local --driver api --latency 150ms --actions D2")
+        .exits(0)
+        .prints("Enhancement: get should be faster");
+}
+
+#[test]
+fn bad_input_names_the_cause_and_the_remedy_and_creates_nothing() {
+    let cloud = Cloud::start("");
+    let mut world = World::on(&cloud);
+    let cli = through("2.0.21");
+    world.run("run").exits(2).says("no CLI found").says("--cli");
+    world
+        .run("run --local --cli ./nowhere")
+        .exits(2)
+        .says("./nowhere");
+    world
+        .run(&format!("{cli} --actions A1,Z9"))
+        .exits(2)
+        .says("`Z9`")
+        .says("fuzz-host list");
+    world
+        .run(&format!("{cli} --region mars"))
+        .exits(2)
+        .says("no region `mars`")
+        .says("usw");
+    world
+        .run("run --driver api --region mars")
+        .exits(2)
+        .says("no region `mars`");
+    world
+        .run("run --driver api --test-org org_other")
+        .exits(2)
+        .says("org_other")
+        .says("--test-org");
+    world
+        .run("run --driver api --fault exec-500")
+        .exits(2)
+        .says("add --local");
+    world
+        .run("run --driver api --plugins nowhere")
+        .exits(2)
+        .says("nowhere");
+
+    cloud.plant(&["unauthorized"]);
+    world
+        .run(&cli)
+        .exits(2)
+        .says("no valid login")
+        .says("agentuity auth login");
+    cloud.plant(&[]);
+    world.env.retain(|(name, _)| name.ends_with("_URL"));
+    world
+        .run(&cli)
+        .exits(2)
+        .says("login")
+        .says("AGENTUITY_API_KEY");
+    world.run("run --driver api").exits(2).says("login");
+
+    assert_eq!(
+        (&cloud.state()["total_created"], &cloud.state()["tasks"]),
+        (&json!(0), &json!([]))
+    );
+}
+
+#[test]
+fn a_dry_run_calls_nothing_and_shows_the_plan_that_the_seed_then_follows() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    cloud.request(Method::PUT, "/_emulator/requests", None);
+    let plan = world.report("run --seed 11 --pace off --dry-run", 0);
+    assert_eq!(
+        cloud.request(Method::GET, "/_emulator/requests", None),
+        json!([])
+    );
+
+    let report = world.report("run --seed 11 --pace off --driver api", 0);
+    assert_eq!(
+        column(&report["actions"], "id"),
+        column(&plan["actions"], "id")
+    );
+    let sandbox = &cloud.state()["sandboxes"][0];
+    assert_eq!(
+        (&sandbox["org"], &sandbox["runtime"]),
+        (&json!(TEST_ORG), &plan["runtime"])
+    );
+    assert!(sandbox["name"].as_str().unwrap().starts_with("fuzz-test-"));
+    assert!(sandbox["description"].as_str().unwrap().contains("seed 11"));
+    assert_eq!(cloud.state()["tasks"], json!([]));
+}
+
+#[test]
+fn a_runtime_that_is_not_offered_falls_back_to_the_first() {
+    let report = World::new().report(
+        "run --local --behaviour runtime-missing --runtime node:22 --actions A1",
+        0,
+    );
+    assert_eq!(
+        (&report["runtime"], &report["driver"]),
+        (&json!("bun:1"), &json!("api"))
+    );
+    assert!(report["notes"][0].as_str().unwrap().contains("node:22"));
+}
+
+#[test]
+fn keep_going_continues_in_a_fresh_sandbox() {
+    let run =
+        "run --local --driver api --pace off --fault exit-code-zero --actions A1,A2,B1 --no-triage";
+    assert_eq!(
+        column(&World::new().report(run, 1)["actions"], "result"),
+        ["pass", "fail"]
+    );
+    let report = World::new().report(&format!("{run} --keep-going"), 1);
+    assert_eq!(
+        column(&report["actions"], "result"),
+        ["pass", "fail", "pass"]
+    );
+    assert_eq!(report["sandboxes"], 2);
+}
+
+#[test]
+fn a_sandbox_that_someone_else_deletes_is_no_finding() {
+    let report = World::new().report(
+        "run --local --driver api --pace off --fault deleted-by-other --actions A1,B2",
+        0,
+    );
+    assert_eq!(
+        (column(&report["actions"], "result"), &report["findings"]),
+        (vec!["pass".to_owned(); 2], &json!([]))
+    );
+}
+
+#[test]
+fn a_record_is_never_overwritten() {
+    let world = World::new();
+    world
+        .run("run --local --actions A1 --out record")
+        .exits(0)
+        .says("api driver");
+    let before = world.read("record/record.jsonl");
+    world
+        .run("run --local --actions A1 --out record")
+        .exits(2)
+        .says("already holds a record");
+    assert_eq!(world.read("record/record.jsonl"), before);
+}

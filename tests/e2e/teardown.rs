@@ -1,0 +1,288 @@
+//! Nothing of ours is left, and nothing of anyone else's is deleted, however a run ends.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::{BINARY, Cloud, FILE_ORG, Ran, World, column, real_cli, wait_until};
+
+/// Takes a snapshot, then reaches an exec, which the `exec-hangs` fault holds for ever.
+const HANGING_RUN: &str = "run --pace off --actions G1,A1 --out record";
+
+fn await_hang(world: &World) {
+    wait_until("the second step", || {
+        world
+            .read("record/record.jsonl")
+            .matches("\"step-started\"")
+            .count()
+            == 2
+    });
+}
+
+#[test]
+fn a_hung_command_is_cut_off_and_leaves_nothing() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let world = World::on(&cloud);
+    world.write("fuzz-host.toml", "[limits]\ncommand_time = '8s'");
+    let report = world.report(
+        &format!(
+            "run --actions A1 --no-triage --no-file --cli {}",
+            real_cli("2.0.21")
+        ),
+        1,
+    );
+    assert!(
+        report["findings"][0]["title"]
+            .as_str()
+            .unwrap()
+            .contains("exec does not return")
+    );
+    assert_eq!(report["findings"][0]["priority"], "low");
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_signal_ends_the_run_after_teardown() {
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+        let cloud = Cloud::start("--fault exec-hangs");
+        let world = World::on(&cloud);
+        let run = world.spawn(&format!("{HANGING_RUN} --cli {}", real_cli("2.0.21")));
+        await_hang(&world);
+        run.signal(signal);
+        run.wait().exits(code).prints("**Status**: FAILURE");
+        assert_eq!(cloud.live(), [""; 0]);
+        assert_eq!(cloud.state()["tasks"], json!([]));
+    }
+}
+
+#[test]
+fn a_signal_during_a_create_waits_for_its_id() {
+    let cloud = Cloud::start("--latency 400ms");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --out record");
+    world.await_event("record", "planned");
+    wait_until("the create", || {
+        journals(&world).concat().contains("creating")
+    });
+    run.signal(Signal::INT);
+    run.wait().exits(130);
+    assert_eq!(
+        (cloud.live(), &cloud.state()["total_created"]),
+        (vec![], &json!(1))
+    );
+}
+
+#[test]
+fn a_second_signal_leaves_at_once_and_names_what_remains() {
+    let cloud = Cloud::start("--fault exec-hangs,delete-ignored");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --out record");
+    world.await_event("record", "step-started");
+    run.signal(Signal::INT).signal(Signal::TERM);
+    run.wait()
+        .exits(3)
+        .says(&cloud.live()[0])
+        .says("fuzz-host cleanup");
+    cloud.plant(&[]);
+    world
+        .run("cleanup --driver api")
+        .exits(0)
+        .prints("Deleted 1 sandbox ");
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_create_that_the_cli_repeats_leaves_no_twin() {
+    let cloud = Cloud::start("--fault create-reply-lost");
+    World::on(&cloud)
+        .run(&format!("run --actions A1 --cli {}", real_cli("2.0.21")))
+        .exits(0);
+    assert_eq!(
+        (cloud.live(), &cloud.state()["total_created"]),
+        (vec![], &json!(2))
+    );
+}
+
+#[test]
+fn a_create_whose_reply_is_an_error_is_still_looked_for() {
+    let cloud = Cloud::start("--fault create-reply-lost");
+    World::on(&cloud)
+        .run("run --actions A1 --driver api --no-triage")
+        .exits(1);
+    assert_eq!(
+        (cloud.live(), &cloud.state()["total_created"]),
+        (vec![], &json!(1))
+    );
+}
+
+#[test]
+fn a_delete_that_fails_is_a_finding_and_exit_3_and_the_next_run_completes_it() {
+    for (fault, title) in [
+        ("delete-fails", "delete answers 500"),
+        (
+            "delete-ignored",
+            "delete reports success and deletes nothing",
+        ),
+    ] {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let world = World::on(&cloud);
+        let report = world.report("run --driver api --actions A1", 3);
+        assert_eq!(column(&report["leftovers"], "name"), cloud.live());
+        assert!(
+            cloud.tasks("bug")[0]["title"]
+                .as_str()
+                .unwrap()
+                .contains(title)
+        );
+
+        cloud.plant(&[]);
+        world
+            .run("run --driver api --actions A1")
+            .exits(0)
+            .prints("**Orphans Cleaned Up**: 1");
+        assert_eq!((cloud.live(), journals(&world)), (vec![], vec![]));
+    }
+}
+
+#[test]
+fn orphans_beyond_the_first_page_are_deleted_and_all_else_is_spared() {
+    let cloud = Cloud::start("--behaviour paused-refuses-delete");
+    let others = (0..120).map(|number| json!({"name": format!("web-{number}"), "age": "3h"}));
+    let spared = others.chain([
+        json!({"name": "fuzz-test-young", "age": "29m"}),
+        json!({"name": "my-fuzz-test-old", "age": "2h"}),
+        json!({"name": "fuzz-test-elsewhere", "age": "2h", "org": FILE_ORG}),
+    ]);
+    spared.for_each(|sandbox| cloud.add("sandboxes", sandbox));
+    cloud.add(
+        "snapshots",
+        json!({"name": "fuzz-test-young-snapshot", "age": "1m"}),
+    );
+    cloud.add("snapshots", json!({"name": "release", "age": "9h"}));
+    let spared = cloud.live();
+    // One at each end of the listing, whichever way it is sorted.
+    cloud.add(
+        "sandboxes",
+        json!({"name": "fuzz-test-oldest", "age": "5h", "region": "usw"}),
+    );
+    cloud.add(
+        "sandboxes",
+        json!({"name": "fuzz-test-asleep", "age": "31m", "region": "use", "status": "paused"}),
+    );
+    cloud.add(
+        "snapshots",
+        json!({"name": "fuzz-test-snapshot", "age": "1h"}),
+    );
+
+    let ran = World::on(&cloud)
+        .run(&format!("run --actions A1 --cli {}", real_cli("2.0.21")))
+        .exits(0);
+    ran.prints("**Orphans Cleaned Up**: 2")
+        .prints("| use | 1 | 1 | 0 |")
+        .prints("| usw | 1 | 1 | 0 |");
+    assert_eq!(cloud.live(), spared);
+}
+
+#[test]
+fn two_runs_at_once_never_harm_each_other() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let world = World::on(&cloud);
+    let first = world.spawn(&format!("{HANGING_RUN} --driver api"));
+    await_hang(&world);
+    let in_use = cloud.live();
+    cloud.add("sandboxes", json!({"name": "fuzz-test-of-no-live-run"}));
+
+    world
+        .run("run --driver api --actions B1 --orphan-age 0")
+        .exits(0)
+        .prints("**Orphans Cleaned Up**: 1");
+    world.run("cleanup --driver api --orphan-age 0").exits(0);
+    assert_eq!((in_use.is_empty(), cloud.live()), (false, in_use));
+
+    first.signal(Signal::KILL);
+    first.wait();
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_kill_at_each_phase_loses_nothing() {
+    let phases = [
+        "swept",
+        "planned",
+        "sandbox-ready",
+        "command",
+        "found",
+        "probed",
+        "triaging",
+        "run-ended",
+        "epic-attempted",
+        "epic",
+        "filed",
+    ];
+    std::thread::scope(|scope| {
+        for phase in phases {
+            scope.spawn(move || kill_and_recover(phase));
+        }
+    });
+}
+
+fn kill_and_recover(phase: &str) {
+    let cloud = Cloud::start("--fault exit-code-zero --latency 60ms");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --pace off --actions G1,A2 --out record");
+    world.await_event("record", phase);
+    run.signal(Signal::KILL);
+    run.wait();
+    // A request that was on its way may still be carried out.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0], "after {phase}");
+    let found = usize::from(world.read("record/record.jsonl").contains("{\"found\":"));
+    for _ in 0..2 {
+        world.run("file record").exits(0);
+        let (epics, bugs) = (cloud.tasks("epic"), cloud.tasks("bug"));
+        assert_eq!((epics.len(), bugs.len()), (found, found), "after {phase}");
+        for (epic, bug) in epics.iter().zip(&bugs) {
+            assert!(
+                epic["description"]
+                    .as_str()
+                    .unwrap()
+                    .contains(bug["id"].as_str().unwrap()),
+                "after {phase}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_full_disk_still_ends_in_teardown() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    world.run("list").exits(0);
+    // No file may grow past 32 KiB, which the record reaches partway through the run.
+    let script =
+        "trap '' XFSZ; ulimit -f 32; exec \"$0\" run --driver api --pace off --actions core";
+    let ran = Ran::from(
+        world
+            .program("bash")
+            .args(["-c", script, BINARY])
+            .output()
+            .unwrap(),
+    );
+    ran.exits(2)
+        .says("cannot write to")
+        .prints("**Status**: FAILURE");
+    assert_eq!(cloud.live(), [""; 0]);
+    assert_ne!(cloud.state()["total_created"], 0);
+}
+
+fn journals(world: &World) -> Vec<String> {
+    let files = std::fs::read_dir(world.path("state/journals"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    files
+        .filter_map(|file| std::fs::read_to_string(file.path()).ok())
+        .collect()
+}
