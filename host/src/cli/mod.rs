@@ -1,12 +1,14 @@
 //! The command line. Each subcommand has a file with its arguments and what it does.
 
 mod args;
+mod check;
 mod cleanup;
 mod connect;
 mod doctor;
 mod file;
 mod launch;
 mod list;
+mod new;
 mod replay;
 mod report;
 mod run;
@@ -95,6 +97,14 @@ enum Command {
     #[command(after_help = "Example:\n  fuzz-host list --plugins ./plugins --format json")]
     List(list::ListArgs),
 
+    /// Write a Rust crate with one working action
+    #[command(after_help = "Example:\n  fuzz-host new my-checks")]
+    New(new::NewArgs),
+
+    /// Vet a plugin: run its actions on the emulator to show errors, false alarms and flakiness
+    #[command(after_help = "Examples:\n  fuzz-host check my_checks.wasm\n  fuzz-host check my_checks.wasm --seeds 200 --actions my-checks-1")]
+    Check(check::CheckArgs),
+
     /// Check the CLI, the login, the orgs, the regions and the plugins, creating nothing
     #[command(
         after_help = "Examples:\n  fuzz-host doctor\n  fuzz-host doctor --local --format json"
@@ -140,6 +150,8 @@ impl Cli {
             Command::List(args) => list::list(args, config()?).await,
             Command::Doctor(args) => doctor::doctor(args, config()?).await,
             Command::Completions { shell } => Ok(completions(shell)),
+            Command::New(args) => new::new(&args),
+            Command::Check(args) => check::check(args, config()?).await,
             Command::Emulator(args) => emulator::serve(args).await.map(|()| Exit::Clean),
         }
     }

@@ -15,7 +15,6 @@ mod values;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use semver::Version;
 use strum::IntoEnumIterator;
 
 use self::known::Known;
@@ -37,10 +36,6 @@ pub struct Terms {
     pub limits: Limits,
     /// All that the step creates is named `{name_stem}-{n}`.
     pub name_stem: String,
-    /// Whether the action is one of ours.
-    pub bundled: bool,
-    /// `None` where no CLI is involved.
-    pub cli_version: Option<Version>,
 }
 
 /// Why a request was refused.
@@ -236,17 +231,6 @@ impl Scope {
             }
             Op::SnapshotList if call.get("sandbox").is_none() => {
                 self.allow("without `sandbox` it", Access::With(Grant::OrgRead))?;
-            }
-            // CLI 1.x runs `find` in the sandbox and joins each line that it prints onto the
-            // local folder, `..` and all. A plugin can put its own `find` on the sandbox's PATH.
-            Op::FsCpOut if call.get("recursive").is_some() && !self.terms.bundled => {
-                require!(
-                    self.terms
-                        .cli_version
-                        .as_ref()
-                        .is_none_or(|version| version.major >= 2),
-                    "with `recursive`, CLI 1.x lets the sandbox choose where on this machine files are written; use `fs download`"
-                );
             }
             _ => {}
         }

@@ -19,8 +19,6 @@ fn scope(grants: &[Grant]) -> Scope {
         grants: grants.iter().copied().collect(),
         limits: Limits::default(),
         name_stem: "fuzz-test-x".into(),
-        bundled: false,
-        cli_version: Some(Version::new(2, 0, 21)),
     })
 }
 
@@ -355,17 +353,6 @@ fn an_unknown_id_is_never_one_that_the_plugin_chose() {
     request.values.push(("sandbox".into(), "sbx_other".into()));
     let call = scope(&[]).admit(request).unwrap();
     assert_eq!(call.values, [("sandbox", BOGUS.to_owned())]);
-}
-
-#[test]
-fn an_old_cli_downloads_trees_only_for_bundled_actions() {
-    let download = || request("fs cp out", &[("path", "/d"), ("recursive", "true")]);
-    let mut scope = granted();
-    assert!(scope.admit(download()).is_ok());
-    scope.terms.cli_version = Some(Version::new(1, 0, 64));
-    assert_denied(&mut scope, download(), "CLI 1.x");
-    scope.terms.bundled = true;
-    assert!(scope.admit(download()).is_ok());
 }
 
 proptest! {

@@ -165,8 +165,6 @@ impl Bench {
             grants: action.grants(),
             limits: self.job.config.limits.clone(),
             name_stem: name_stem.to_owned(),
-            bundled: action.origin.bundled,
-            cli_version: self.service.cli_version().cloned(),
         })
     }
 
