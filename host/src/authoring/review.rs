@@ -19,8 +19,9 @@ use crate::text::{count, inline};
 const MAX_SHOWN_CHARS: usize = 400;
 
 /// The ids and names that the service and the host choose afresh each time.
-static FRESH_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?:(?:sbx|snp|exe|job|ckpt)_|fuzz-test-)[\w-]+").expect("the pattern is valid"));
+static FRESH_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:(?:sbx|snp|exe|job|ckpt)_|fuzz-test-)[\w-]+").expect("the pattern is valid")
+});
 
 /// What `check` has found out about one action.
 #[derive(Debug, Serialize)]
@@ -58,7 +59,16 @@ enum FlawKind {
 
 impl Review {
     pub fn new(id: &str) -> Self {
-        Review { id: id.to_owned(), seeds: 0, passed: 0, failed: 0, skipped: 0, skip_reason: None, assertions: 0, flaws: Vec::new() }
+        Review {
+            id: id.to_owned(),
+            seeds: 0,
+            passed: 0,
+            failed: 0,
+            skipped: 0,
+            skip_reason: None,
+            assertions: 0,
+            flaws: Vec::new(),
+        }
     }
 
     /// Takes in one seed's first attempt.
@@ -73,8 +83,13 @@ impl Review {
             }
             Verdict::Fail(failure) => {
                 self.failed += 1;
-                let [label, expected, actual] = [&failure.label, &failure.expected, &failure.actual].map(|text| shown(text));
-                self.flag(FlawKind::FalseAlarm, Some(seed), format!("{label}: expected {expected}, got {actual}"));
+                let [label, expected, actual] =
+                    [&failure.label, &failure.expected, &failure.actual].map(|text| shown(text));
+                self.flag(
+                    FlawKind::FalseAlarm,
+                    Some(seed),
+                    format!("{label}: expected {expected}, got {actual}"),
+                );
             }
             Verdict::PluginError(cause) | Verdict::EnvironmentError(cause) => {
                 self.flag(FlawKind::Error, Some(seed), format!("it {cause}"));
@@ -98,7 +113,8 @@ impl Review {
     #[must_use]
     pub fn finish(mut self) -> Self {
         if self.passed > 0 && self.failed == 0 && self.assertions == 0 {
-            let details = "it made no assertion on any seed, so only the host's own rules can fail it";
+            let details =
+                "it made no assertion on any seed, so only the host's own rules can fail it";
             self.flag(FlawKind::AssertsNothing, None, details.to_owned());
         }
         self
@@ -121,15 +137,40 @@ impl Review {
             Review { passed: 0, .. } => "NOT TESTED",
             _ => "OK",
         };
-        let tally = [(self.passed, "passed"), (self.failed, "failed"), (self.skipped, "skipped")];
-        let tally = tally.iter().filter(|(seeds, _)| *seeds > 0).map(|(seeds, how)| format!("{seeds} {how}"));
-        let figures = [count(self.seeds, "seed")].into_iter().chain(tally).chain([count(self.assertions, "assertion")]);
-        let head = format!("- **{}**: {verdict} ({})", inline(&self.id), figures.format(", "));
-        let skip = self.skip_reason.iter().map(|reason| format!("  - Skipped: {}", inline(reason)));
-        let flaws = self.flaws.iter().map(|Flaw { kind, seed, details }| {
-            let seed = seed.map(|seed| format!(" on seed {seed}")).unwrap_or_default();
-            format!("  - {kind}{seed}: {}", inline(details))
-        });
+        let tally = [
+            (self.passed, "passed"),
+            (self.failed, "failed"),
+            (self.skipped, "skipped"),
+        ];
+        let tally = tally
+            .iter()
+            .filter(|(seeds, _)| *seeds > 0)
+            .map(|(seeds, how)| format!("{seeds} {how}"));
+        let figures = [count(self.seeds, "seed")]
+            .into_iter()
+            .chain(tally)
+            .chain([count(self.assertions, "assertion")]);
+        let head = format!(
+            "- **{}**: {verdict} ({})",
+            inline(&self.id),
+            figures.format(", ")
+        );
+        let skip = self
+            .skip_reason
+            .iter()
+            .map(|reason| format!("  - Skipped: {}", inline(reason)));
+        let flaws = self.flaws.iter().map(
+            |Flaw {
+                 kind,
+                 seed,
+                 details,
+             }| {
+                let seed = seed
+                    .map(|seed| format!(" on seed {seed}"))
+                    .unwrap_or_default();
+                format!("  - {kind}{seed}: {}", inline(details))
+            },
+        );
         [head].into_iter().chain(skip).chain(flaws).join("\n")
     }
 
@@ -139,7 +180,11 @@ impl Review {
 
     fn flag(&mut self, kind: FlawKind, seed: Option<Seed>, details: String) {
         if !self.has(kind) {
-            self.flaws.push(Flaw { kind, seed, details });
+            self.flaws.push(Flaw {
+                kind,
+                seed,
+                details,
+            });
         }
     }
 }
@@ -158,10 +203,17 @@ fn difference(first: &Rehearsal, second: &Rehearsal) -> Option<String> {
         return Some("it made other draws the second time".to_owned());
     }
     let [one, other] = [first, second].map(|attempt| {
-        attempt.lines.iter().map(|line| FRESH_NAME.replace_all(line, "ID")).collect::<BTreeSet<_>>()
+        attempt
+            .lines
+            .iter()
+            .map(|line| FRESH_NAME.replace_all(line, "ID"))
+            .collect::<BTreeSet<_>>()
     });
     let line = one.symmetric_difference(&other).next()?;
-    Some(format!("only one of two attempts ran this: {}", shown(line)))
+    Some(format!(
+        "only one of two attempts ran this: {}",
+        shown(line)
+    ))
 }
 
 fn ending(verdict: &Verdict) -> String {
@@ -197,12 +249,27 @@ mod tests {
     #[test]
     fn another_command_draw_or_result_is_a_difference() {
         let first = attempt(&["echo 1"]);
-        let tape = Tape { draws: vec![Draw::Number(1)], ..Tape::default() };
+        let tape = Tape {
+            draws: vec![Draw::Number(1)],
+            ..Tape::default()
+        };
         let verdict = Verdict::Skip(String::new());
         for (second, details) in [
             (attempt(&["echo 2"]), "ran this: echo 1"),
-            (Rehearsal { tape, ..first.clone() }, "other draws"),
-            (Rehearsal { verdict, ..first.clone() }, "passed once, and then skipped"),
+            (
+                Rehearsal {
+                    tape,
+                    ..first.clone()
+                },
+                "other draws",
+            ),
+            (
+                Rehearsal {
+                    verdict,
+                    ..first.clone()
+                },
+                "passed once, and then skipped",
+            ),
         ] {
             assert!(difference(&first, &second).unwrap().contains(details));
         }

@@ -52,23 +52,36 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
 
     let catalog = Arc::new(args.load(&config).await?);
     let loaded = super::list::exit_for(&catalog);
-    let actions = catalog.actions().iter().filter(|action| !action.origin.bundled).cloned().collect_vec();
+    let actions = catalog
+        .actions()
+        .iter()
+        .filter(|action| !action.origin.bundled)
+        .cloned()
+        .collect_vec();
     if actions.is_empty() {
         return Ok(loaded);
     }
     let chosen = args.choose(&actions)?;
-    let planner = Planner { config: config.clone(), choice: Choice::Listed(Vec::new()) };
+    let planner = Planner {
+        config: config.clone(),
+        choice: Choice::Listed(Vec::new()),
+    };
 
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let launch = Launch {
         kind: JobKind::Run,
         service: args.service.clone(),
         catalog: catalog.clone(),
-        options: Options { keep_going: true, triage: false, max_live_sandboxes: usize::MAX },
+        options: Options {
+            keep_going: true,
+            triage: false,
+            max_live_sandboxes: usize::MAX,
+        },
         seed: Seed::default(),
         runs: None,
         shard: None,
         actions: Vec::new(),
+        sought: Vec::new(),
         regions: Vec::new(),
         files: false,
         fail_on_known: false,
@@ -80,8 +93,16 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
     let mut reviews = Vec::new();
     let review_all = async |job: &Arc<Job>| {
         for action in chosen {
-            terminal::say(&format!("Checking {} on {}", action.id, count(args.seeds, "seed")));
-            match job.cancel.run_until_cancelled(review(job, &planner, action, args.seeds)).await {
+            terminal::say(&format!(
+                "Checking {} on {}",
+                action.id,
+                count(args.seeds, "seed")
+            ));
+            match job
+                .cancel
+                .run_until_cancelled(review(job, &planner, action, args.seeds))
+                .await
+            {
                 Some(Ok(review)) => reviews.push(review),
                 Some(Err(cause)) => return job.problem(cause),
                 None => return,
@@ -89,7 +110,11 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
         }
     };
     let (record, _) = launch.conduct_quietly(review_all).await?;
-    record.problems.iter().filter(|problem| !catalog.problems().contains(problem)).for_each(|problem| terminal::error(problem));
+    record
+        .problems
+        .iter()
+        .filter(|problem| !catalog.problems().contains(problem))
+        .for_each(|problem| terminal::error(problem));
     args.print(&actions, &reviews, &record.problems)?;
     Ok(match (record.interrupted, Review::exit(&reviews)) {
         (Some(signal), _) => Exit::Interrupted(signal),
@@ -98,7 +123,12 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
     })
 }
 
-async fn review(job: &Arc<Job>, planner: &Planner, action: &Action, seeds: usize) -> Result<Review, String> {
+async fn review(
+    job: &Arc<Job>,
+    planner: &Planner,
+    action: &Action,
+    seeds: usize,
+) -> Result<Review, String> {
     let mut review = Review::new(&action.id);
     for seed in (1..=seeds as u64).map(Seed) {
         let attempt = || rehearse(job, action, seed, planner.plan(seed).sandbox);
@@ -115,7 +145,11 @@ async fn review(job: &Arc<Job>, planner: &Planner, action: &Action, seeds: usize
 impl CheckArgs {
     /// With every grant, since the emulator has no network, no one else's data and no real tasks.
     async fn load(&self, config: &Config) -> Result<Catalog> {
-        ensure!(self.file.exists(), "{} does not exist; name a plugin's .wasm file", self.file.display());
+        ensure!(
+            self.file.exists(),
+            "{} does not exist; name a plugin's .wasm file",
+            self.file.display()
+        );
         let mut sources = args::sources(config);
         let name = self.file.file_name().unwrap_or_default().to_string_lossy();
         let permission = sources.permissions.entry(name.into_owned()).or_default();
@@ -125,15 +159,24 @@ impl CheckArgs {
 
     fn choose<'a>(&self, actions: &'a [Action]) -> Result<Vec<&'a Action>> {
         if self.actions.is_empty() {
-            let (slow, quick): (Vec<_>, _) = actions.iter().partition(|action| action.tier == Tier::Slow);
+            let (slow, quick): (Vec<_>, _) =
+                actions.iter().partition(|action| action.tier == Tier::Slow);
             for action in slow {
-                terminal::warn(&format!("{} is slow, so it runs only if --actions names it", action.id));
+                terminal::warn(&format!(
+                    "{} is slow, so it runs only if --actions names it",
+                    action.id
+                ));
             }
             return Ok(quick);
         }
         let candidates = actions.iter().map(Candidate::from).collect_vec();
         let choice = Choice::new(&candidates, &words(&self.actions), &[])?;
-        let is_chosen = |action: &&Action| choice.candidates().iter().any(|it| it.action.id == action.id);
+        let is_chosen = |action: &&Action| {
+            choice
+                .candidates()
+                .iter()
+                .any(|it| it.action.id == action.id)
+        };
         Ok(actions.iter().filter(is_chosen).collect())
     }
 
@@ -141,12 +184,18 @@ impl CheckArgs {
         let origin = &actions[0].origin;
         terminal::print(&match self.format.format {
             Format::Json => {
-                let mut listing: Value = serde_json::from_str(&report::actions_json(actions, problems))?;
+                let mut listing: Value =
+                    serde_json::from_str(&report::actions_json(actions, problems))?;
                 listing["reviews"] = json!(reviews);
                 format!("{listing:#}\n")
             }
             Format::Markdown => {
-                let wanted = actions.iter().flat_map(|action| &action.wants).sorted().dedup().join(", ");
+                let wanted = actions
+                    .iter()
+                    .flat_map(|action| &action.wants)
+                    .sorted()
+                    .dedup()
+                    .join(", ");
                 format!(
                     "## {}\n\n**Interface**: fits this fuzz-host\n**SHA-256**: {}\n**Grants wanted**: {}\n\n{}\n### On the emulator\n\n{}\n",
                     inline(&origin.name),

@@ -77,10 +77,7 @@ pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
 
     let tracker = Tracker::new(connection.service.in_org(&config.file_org));
     let chosen = |finding: &Finding| {
-        let listed = config
-            .known
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(finding.fingerprint.as_str()));
+        let listed = config.lists_as_known(finding.fingerprint.as_str());
         only.iter().any(|word| names(finding, word)) || (only.is_empty() && !listed)
     };
     file_findings(&recorder, &tracker, &config, chosen).await;

@@ -30,6 +30,7 @@ pub struct Launch {
     pub runs: Option<u64>,
     pub shard: Option<String>,
     pub actions: Vec<String>,
+    pub sought: Vec<String>,
     /// The regions that must exist.
     pub regions: Vec<String>,
     pub files: bool,
@@ -162,6 +163,7 @@ impl Launch {
             files: self.files,
             fail_on_known: self.fail_on_known,
             actions: self.actions.clone(),
+            sought: self.sought.clone(),
         }
     }
 }

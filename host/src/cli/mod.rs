@@ -102,7 +102,9 @@ enum Command {
     New(new::NewArgs),
 
     /// Vet a plugin: run its actions on the emulator to show errors, false alarms and flakiness
-    #[command(after_help = "Examples:\n  fuzz-host check my_checks.wasm\n  fuzz-host check my_checks.wasm --seeds 200 --actions my-checks-1")]
+    #[command(
+        after_help = "Examples:\n  fuzz-host check my_checks.wasm\n  fuzz-host check my_checks.wasm --seeds 200 --actions my-checks-1"
+    )]
     Check(check::CheckArgs),
 
     /// Check the CLI, the login, the orgs, the regions and the plugins, creating nothing

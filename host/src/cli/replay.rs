@@ -87,6 +87,7 @@ pub async fn replay(mut args: ReplayArgs, mut config: Config) -> Result<Exit> {
         runs: None,
         shard: None,
         actions: Vec::new(),
+        sought: replay.labels(),
         regions: replay.regions(),
         files: false,
         fail_on_known: false,

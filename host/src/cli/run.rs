@@ -203,6 +203,15 @@ impl RunArgs {
                     .iter()
                     .for_each(|problem| terminal::error(problem))
             })?;
+        for category in config
+            .quotas
+            .keys()
+            .filter(|category| !loaded.iter().any(|it| it.is_in(category)))
+        {
+            terminal::warn(&format!(
+                "the quota for `{category}` has no effect, since no action is in that category; `fuzz-host list` shows them"
+            ));
+        }
         let launch = Launch {
             kind: JobKind::Run,
             service: self.service.clone(),
@@ -224,6 +233,7 @@ impl RunArgs {
                 .iter()
                 .map(|candidate| candidate.action.id.clone())
                 .collect(),
+            sought: Vec::new(),
             regions: config.regions.clone(),
             files: !self.no_file,
             fail_on_known: self.fail_on_known,

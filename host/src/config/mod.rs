@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use strum::Display;
 
 pub use file::FILE_NAME;
 pub use quotas::Quota;
@@ -73,17 +75,7 @@ pub struct Config {
     pub source: Option<PathBuf>,
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Deserialize,
-    serde::Serialize,
-    clap::ValueEnum,
-    strum::Display,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ValueEnum, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum DriverKind {
@@ -93,12 +85,20 @@ pub enum DriverKind {
     Api,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Pace {
     /// The seed decides between short pauses and none
     Seeded,
     /// No pauses between steps
     Off,
+}
+
+impl Config {
+    pub fn lists_as_known(&self, fingerprint: &str) -> bool {
+        self.known
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(fingerprint))
+    }
 }
 
 impl Default for Config {

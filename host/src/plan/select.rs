@@ -63,7 +63,7 @@ pub fn within_quotas<'a>(
 }
 
 impl Candidate {
-    fn is_in(&self, category: &str) -> bool {
+    pub fn is_in(&self, category: &str) -> bool {
         self.action.category.eq_ignore_ascii_case(category)
     }
 }

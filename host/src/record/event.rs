@@ -116,6 +116,9 @@ pub struct Header {
     pub fail_on_known: bool,
     /// The ids of all actions that the job could select.
     pub actions: Vec<String>,
+    /// The labels of the bugs that a replay looks for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sought: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]

@@ -148,9 +148,16 @@ impl Record {
             .find(|entry| entry.finding.fingerprint == *fingerprint)
     }
 
-    /// Whether this finding fails the job.
+    /// Whether this finding fails the job. A replay answers only for the bugs that it seeks.
     pub fn counts(&self, finding: &Finding) -> bool {
-        finding.is_bug() && (finding.known.is_none() || self.header.fail_on_known)
+        let Header {
+            fail_on_known,
+            sought,
+            ..
+        } = &self.header;
+        finding.is_bug()
+            && (finding.known.is_none() || *fail_on_known)
+            && (sought.is_empty() || sought.contains(&finding.label))
     }
 
     /// The outcome of the testing. A failed filing is no test failure.

@@ -20,14 +20,32 @@ pub struct Rehearsal {
 }
 
 /// An `Err` says why the service could not be used, which is no fault of the action.
-pub async fn rehearse(job: &Arc<Job>, action: &Action, seed: Seed, spec: SandboxSpec) -> Result<Rehearsal, String> {
+pub async fn rehearse(
+    job: &Arc<Job>,
+    action: &Action,
+    seed: Seed,
+    spec: SandboxSpec,
+) -> Result<Rehearsal, String> {
     let bench = Bench::new(job, seed, spec, 1);
-    let sandbox = bench.open(Some(action), Wait::Yes).await.map_err(|error| match error {
-        SetupError::Environment(error) => error.message,
-        SetupError::Fault(fault) => fault.failure.label,
-        SetupError::NoRoom | SetupError::OverBudget => "there is no room for a sandbox".to_owned(),
-    })?;
-    let seen = bench.step(&sandbox, action, Source::seeded(seed.0, &action.id), 1, None).await;
+    let sandbox = bench
+        .open(Some(action), Wait::Yes)
+        .await
+        .map_err(|error| match error {
+            SetupError::Environment(error) => error.message,
+            SetupError::Fault(fault) => fault.failure.label,
+            SetupError::NoRoom | SetupError::OverBudget => {
+                "there is no room for a sandbox".to_owned()
+            }
+        })?;
+    let seen = bench
+        .step(
+            &sandbox,
+            action,
+            Source::seeded(seed.0, &action.id),
+            1,
+            None,
+        )
+        .await;
     bench.close(&sandbox).await;
     Ok(Rehearsal {
         verdict: match seen.ended {
@@ -39,6 +57,10 @@ pub async fn rehearse(job: &Arc<Job>, action: &Action, seed: Seed, spec: Sandbox
         },
         assertions: seen.assertions,
         tape: seen.tape,
-        lines: seen.commands.into_iter().flat_map(|command| command.lines).collect(),
+        lines: seen
+            .commands
+            .into_iter()
+            .flat_map(|command| command.lines)
+            .collect(),
     })
 }

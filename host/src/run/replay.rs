@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 
 use super::Job;
 use super::phases::perform;
+use crate::draw::Tape;
 use crate::finding::{Case, CaseStep, Token};
 use crate::plan::{Focus, Plan, PlannedStep, Seed};
-use crate::record::Record;
+use crate::record::{Record, RunDetail, StepResult};
 
 /// How often an intermittent bug must stay away before it counts as gone.
 const INTERMITTENT_TRIES: usize = 8;
@@ -22,6 +23,8 @@ pub struct Replay {
 
 /// The cases that showed one bug, to be tried in turn until one still does.
 struct Bug {
+    /// Absent for the steps of a run that found nothing.
+    label: Option<String>,
     seed: Seed,
     cases: Vec<Case>,
 }
@@ -54,6 +57,7 @@ impl Replay {
                     })
                 });
                 Bug {
+                    label: None,
                     seed: run.plan.seed,
                     cases: vec![Case {
                         sandbox: run.plan.sandbox.clone(),
@@ -83,6 +87,13 @@ impl Replay {
 
     pub fn used_cli(&self) -> bool {
         self.cli_version.is_some()
+    }
+
+    pub fn labels(&self) -> Vec<String> {
+        self.bugs
+            .iter()
+            .filter_map(|bug| bug.label.clone())
+            .collect()
     }
 
     pub fn regions(&self) -> Vec<String> {
@@ -133,6 +144,7 @@ impl Replay {
 impl Bug {
     fn of(token: Token) -> Self {
         Bug {
+            label: Some(token.label),
             seed: token.seed,
             cases: vec![
                 token.case;
@@ -151,48 +163,85 @@ pub async fn replay(job: &Arc<Job>, replay: Replay) {
         tracing::warn!("{change}");
         job.note(change);
     }
-    let sightings = || {
-        job.recorder.read(|record| {
-            record
-                .findings
-                .iter()
-                .filter(|it| it.finding.is_bug())
-                .map(|it| it.count)
-                .sum::<u64>()
-        })
-    };
-    let mut number = 0;
-    for Bug { seed, cases } in replay.bugs {
-        let before = sightings();
-        for Case { sandbox, steps } in cases {
-            if job.should_stop() || sightings() > before {
+    let mut numbers = 0..;
+    for Bug { label, seed, cases } in replay.bugs {
+        let is_there = || {
+            job.recorder.read(|record| {
+                record
+                    .findings
+                    .iter()
+                    .any(|entry| Some(&entry.finding.label) == label.as_ref())
+            })
+        };
+        for (case, number) in cases.into_iter().zip(&mut numbers) {
+            if job.should_stop() || is_there() {
                 break;
             }
-            let (steps, tapes) = steps
-                .into_iter()
-                .map(|step| {
-                    (
-                        PlannedStep {
-                            action: step.action,
-                            pause_ms: 0,
-                        },
-                        step.tape,
-                    )
-                })
-                .unzip();
-            perform(
-                job.clone(),
-                number,
-                Plan {
-                    seed,
-                    sandbox,
-                    focus: Focus::Even,
-                    steps,
-                },
-                Some(tapes),
-            )
-            .await;
-            number += 1;
+            let (plan, tapes) = plan_of(seed, case);
+            perform(job.clone(), number, plan, Some(tapes)).await;
+            let doubt = job
+                .recorder
+                .read(|record| record.details.last().and_then(why_unjudged));
+            if let Some((label, doubt)) = label.as_ref().zip(doubt).filter(|_| !is_there()) {
+                job.problem(format!(
+                    "cannot tell whether “{label}” is gone, because {doubt}"
+                ));
+                break;
+            }
         }
     }
+}
+
+fn plan_of(seed: Seed, Case { sandbox, steps }: Case) -> (Plan, Vec<Tape>) {
+    let (steps, tapes) = steps
+        .into_iter()
+        .map(|CaseStep { action, tape }| {
+            (
+                PlannedStep {
+                    action,
+                    pause_ms: 0,
+                },
+                tape,
+            )
+        })
+        .unzip();
+    (
+        Plan {
+            seed,
+            sandbox,
+            focus: Focus::Even,
+            steps,
+        },
+        tapes,
+    )
+}
+
+/// A bug is gone only if all that led to it ran, and passed.
+fn why_unjudged(run: &RunDetail) -> Option<String> {
+    let mut ends = run
+        .steps
+        .iter()
+        .filter_map(|step| Some((&step.action.id, step.end.as_ref()?)));
+    let last = run.plan.steps.last().map(|step| &step.action.id);
+    let Some((id, end)) = ends.find(|(id, end)| match end.result {
+        StepResult::Pass => false,
+        StepResult::Skip => Some(*id) == last,
+        StepResult::Fail | StepResult::Error => true,
+    }) else {
+        let probed = run
+            .probe
+            .as_ref()
+            .is_some_and(|probe| probe.result == StepResult::Pass);
+        let complete = run.steps.len() == run.plan.steps.len() && (probed || last.is_some());
+        return (!complete).then(|| "its case did not run to the end".to_owned());
+    };
+    let how = match end.result {
+        StepResult::Skip => "was skipped",
+        StepResult::Fail => "now fails in another way",
+        _ => "could not be judged",
+    };
+    Some(format!(
+        "{id} {how}: {}",
+        end.reason.as_deref().unwrap_or_default()
+    ))
 }

@@ -149,12 +149,7 @@ impl Scene<'_> {
         if job.header.kind == JobKind::Replay {
             return None;
         }
-        if job
-            .config
-            .known
-            .iter()
-            .any(|listed| listed.eq_ignore_ascii_case(finding.fingerprint.as_str()))
-        {
+        if job.config.lists_as_known(finding.fingerprint.as_str()) {
             return Some(Known::Configured);
         }
         let tracked = match job.tracker.index().await {

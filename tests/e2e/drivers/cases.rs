@@ -4,7 +4,7 @@
 use fuzz_host::command::EntryKind::{Directory, File, Symlink};
 use fuzz_host::command::{Call, Entry, Invalid, Op};
 
-use crate::driver_support::{REGION, entry};
+use super::mock::{REGION, entry};
 use crate::support::TEST_ORG;
 
 pub struct Case {

@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-use crate::conformance_cases::{self as cases, Case};
+use super::cases::{self as cases, Case};
 use crate::support::real_cli;
 
 /// What one driver did for one case, with ids and times masked.
@@ -314,7 +314,7 @@ fn every_command_and_parameter_is_in_a_case_that_succeeds() {
 fn each_difference_is_documented() {
     for (name, _) in DIFFERENCES {
         assert!(
-            include_str!("../../docs/commands.md").contains(&format!("| {name} |")),
+            include_str!("../../../docs/commands.md").contains(&format!("| {name} |")),
             "{name}"
         );
     }

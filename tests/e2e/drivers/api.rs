@@ -14,7 +14,7 @@ use fuzz_host::command::{Call, Ending, Op, Reply, Trouble};
 use fuzz_host::driver::{ApiDriver, Driver, Environment, Options, StartError};
 use serde_json::json;
 
-use crate::driver_support::{KEY, Mock, call, location, success};
+use super::mock::{KEY, Mock, call, location, success};
 
 const OPTIONS: Options = Options {
     max_output_bytes: 1 << 20,

@@ -13,7 +13,7 @@ use fuzz_host::driver::{CliDriver, Driver, Environment, Options, StartError, sch
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::driver_support::{KEY, Mock, call, entry};
+use super::mock::{KEY, Mock, call, entry};
 use crate::support::{TEST_ORG, real_cli};
 
 const OPTIONS: Options = Options {

@@ -1,0 +1,8 @@
+//! The two drivers: each against a mock, and both against each other.
+
+mod api;
+mod cases;
+mod cli;
+mod conformance;
+mod docs;
+mod mock;
