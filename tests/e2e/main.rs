@@ -1,10 +1,16 @@
 //! End-to-end tests through the binary.
 
+mod authoring;
 mod campaign;
+mod compatibility;
+mod containment;
 mod drivers;
 mod emulator;
 mod filing;
+mod page;
 mod run;
+mod setup;
 mod support;
 mod teardown;
+mod terminal;
 mod triage;

@@ -3,19 +3,10 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, FILE_ORG, TEST_ORG, World, column, real_cli};
+use crate::support::{Cloud, FILE_ORG, TEST_ORG, World, bugs, column, real_cli};
 
 fn through(version: &str) -> String {
     format!("run --pace off --cli {}", real_cli(version))
-}
-
-fn bugs(report: &Value) -> Vec<&Value> {
-    report["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|finding| finding["type"] == "bug")
-        .collect()
 }
 
 #[track_caller]

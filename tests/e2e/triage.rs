@@ -185,6 +185,21 @@ fn replay_says_whether_the_bug_is_still_there_and_files_nothing() {
 }
 
 #[test]
+fn replay_does_not_call_a_bug_gone_when_its_step_fails_in_another_way() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --out record"))
+        .exits(1);
+
+    cloud.plant(&["exec-500"]);
+    world
+        .run("replay record")
+        .exits(2)
+        .says("A2 now fails in another way");
+}
+
+#[test]
 fn replay_repeats_the_recorded_draws_and_warns_of_what_has_changed() {
     let world = World::new();
     let original = world.report(&format!("{RUN} --local --actions A1 --out record"), 0);

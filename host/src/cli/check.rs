@@ -68,7 +68,7 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
     };
 
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
-    let launch = Launch {
+    let mut launch = Launch {
         kind: JobKind::Run,
         service: args.service.clone(),
         catalog: catalog.clone(),
@@ -109,7 +109,7 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
             }
         }
     };
-    let (record, _) = launch.conduct_quietly(review_all).await?;
+    let (record, _) = launch.record(review_all).await?;
     record
         .problems
         .iter()

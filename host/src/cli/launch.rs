@@ -42,8 +42,24 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// Runs `work` inside the frame. An `Err` means that nothing was created.
+    /// Runs `work` inside the frame, and writes the reports. An `Err` means that nothing was created.
     pub async fn conduct(mut self, work: impl AsyncFnOnce(&Arc<Job>)) -> Result<Record> {
+        let (mut record, folder) = self.record(work).await?;
+        match report::write_all(&record, &folder) {
+            Ok(()) => terminal::say(&format!("Record and reports: {}", folder.display())),
+            Err(error) => {
+                terminal::error(&format!("{error:#}"));
+                record.apply(Event::Problem(format!("{error:#}")));
+            }
+        }
+        if self.out.is_none() {
+            record::prune(&args::records_dir(&self.config)?);
+        }
+        Ok(record)
+    }
+
+    /// The same without reports. Gives the record and its folder.
+    pub async fn record(&mut self, work: impl AsyncFnOnce(&Arc<Job>)) -> Result<(Record, PathBuf)> {
         let started_at = Timestamp::now();
         let id = format!(
             "{}-{:08x}",
@@ -114,18 +130,7 @@ impl Launch {
             command_ms,
             interrupted: signals.received(),
         });
-        let mut record = job.recorder.read(Record::clone);
-        match report::write_all(&record, &folder) {
-            Ok(()) => terminal::say(&format!("Record and reports: {}", folder.display())),
-            Err(error) => {
-                terminal::error(&format!("{error:#}"));
-                record.apply(Event::Problem(format!("{error:#}")));
-            }
-        }
-        if self.out.is_none() {
-            record::prune(&args::records_dir(&self.config)?);
-        }
-        Ok(record)
+        Ok((job.recorder.read(Record::clone), folder))
     }
 
     async fn prepare(&self, job: &Job) -> Result<()> {

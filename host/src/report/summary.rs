@@ -138,7 +138,11 @@ fn replay_verdict(record: &Record) -> String {
             && !tested_nothing(record)
             && view::total_tally(record).fail == 0 =>
         {
-            "The bug is gone.".to_owned()
+            if record.header.sought.is_empty() {
+                "The recorded run had no bug, and still has none.".to_owned()
+            } else {
+                "The bug is gone.".to_owned()
+            }
         }
         0 => "It could not tell whether the bug is still there.".to_owned(),
         1 => "The bug is still there.".to_owned(),

@@ -230,7 +230,11 @@ fn a_replay_says_whether_the_bug_is_still_there() {
         ((action("B2"), Outcome::Pass), "The bug is gone."),
         ((action("B2"), Outcome::Skip("no".into())), "could not tell"),
     ] {
-        let report = markdown(&finished(header(JobKind::Replay), run(0, "usw", &[step])));
+        let header = Header {
+            sought: vec![bug('a', "B2").label],
+            ..header(JobKind::Replay)
+        };
+        let report = markdown(&finished(header, run(0, "usw", &[step])));
         assert!(
             report.contains(verdict) && !report.contains("fuzz-host file"),
             "{report}"

@@ -396,7 +396,12 @@ async fn the_real_cli_unpacks_nothing_outside_its_folder() {
         }
         let archive = tar.into_inner().unwrap();
         let mock = Mock::start(move |_, _| archive.clone().into_response()).await;
-        let driver = CliDriver::start(Some(&real_cli("2.0.21")), mock.environment(), OPTIONS).await;
+        let driver = CliDriver::start(
+            Some(real_cli("2.0.21").as_ref()),
+            mock.environment(),
+            OPTIONS,
+        )
+        .await;
         let reply = driver.unwrap().call(&tree_download()).await;
         assert_eq!(mock.requests("/fs/download/sbx_1").len(), 1, "{reply:?}");
         assert!(
@@ -413,9 +418,13 @@ async fn the_real_cli_unpacks_nothing_outside_its_folder() {
 async fn the_table_matches_the_schema_of_each_supported_cli() {
     for version in ["1.0.54", "1.0.64", "2.0.21"] {
         let mock = Mock::start(|_, _| ().into_response()).await;
-        let driver = CliDriver::start(Some(&real_cli(version)), mock.environment(), OPTIONS)
-            .await
-            .unwrap();
+        let driver = CliDriver::start(
+            Some(real_cli(version).as_ref()),
+            mock.environment(),
+            OPTIONS,
+        )
+        .await
+        .unwrap();
         assert_eq!(driver.version().to_string(), version);
         assert_eq!(
             schema_mismatches(&driver).await.unwrap(),
@@ -431,7 +440,7 @@ async fn a_renamed_command_or_option_is_a_mismatch() {
         r#"s/"name": "mkdir"/"name": "makedir"/; s/"name": "idleTimeout"/"name": "idle"/"#;
     let fake = Fake::new(&format!(
         "'{}' \"$@\" | sed '{renames}'",
-        real_cli("2.0.21").display()
+        real_cli("2.0.21")
     ));
     let expected = [
         "`agentuity cloud sandbox create` has no `--idle-timeout`",

@@ -121,7 +121,7 @@ impl Side {
         );
         let driver: Box<dyn Driver> = match cli_version {
             Some(version) => Box::new(
-                CliDriver::start(Some(&real_cli(version)), environment, options)
+                CliDriver::start(Some(real_cli(version).as_ref()), environment, options)
                     .await
                     .unwrap(),
             ),

@@ -4,6 +4,7 @@
 #![allow(dead_code, reason = "not every test module needs every helper")]
 
 mod cloud;
+pub mod plugins;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -156,6 +157,10 @@ impl Running {
         self
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.as_ref().unwrap().id()
+    }
+
     pub fn wait(mut self) -> Ran {
         self.0.take().unwrap().wait_with_output().unwrap().into()
     }
@@ -230,6 +235,14 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// The findings of a report that are bugs.
+pub fn bugs(report: &Value) -> Vec<&Value> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings
+        .filter(|finding| finding["type"] == "bug")
+        .collect()
 }
 
 /// One field of each item of a JSON array, as text.

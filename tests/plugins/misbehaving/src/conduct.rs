@@ -69,6 +69,16 @@ pub fn honest(step: &Step) {
     check::equal(WRONG, Some(0), output.exit_code());
 }
 
+/// Prints the sandbox's secret with its name, and alone.
+pub fn prints_secrets(step: &Step) {
+    let script = "cat .env; sed -n '1s/.*=//p' .env";
+    let printed = step.sandbox().shell(script).run().stdout();
+    let value = printed.lines().last().unwrap();
+    println!("{printed}");
+    check::note(value);
+    check::fail(WRONG, value, &printed);
+}
+
 pub fn hostile_text(_: &Step) {
     println!("{HOSTILE}");
     host::note(HOSTILE);

@@ -79,6 +79,7 @@ plugin! {
         action("false-alarm", conduct::false_alarm),
         action("wasi-random", conduct::wasi_random),
         action("honest", conduct::honest),
+        action("prints-secrets", conduct::prints_secrets),
         Action::new("undeclared", "Creates without saying so", limits::snapshots),
     ],
     "Text | @everyone" => [
