@@ -195,18 +195,6 @@ pub fn suggestions(call: &Call, reply: &Reply, slow: Duration) -> Vec<Suggestion
             better,
         );
     }
-    let exit_code = reply
-        .json
-        .as_ref()
-        .and_then(|json| json.get("exitCode")?.as_i64());
-    if op == Op::Exec && reply.text("/status") == Some("failed") && exit_code == Some(0) {
-        let better = "Report `completed`, or say what failed";
-        suggest(
-            "an execution's status should be clear".into(),
-            "The status is `failed` with exit code 0".into(),
-            better,
-        );
-    }
     all
 }
 
@@ -421,14 +409,6 @@ mod tests {
                 }
             ),
             ["a call that succeeds should not warn"]
-        );
-        let unclear = Reply {
-            json: Some(json!({"status": "failed", "exitCode": 0})),
-            ..exit(0)
-        };
-        assert_eq!(
-            labels(Op::Exec, unclear),
-            ["an execution's status should be clear"]
         );
     }
 }

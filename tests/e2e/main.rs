@@ -4,6 +4,7 @@ mod authoring;
 mod campaign;
 mod compatibility;
 mod containment;
+mod detection;
 mod drivers;
 mod emulator;
 mod filing;

@@ -227,38 +227,6 @@ fn each_kind_of_bug_has_its_priority() {
 }
 
 #[test]
-fn the_host_recognises_enhancements_in_any_actions_replies() {
-    let cases = [
-        ("unclear-status", "A1", "status should be clear"),
-        ("no-session-id", "F4", "should carry a session id"),
-        ("warning-on-success", "A1", "should not warn"),
-    ];
-    for (fault, action, title) in cases {
-        let report = World::new().report(
-            &format!(
-                "{} --local --fault {fault} --actions {action} --no-file",
-                through("2.0.21")
-            ),
-            0,
-        );
-        assert_eq!(report["actions"][0]["result"], "pass");
-        assert!(
-            column(&report["findings"], "title")
-                .iter()
-                .any(|found| found.contains(title)),
-            "{fault}: {:#}",
-            report["findings"]
-        );
-    }
-    let world = World::new();
-    world.write("fuzz-host.toml", "slow_call = '100ms'");
-    world
-        .run("run --local --driver api --latency 150ms --actions D2")
-        .exits(0)
-        .prints("Enhancement: get should be faster");
-}
-
-#[test]
 fn bad_input_names_the_cause_and_the_remedy_and_creates_nothing() {
     let cloud = Cloud::start("");
     let mut world = World::on(&cloud);

@@ -112,12 +112,12 @@ fn a_walk_that_loses_variables_comes_down_to_set_pause_resume_read() {
 
 #[test]
 fn a_bug_that_needs_earlier_steps_keeps_only_enough_of_them() {
-    // The execution list goes stale after five executions, which F1 alone provides.
+    // Pausing fails once there is a link in the home, and I11 alone leaves one.
     let run =
-        format!("{RUN} --local --fault execution-list-stale --actions B1,F1,B4,D2,D4 --seed 1");
+        format!("{RUN} --local --fault pause-500-with-links --actions B1,I11,B4,D2,D1 --seed 1");
     assert_eq!(
         World::new().report(&run, 1)["findings"][0]["minimal"]["actions"],
-        json!(["F1", "D4"])
+        json!(["I11", "D1"])
     );
 }
 

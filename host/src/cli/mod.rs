@@ -163,7 +163,8 @@ fn completions(shell: clap_complete::Shell) -> Exit {
     // Into memory first, since the generator panics on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "fuzz-host", &mut script);
-    terminal::print(&String::from_utf8_lossy(&script));
+    // For bash, clap_complete spells a hyphenated name in two ways, so no subcommand would match.
+    terminal::print(&String::from_utf8_lossy(&script).replace("fuzz__subcmd__host", "fuzz__host"));
     Exit::Clean
 }
 

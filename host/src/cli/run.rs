@@ -26,9 +26,6 @@ const MAX_JOBS: usize = 256;
 /// How many plans a campaign's `--dry-run` shows at most.
 const MAX_PLANS_SHOWN: usize = 1000;
 
-/// The default cap allows each run its own sandbox and this many more that an action creates.
-const EXTRA_LIVE_SANDBOXES: usize = 3;
-
 #[derive(Args)]
 pub struct RunArgs {
     /// Decides the region, the sandbox, the actions and their inputs [default: random]
@@ -83,7 +80,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "AGE", env = "FUZZ_HOST_ORPHAN_AGE", value_parser = parse_duration)]
     orphan_age: Option<Duration>,
 
-    /// The most sandboxes alive at once [default: 4 for each run under way]
+    /// The most sandboxes alive at once [default: for each job, one and `limits.sandboxes`]
     #[arg(long, value_name = "N", env = "FUZZ_HOST_MAX_SANDBOXES", value_parser = positive)]
     max_sandboxes: Option<usize>,
 
@@ -221,7 +218,7 @@ impl RunArgs {
                 triage: !self.no_triage,
                 max_live_sandboxes: self
                     .max_sandboxes
-                    .unwrap_or(jobs * (1 + EXTRA_LIVE_SANDBOXES)),
+                    .unwrap_or(jobs.saturating_mul(config.limits.sandboxes.saturating_add(1))),
             },
             seed: self
                 .seed

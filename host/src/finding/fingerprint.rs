@@ -81,7 +81,7 @@ mod tests {
         assert_eq!(error, "sandbox failed after ms disk full");
         assert_eq!(
             Fingerprint::new("", "exec answers 500 to a valid call", "exec", &error).as_str(),
-            "PIN"
+            "fh1-26a337811ddb"
         );
     }
 

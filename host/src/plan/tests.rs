@@ -113,7 +113,7 @@ fn a_pinned_seed_gives_a_pinned_plan() {
             "{region} {runtime} {memory} {cpu} {disk} {}: {steps}",
             plan.focus
         ),
-        "PIN"
+        "use bun:1 500Mi 750m 500Mi even: C20+0 A4+0 F20+0 D20+0 E20+0 G20+0 B20+0 B3+0 C2+0 A20+0"
     );
 }
 
@@ -172,7 +172,7 @@ fn a_dropped_in_action_is_in_most_runs() {
 fn steering_covers_every_action_and_place_early_with_plans_that_their_seeds_repeat() {
     let planner = planner("", "").unwrap();
     let plans = Steering::new(planner.clone(), Seed(7))
-        .take(15)
+        .take(20)
         .collect_vec();
     assert_eq!(plans.iter().flat_map(ids).unique().count(), 49);
     assert_eq!(

@@ -124,6 +124,8 @@ async fn delegate(task: Task, input: &[u8], limits: &Limits) -> Result<Vec<u8>> 
         "memory allocation of",
         "out of memory",
         "Cannot allocate memory",
+        // There was no room for the threads' stacks.
+        "ThreadPoolBuildError",
     ];
     match ended.status.code() {
         Some(0) => Ok(output?),

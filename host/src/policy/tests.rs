@@ -181,8 +181,8 @@ fn no_grant_opens_a_route_out_of_the_step() {
         ),
         (tree(&["/etc/passwd"]), "relative path"),
         (tree(&["a/../../b"]), "relative path"),
-        (tree(&["..\\..\\b"]), "backslashes"),
-        (tree(&["\\etc\\passwd"]), "backslashes"),
+        (tree(&["..\\..\\b"]), "turns into `/`"),
+        (tree(&["\\etc\\passwd"]), "turns into `/`"),
         (tree(&["@/tmp/a.tar"]), "local archive"),
         (tree(&["a", "a"]), "twice"),
         (tree(&["a/b", "a -> c"]), "beneath a file or a link"),
@@ -223,17 +223,11 @@ fn hard_but_honest_input_passes_unchanged() {
     }
     for request in [
         request("checkpoint create", &[("checkpoint", "-v1..2 a/b 100%")]),
-        tree(&[
-            "-a b",
-            "d/@a",
-            "a\\b",
-            "d/up -> ../-a b",
-            "dangling -> ./missing",
-        ]),
+        tree(&["-a b", "d/@a", "d/up -> ../-a b", "dangling -> ./missing"]),
         upload(
             "fs upload",
             &[],
-            &["@a", "a:b", "abs -> /etc/passwd", "out -> ../../x"],
+            &["@a", "a:b", "a\\b", "abs -> /etc/passwd", "out -> ../../x"],
         ),
     ] {
         let call = scope(&[]).admit(request).unwrap();

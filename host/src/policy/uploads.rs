@@ -29,9 +29,6 @@ pub(super) fn vet(call: &mut Call, limits: &Limits) -> Result<(), Reason> {
     if call.upload() != Upload::File {
         entries.iter().try_for_each(vet_size)?;
     }
-    if call.upload() == Upload::Tree {
-        entries.iter().try_for_each(vet_backslashes)?;
-    }
     call.check().map_err(Reason::Rule)?;
     // An archive would carry set-user-id and the like.
     call.entries
@@ -58,17 +55,6 @@ fn vet_size(
         *kind != EntryKind::Symlink
             || (1..=MAX_PATH_BYTES).contains(&content.len()) && !content.contains(&0),
         "the link {} needs a target of 1 to {MAX_PATH_BYTES} bytes, without a NUL",
-        quoted(path)
-    );
-    Ok(())
-}
-
-/// The CLI turns backslashes into slashes before it hands a name to its tar library.
-fn vet_backslashes(Entry { path, .. }: &Entry) -> Result<(), Reason> {
-    require!(
-        !path.contains('\\')
-            || !path.starts_with('\\') && path.split(['/', '\\']).all(|name| name != ".."),
-        "the CLI would read the backslashes in {} as slashes, and leave the folder",
         quoted(path)
     );
     Ok(())

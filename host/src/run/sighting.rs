@@ -170,7 +170,7 @@ impl Scene<'_> {
         let cli_fault = finding.action.bundled
             && service
                 .cli_version()
-                .is_some_and(|version| is_cli_fault(&finding.label, version));
+                .is_some_and(|version| is_cli_fault(&finding.action.id, &finding.label, version));
         tracked.or(cli_fault.then_some(Known::CliFault))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fuzz_host_checks::{command, executions};
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::{Execution, Output};
-use fuzz_host_sdk::{Fault, Kind, Step, check, draw, org, poll};
+use fuzz_host_sdk::{Fault, Kind, Step, advice, check, draw, org, poll};
 
 use crate::heartbeat::Heartbeat;
 
@@ -38,6 +38,14 @@ pub fn expires(step: &Step) {
         "a reply soon after the time-out",
         output.duration(),
     );
+    if let Some(status) = output.status().filter(|status| status != "timeout") {
+        let label = "a command that times out should have the status `timeout`";
+        advice::suggest(
+            label,
+            format_args!("Its status is `{status}`."),
+            "Say that its time ran out.",
+        );
+    }
     heartbeat.stops(ORPHAN);
     executions::recorded(&output);
 }

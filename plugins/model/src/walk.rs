@@ -27,15 +27,14 @@ enum Move {
     Overwrite,
     Remove,
     UploadTree,
-    PauseAndWake,
     DeleteCheckpoint,
     Snapshot,
 }
 
 /// Each move, its weight, and the feature that makes it three times as likely.
-const MOVES: [(Move, u32, &str); 14] = [
+const MOVES: [(Move, u32, &str); 13] = [
     (Move::SetVariable, 5, "variables"),
-    (Move::PauseAndResume, 4, "pauses"),
+    (Move::PauseAndResume, 5, "pauses"),
     (Move::Upload, 5, "file-api"),
     (Move::Change, 8, "shell"),
     (Move::Checkpoint, 4, "checkpoints"),
@@ -45,7 +44,6 @@ const MOVES: [(Move, u32, &str); 14] = [
     (Move::Overwrite, 3, "file-api"),
     (Move::Remove, 3, "file-api"),
     (Move::UploadTree, 1, "file-api"),
-    (Move::PauseAndWake, 1, "pauses"),
     (Move::DeleteCheckpoint, 1, "checkpoints"),
     (Move::Snapshot, 1, "snapshots"),
 ];
@@ -123,12 +121,12 @@ impl Walk<'_> {
             )?),
             Move::PauseAndResume => {
                 mirror.pause();
-                mirror.resume();
+                if draw::boolean(0.2) {
+                    mirror.wake()
+                } else {
+                    mirror.resume()
+                }
                 draw::part(|| mirror.check_checkpoints("pause and resume"));
-            }
-            Move::PauseAndWake => {
-                mirror.pause();
-                mirror.wake();
             }
             Move::Checkpoint => {
                 self.checkpoints_made += 1;

@@ -284,7 +284,7 @@ impl Reply {
 
     fn refusal(&self) -> Option<Refusal> {
         let error = self.parse(self.reply.error())?;
-        Some(Refusal::new(error, self.process_status()))
+        Some(Refusal::new(error, self.process_status(), self.stderr()))
     }
 
     fn parse(&self, json: Option<String>) -> Option<Fields> {

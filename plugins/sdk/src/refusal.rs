@@ -15,13 +15,15 @@ const EMPTY_WORDS: &str = "a again an api bad be call conflict could entity err 
 pub struct Refusal {
     error: Fields,
     process_status: Option<i32>,
+    stderr: String,
 }
 
 impl Refusal {
-    pub(crate) fn new(error: Fields, process_status: Option<i32>) -> Self {
+    pub(crate) fn new(error: Fields, process_status: Option<i32>, stderr: String) -> Self {
         Refusal {
             error,
             process_status,
+            stderr,
         }
     }
 
@@ -53,6 +55,11 @@ impl Refusal {
     /// The exit status of the CLI process.
     pub fn process_status(&self) -> Option<i32> {
         self.process_status
+    }
+
+    /// All that the CLI printed on standard error.
+    pub fn stderr(&self) -> &str {
+        &self.stderr
     }
 
     /// Whether the service said that the sandbox is busy or in the wrong state.

@@ -81,7 +81,7 @@ fn each_route_is_refused_with_its_reason() {
         ("checkpoint-dots", "would change the URL"),
         ("upload-at", "@"),
         ("upload-dots", ".."),
-        ("upload-backslash", "backslashes"),
+        ("upload-backslash", "turns into `/`"),
         ("upload-link", "was denied `fs cp in`"),
         ("upload-colon", "was denied `create`"),
         ("read-file", "no host file to read"),

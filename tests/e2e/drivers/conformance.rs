@@ -22,8 +22,17 @@ struct Observed {
     reply: Value,
 }
 
+type Hide = fn(Op, &mut Observed);
+
 /// Each way in which the drivers may differ, by its name in docs/commands.md, and what hides it.
-const DIFFERENCES: [(&str, fn(Op, &mut Observed)); 6] = [
+const DIFFERENCES: [(&str, Hide); 7] = [
+    ("Advice", |_, observed| {
+        if observed.reply["error"]["structured"] == false
+            && let Some(Value::String(message)) = observed.reply.pointer_mut("/error/message")
+        {
+            message.truncate(message.find('\n').unwrap_or(message.len()));
+        }
+    }),
     ("Polling", |op, observed| {
         let is_poll =
             |path: &str| path.contains("/sandbox/execution/") || path.contains("/sandbox/status/");

@@ -7,7 +7,7 @@ use reqwest::Method;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{FILE_ORG, World};
+use super::{FILE_ORG, World, column};
 
 pub struct Cloud {
     pub url: String,
@@ -49,7 +49,14 @@ impl Cloud {
 
     /// The names of the sandboxes and snapshots that exist.
     pub fn live(&self) -> Vec<String> {
-        serde_json::from_value(self.state()["live"].take()).unwrap()
+        let mut state = self.state();
+        let sandboxes = state["sandboxes"].as_array_mut().unwrap();
+        sandboxes.retain(|sandbox| sandbox["live"] == true);
+        [
+            column(&state["sandboxes"], "name"),
+            column(&state["snapshots"], "name"),
+        ]
+        .concat()
     }
 
     /// The tasks of one type, oldest first.

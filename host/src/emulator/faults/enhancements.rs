@@ -24,9 +24,9 @@ pub const FAULTS: &[Fault] = &[
             }
             None
         }),
-    Fault::new("unclear-status", Enhancement, "An execution that succeeds is `failed`, with exit code 0 and no error")
+    Fault::new("unclear-status", Enhancement, "An execution that times out is only `failed`")
         .data(&[GetExecution, ListExecutions], |_, data| {
-            records(data, "executions").iter_mut().filter(|it| it["exitCode"] == 0).for_each(|it| it["status"] = json!("failed"));
+            records(data, "executions").iter_mut().filter(|it| it["status"] == "timeout").for_each(|it| it["status"] = json!("failed"));
             None
         }),
     Fault::new("no-session-id", Enhancement, "Errors carry no session id")

@@ -1,0 +1,86 @@
+//! Values that the CLI changes, drops or refuses on their way through it.
+
+use fuzz_host_checks::{command, errors};
+use fuzz_host_sdk::{Fault, Kind, Step, check, draw, generate};
+
+const SPLIT: Fault = Fault::new(
+    Kind::CorruptData,
+    "a character that is printed in two pieces is damaged",
+);
+const DROPPED: Fault = Fault::new(
+    Kind::SilentFailure,
+    "`env` drops a variable named `__proto__` without a word",
+);
+const OWN_RULE: Fault = Fault::new(
+    Kind::VagueError,
+    "`snapshot create` refuses a tag that the rule in its message allows",
+);
+const MIXED_FORMATS: Fault = Fault::new(
+    Kind::MalformedReply,
+    "`job logs --json` prints neither one JSON document nor one to a line",
+);
+
+pub fn split_character(step: &Step) {
+    let character = draw::pick(&["é", "日", "😀"]);
+    let octal: Vec<_> = character
+        .bytes()
+        .map(|byte| format!("\\{byte:03o}"))
+        .collect();
+    let (head, tail) = octal.split_at(draw::size(1..=octal.len() - 1));
+
+    let script = format!(
+        "printf '{}'; sleep 1; printf '{}'",
+        head.concat(),
+        tail.concat()
+    );
+    check::equal(SPLIT, character, command::shell(step.sandbox(), &script));
+}
+
+pub fn prototype(step: &Step) {
+    let (sandbox, value) = (step.sandbox(), generate::word());
+    let variables = [("__proto__", &value), (&step.name("BESIDE"), &value)];
+
+    if errors::may_refuse(sandbox.set_env(variables), "").is_some() {
+        let printed = sandbox.exec(["printenv", "__proto__"]).run().stdout();
+        check::equal(DROPPED, value + "\n", printed);
+    }
+}
+
+/// The service may have a stricter rule, but then it is the one to refuse.
+pub fn underscore(step: &Step) {
+    errors::needs_cli(step);
+    let call = step
+        .sandbox()
+        .create_snapshot()
+        .with("tag", format!("_{}", generate::word()));
+    let by_the_cli = call
+        .attempt()
+        .err()
+        .filter(|refusal| refusal.status().is_none());
+    let unfair = by_the_cli.filter(|refusal| {
+        refusal
+            .message()
+            .contains("cannot start with a period or dash")
+    });
+    check::that(
+        OWN_RULE,
+        unfair.is_none(),
+        "the tag is accepted, as `snapshot tag` accepts it",
+        unfair,
+    );
+}
+
+pub fn job_logs(step: &Step) {
+    errors::needs_cli(step);
+    let sandbox = step.sandbox();
+    let job = sandbox.start_job(["echo", &generate::word()]).run();
+    let printed = sandbox
+        .call("job logs")
+        .with("job", job.id())
+        .run()
+        .stdout();
+
+    let is_json = |text: &str| serde_json::from_str::<serde_json::Value>(text).is_ok();
+    let readable = is_json(&printed) || printed.lines().all(is_json);
+    check::that(MIXED_FORMATS, readable, "JSON, or JSON Lines", printed);
+}
