@@ -79,7 +79,11 @@ fn a_fault_of_each_kind_is_found() {
 
 #[test]
 fn each_kind_of_enhancement_is_recognised_and_its_action_passes() {
-    let cli = format!("--cli {}", real_cli("2.0.21"));
+    // Under `--json`, nothing that a service says makes the CLI warn.
+    let warns = format!(
+        "#!/bin/sh\necho 'warning: deprecated' >&2\nexec {} \"$@\"",
+        real_cli("2.0.21")
+    );
     let cases = [
         (
             "--fault error-omits-path",
@@ -118,15 +122,12 @@ fn each_kind_of_enhancement_is_recognised_and_its_action_passes() {
             "D2",
             "get should be faster",
         ),
-        (
-            &format!("--fault warning-on-success {cli}"),
-            "A1",
-            "should not warn",
-        ),
+        ("--cli ./warns", "A1", "should not warn"),
     ];
     at_once(&cases, |(flags, action, title)| {
         let world = World::new();
         world.write("slow.toml", "slow_call = '100ms'");
+        world.write_program("warns", &warns);
         let flags = flags.replace("CLI-1", &real_cli("1.0.64"));
         let report = world.report(&format!("{RUN} {flags} --actions {action} --seed 1"), 0);
         assert_eq!(report["actions"][0]["result"], "pass", "{flags}");

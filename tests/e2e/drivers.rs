@@ -4,5 +4,4 @@ mod api;
 mod cases;
 mod cli;
 mod conformance;
-mod docs;
 mod mock;

@@ -8,6 +8,7 @@ mod detection;
 mod drivers;
 mod emulator;
 mod filing;
+mod manual;
 mod page;
 mod run;
 mod setup;

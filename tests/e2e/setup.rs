@@ -1,8 +1,5 @@
 //! Configuration, and `doctor`.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::{Value, json};
 
 use crate::support::{Cloud, World, checkout, column, real_cli};
@@ -121,8 +118,7 @@ fn a_cli_that_has_renamed_a_command_is_explained_and_never_filed() {
 exec {0} "${{@/#mkdir/no-mkdir}}""#,
         real_cli("2.0.21")
     );
-    world.write("renamed", script);
-    fs::set_permissions(world.path("renamed"), fs::Permissions::from_mode(0o755)).unwrap();
+    world.write_program("renamed", &script);
 
     let failed = checks(&world.report("doctor --cli ./renamed", 2), "fail");
     assert!(

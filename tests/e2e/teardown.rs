@@ -115,6 +115,27 @@ fn a_create_whose_reply_is_an_error_is_still_looked_for() {
 }
 
 #[test]
+fn what_a_faulty_get_denies_is_still_deleted() {
+    for (fault, action) in [
+        ("paused-not-found", "D1"),
+        ("snapshot-get-wrong-region", "G2"),
+    ] {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let mut world = World::on(&cloud);
+        world.env.push((
+            "AGENTUITY_CATALYST_URL".into(),
+            format!("{}/region/usw", cloud.url),
+        ));
+        let report = world.report(
+            &format!("run --driver api --actions {action} --no-triage"),
+            1,
+        );
+        assert_eq!(column(&report["findings"], "action"), [action]);
+        assert_eq!(cloud.live(), [""; 0], "{fault}");
+    }
+}
+
+#[test]
 fn a_delete_that_fails_is_a_finding_and_exit_3_and_the_next_run_completes_it() {
     for (fault, title) in [
         ("delete-fails", "delete answers 500"),

@@ -106,7 +106,7 @@ pub async fn listing(
     Ok(listed.collect())
 }
 
-fn says_not_found(error: &ReplyError) -> bool {
+pub(super) fn says_not_found(error: &ReplyError) -> bool {
     match error.status {
         Some(status) => matches!(status, 404 | 410),
         None => error.message.to_ascii_lowercase().contains("not found"),

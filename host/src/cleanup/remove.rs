@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Presence, look};
+use super::look::says_not_found;
+use super::{Presence, listing, look};
 use crate::command::{Call, Op, Reply, Resource};
 use crate::service::{CallError, Service, ms};
 
@@ -19,12 +20,18 @@ pub struct Removal {
     pub failed_delete: Option<(Call, Reply)>,
 }
 
-pub async fn remove(service: &Service, resource: Resource, id: &str) -> Removal {
+pub async fn remove(service: &Service, resource: Resource, name: &str, id: &str) -> Removal {
+    let target = Target {
+        service,
+        resource,
+        name,
+        id,
+    };
     let delete = match resource {
         Resource::Sandbox => service.prepare(Op::Delete).with("sandbox", id),
         Resource::Snapshot => service.prepare(Op::SnapshotDelete).with("snapshot", id),
     };
-    let mut presence = look(service, resource, id).await;
+    let mut presence = target.look(false).await;
     let mut removal = Removal {
         remains: None,
         failed_delete: None,
@@ -33,7 +40,9 @@ pub async fn remove(service: &Service, resource: Resource, id: &str) -> Removal 
         return removal;
     }
     for (attempt, settle) in SETTLE.into_iter().enumerate() {
-        if presence == Presence::Asleep {
+        if resource == Resource::Sandbox
+            && matches!(presence, Presence::Asleep | Presence::Unknown(_))
+        {
             // If this fails, the delete is still worth trying.
             service
                 .send(&service.prepare(Op::Resume).with("sandbox", id))
@@ -41,13 +50,11 @@ pub async fn remove(service: &Service, resource: Resource, id: &str) -> Removal 
         }
         let reply = service.send(&delete).await;
         let accepted = reply.error.is_none() && reply.json.is_some();
-        presence = await_end(
-            service,
-            resource,
-            id,
-            if accepted { settle } else { settle / 8 },
-        )
-        .await;
+        // Where the refusal is "not found", it is the listing that has to catch up.
+        let is_awaited = accepted || reply.error.as_ref().is_some_and(says_not_found);
+        presence = target
+            .await_end(accepted, if is_awaited { settle } else { settle / 8 })
+            .await;
         if presence.has_ended() {
             removal.remains = None;
             break;
@@ -61,7 +68,8 @@ pub async fn remove(service: &Service, resource: Resource, id: &str) -> Removal 
             break;
         }
         // A 409 says "not now", so it is a fault only if it lasts.
-        let refused = !accepted && reply.error.as_ref().and_then(|error| error.status) != Some(409);
+        let refused =
+            !is_awaited && reply.error.as_ref().and_then(|error| error.status) != Some(409);
         let lasting = attempt + 1 == SETTLE.len() && !matches!(presence, Presence::Unknown(_));
         if refused || lasting {
             removal.failed_delete.get_or_insert((delete.clone(), reply));
@@ -70,19 +78,43 @@ pub async fn remove(service: &Service, resource: Resource, id: &str) -> Removal 
     removal
 }
 
-async fn await_end(service: &Service, resource: Resource, id: &str, settle: Duration) -> Presence {
-    let (start, mut pause) = (Instant::now(), ms(25));
-    loop {
-        let presence = look(service, resource, id).await;
-        let patience = if presence == Presence::Stopping {
-            MAX_STOPPING
-        } else {
-            settle
-        };
-        if presence.has_ended() || start.elapsed() >= patience {
+struct Target<'a> {
+    service: &'a Service,
+    resource: Resource,
+    name: &'a str,
+    id: &'a str,
+}
+
+impl Target<'_> {
+    /// A faulty `get` can deny what exists. So unless a delete was accepted, the listing must agree.
+    async fn look(&self, delete_accepted: bool) -> Presence {
+        let presence = look(self.service, self.resource, self.id).await;
+        if presence != Presence::Gone || delete_accepted {
             return presence;
         }
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(ms(1000));
+        let filter = (self.resource == Resource::Sandbox).then_some(("name", self.name));
+        let listed = listing(self.service, self.resource, filter).await;
+        if listed.iter().flatten().any(|it| it.id == self.id) {
+            Presence::Unknown("it is not found, yet it is listed".to_owned())
+        } else {
+            Presence::Gone
+        }
+    }
+
+    async fn await_end(&self, delete_accepted: bool, settle: Duration) -> Presence {
+        let (start, mut pause) = (Instant::now(), ms(25));
+        loop {
+            let presence = self.look(delete_accepted).await;
+            let patience = if presence == Presence::Stopping {
+                MAX_STOPPING
+            } else {
+                settle
+            };
+            if presence.has_ended() || start.elapsed() >= patience {
+                return presence;
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(ms(1000));
+        }
     }
 }

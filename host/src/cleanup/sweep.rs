@@ -131,7 +131,12 @@ impl Swept {
                     .region
                     .as_ref()
                     .map_or_else(|| service.clone(), |region| service.in_region(region));
-                (remove(&service, it.resource, &it.id).await.remains, it)
+                (
+                    remove(&service, it.resource, &it.name, &it.id)
+                        .await
+                        .remains,
+                    it,
+                )
             });
             for (remains, it) in removals
                 .buffer_unordered(DELETES_AT_ONCE)

@@ -11,7 +11,7 @@ use super::{Plan, Planner, Seed};
 use crate::draw::Stream;
 
 /// How many seeds compete for each run while something is uncovered.
-const CANDIDATES: usize = 200;
+const CANDIDATES: usize = 400;
 
 /// Steering ends after this many runs in a row that covered nothing new: a quota can put an
 /// action out of reach.
@@ -48,13 +48,29 @@ impl Steering {
         }
     }
 
-    fn novelty(&self, plan: &Plan) -> usize {
-        let actions = plan
-            .steps
+    /// The candidate that covers most of what is left. The rarer a thing is among the candidates,
+    /// the more it counts, since what is common gets covered along the way.
+    fn most_novel(&self, candidates: Vec<Plan>) -> (usize, Plan) {
+        let frequency = candidates
             .iter()
-            .filter(|step| self.actions.contains(&step.action.id))
-            .count();
-        actions + usize::from(self.places.contains(&place(plan)))
+            .flat_map(|plan| self.uncovered(plan))
+            .counts();
+        let novelty = |plan: &Plan| -> usize {
+            let actions = self
+                .uncovered(plan)
+                .map(|id| (CANDIDATES / frequency[id]).isqrt());
+            actions.sum::<usize>() + usize::from(self.places.contains(&place(plan)))
+        };
+        let scored = candidates.iter().map(|plan| (novelty(plan), plan));
+        let (score, best) = scored
+            .max_by_key(|(score, _)| *score)
+            .expect("there are candidates");
+        (score, best.clone())
+    }
+
+    fn uncovered<'a>(&self, plan: &'a Plan) -> impl Iterator<Item = &'a String> {
+        let ids = plan.steps.iter().map(|step| &step.action.id);
+        ids.filter(|id| self.actions.contains(*id))
     }
 
     fn any_plan(&mut self) -> Plan {
@@ -66,19 +82,14 @@ impl Iterator for Steering {
     type Item = Plan;
 
     fn next(&mut self) -> Option<Plan> {
-        let mut best = self.any_plan();
         if (self.actions.is_empty() && self.places.is_empty())
             || self.fruitless_runs == MAX_FRUITLESS_RUNS
         {
-            return Some(best);
+            return Some(self.any_plan());
         }
-        for _ in 1..CANDIDATES {
-            let rival = self.any_plan();
-            if self.novelty(&rival) > self.novelty(&best) {
-                best = rival;
-            }
-        }
-        self.fruitless_runs = if self.novelty(&best) == 0 {
+        let candidates = (0..CANDIDATES).map(|_| self.any_plan()).collect();
+        let (novelty, best) = self.most_novel(candidates);
+        self.fruitless_runs = if novelty == 0 {
             self.fruitless_runs + 1
         } else {
             0

@@ -190,3 +190,68 @@ impl Record {
 fn file_of(folder: &Path) -> PathBuf {
     folder.join(FILE_NAME)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::JobKind;
+    use super::super::samples::{self, Outcome};
+    use super::*;
+
+    /// The file of a run with a pass and a bug, in which this text was noted, and its record.
+    fn written(text: &str) -> (Vec<u8>, Record) {
+        let folder = tempfile::tempdir().unwrap();
+        let recorder = Recorder::create(folder.path(), samples::header(JobKind::Run)).unwrap();
+        let steps = [
+            (samples::action("A1"), Outcome::Pass),
+            (
+                samples::action("B2"),
+                Outcome::Fail(Box::new(samples::bug('a', "B2"))),
+            ),
+        ];
+        recorder.emit(Event::Noted(text.to_owned()));
+        samples::run(0, "usw", &steps)
+            .into_iter()
+            .for_each(|event| recorder.emit(event));
+        (
+            fs::read(file_of(folder.path())).unwrap(),
+            recorder.read(Record::clone),
+        )
+    }
+
+    fn load(bytes: &[u8]) -> Result<Record> {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(file_of(folder.path()), bytes).unwrap();
+        Record::load(&[folder.path().to_owned()])
+    }
+
+    proptest! {
+        #[test]
+        fn a_record_reads_back_whatever_its_text(text in any::<String>()) {
+            let (bytes, record) = written(&text);
+            let loaded = load(&bytes).unwrap();
+            prop_assert_eq!((&loaded.header, &loaded.notes), (&record.header, &record.notes));
+            prop_assert_eq!(&loaded.findings[0].finding, &record.findings[0].finding);
+        }
+
+        #[test]
+        fn a_record_cut_anywhere_after_its_header_keeps_its_whole_lines(text in any::<String>(), cut in any::<prop::sample::Index>()) {
+            let (bytes, _) = written(&text);
+            let header = bytes.iter().position(|byte| *byte == b'\n').unwrap();
+            let kept = &bytes[..header + cut.index(bytes.len() - header)];
+            let has_finding = kept.split(|byte| *byte == b'\n').any(|line| matches!(serde_json::from_slice(line), Ok(Event::Found(_))));
+            prop_assert_eq!(load(kept).unwrap().findings.len(), usize::from(has_finding));
+        }
+
+        #[test]
+        fn a_damaged_record_is_read_or_gets_a_line_number(at in any::<prop::sample::Index>(), junk in prop::collection::vec(any::<u8>(), 1..9)) {
+            let (mut bytes, _) = written("a note");
+            let at = at.index(bytes.len());
+            bytes.splice(at..=at, junk);
+            if let Err(error) = load(&bytes) {
+                prop_assert!(format!("{error:#}").contains(", line "), "{error:#}");
+            }
+        }
+    }
+}

@@ -211,7 +211,7 @@ impl Inventory {
                 Vec::new()
             });
         for id in ids {
-            let removal = remove(&self.service, resource, &id).await;
+            let removal = remove(&self.service, resource, name, &id).await;
             faults.extend(
                 removal
                     .failed_delete

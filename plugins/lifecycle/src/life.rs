@@ -38,6 +38,7 @@ pub fn whole(step: &Step) {
     });
     draw::part(|| {
         if let Some(info) = mirror.pause() {
+            draw::part(|| listing::agrees(&sandbox, &info));
             draw::part(|| listing::filters(&sandbox, &info.status(), "idle"));
         }
         mirror.resume();

@@ -78,6 +78,16 @@ impl World {
         fs::write(path, content).unwrap();
     }
 
+    pub fn write_program(&self, relative: &str, script: &str) {
+        // Written by another process, since a file that any thread's child holds open cannot be run.
+        let install = r#"printf %s "$1" >"$0" && chmod +x "$0""#;
+        let status = self
+            .program("sh")
+            .args(["-c", install, relative, script])
+            .status();
+        assert!(status.unwrap().success());
+    }
+
     /// Empty if the file is not there.
     pub fn read(&self, relative: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.path(relative)).unwrap_or_default()).into_owned()

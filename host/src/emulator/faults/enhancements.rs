@@ -1,4 +1,4 @@
-//! Cases that are correct but could be better, one for each kind that a tester can recognise.
+//! Cases that are correct but could be better, of the kinds that a service can show.
 
 use std::path::Path;
 use std::time::Duration;
@@ -31,8 +31,6 @@ pub const FAULTS: &[Fault] = &[
         }),
     Fault::new("no-session-id", Enhancement, "Errors carry no session id")
         .after(ALL, |_, reply, _| Some(Err(ApiError { has_session: false, ..reply.as_ref().err()?.clone() }))),
-    Fault::new("get-omits-description", Enhancement, "`get` leaves out the description that `list` shows")
-        .data(&[Get], |_, data| take(data, "description").map(drop)),
     Fault::new("no-duration", Enhancement, "A finished execution has no `durationMs`")
         .data(&[GetExecution], |_, data| take(data, "durationMs").map(drop)),
     Fault::new("error-omits-path", Enhancement, "A file error gives the cause but not the path")
@@ -46,12 +44,6 @@ pub const FAULTS: &[Fault] = &[
             let place = disk.locate(Path::new(path(call)), Follow::All)?;
             place.volume.set_mode(&place.path, 0o666)
         })),
-    // No other reply makes the CLI warn on a success, and with `--json` it prints only the field.
-    Fault::new("warning-on-success", Enhancement, "Every exec says `autoResumed`, so the CLI warns though nothing was paused")
-        .after(&[Exec], |_, reply, _| match reply {
-            Ok(Reply::Json(json)) => Some(Ok(Reply::Json(json!({"success": true, "data": json["data"], "autoResumed": true})))),
-            _ => None,
-        }),
     Fault::new("rm-bare-success", Enhancement, "Removing a path does not say whether it was found")
         .after(&[Rm, Rmdir], |_, reply, _| reply.is_ok().then(|| Ok(Reply::done()))),
 ];

@@ -1,0 +1,90 @@
+"""What the measuring scripts share: a release build, and a throwaway place to run it in."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+CLI = ROOT / ".tools/bin/agentuity"
+
+# Nothing can listen here, and the CLI's own defaults are public hosts.
+NOWHERE = "http://127.0.0.1:0"
+
+Json = dict[str, Any]
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def bugs(report: Json) -> list[Json]:
+    return [finding for finding in report["findings"] if finding["type"] == "bug"]
+
+
+def table(head: list[str], rows: list[list[str]]) -> str:
+    lines = [head, ["---"] * len(head), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+class Lab:
+    """Runs programs in a temporary folder, with a home of its own and no URL but loopback ones."""
+
+    def __init__(self, binary: Path, folder: Path) -> None:
+        self.binary = str(binary)
+        self.folder = folder
+        (folder / "tmp").mkdir()
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder),
+            "TMPDIR": str(folder / "tmp"),
+            "FUZZ_HOST_PACE": "off",
+            "AGENTUITY_SKIP_VERSION_CHECK": "1",
+            **{f"AGENTUITY_{api}_URL": NOWHERE for api in ("API", "CATALYST", "STREAM")},
+        }
+
+    def start(self, *argv: str) -> subprocess.Popen[str]:
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            argv, cwd=self.folder, env=self.env, text=True, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
+
+    def report(self, *arguments: str) -> Json:
+        """The JSON that fuzz-host prints, whatever its exit status."""
+        stdout, stderr = self.start(self.binary, *arguments, "--format=json").communicate()
+        if not stdout:
+            sys.exit(f"fuzz-host {' '.join(arguments)} failed:\n{stderr}")
+        report: Json = json.loads(stdout)
+        return report
+
+    @contextlib.contextmanager
+    def emulator(self, *arguments: str) -> Iterator[str]:
+        """Logs in to an emulator in a process of its own, and gives its URL."""
+        logged_out = self.env
+        with self.start(self.binary, "emulator", "--format=json", *arguments) as process:
+            try:
+                assert process.stdout
+                greeting = json.loads(process.stdout.readline())
+                self.env = logged_out | greeting["env"]
+                yield greeting["url"]
+            finally:
+                self.env = logged_out
+                process.terminate()
+
+
+@contextlib.contextmanager
+def lab() -> Iterator[Lab]:
+    """Builds a release, unless FUZZ_HOST_BINARY names the binary to measure."""
+    binary = os.environ.get("FUZZ_HOST_BINARY")
+    subprocess.run([ROOT / "scripts/setup", "build", "sandbox", "cli"], check=True)
+    if not binary:
+        subprocess.run(["cargo", "build", "--locked", "--release", "--target-dir=target"], cwd=ROOT, check=True)
+    with tempfile.TemporaryDirectory(prefix="fuzz-host-lab-") as folder:
+        # Under root, the emulator's commands run as `nobody`, who must reach their storage.
+        os.chmod(folder, 0o711)
+        yield Lab(Path(binary or ROOT / "target/release/fuzz-host").resolve(), Path(folder))
