@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::command::Resource;
@@ -110,7 +110,7 @@ impl Journal {
 
     /// If this fails, the resource must not be created.
     pub fn creating(&self, item: Item) -> io::Result<()> {
-        let mut open = self.lock();
+        let mut open = self.open.lock();
         self.write(&Line::Creating(item.clone()))?;
         open.insert(item.name.clone(), item);
         Ok(())
@@ -129,7 +129,8 @@ impl Journal {
 
     /// What would be left if the process ended now.
     pub fn outliving(&self) -> Vec<Item> {
-        self.lock()
+        self.open
+            .lock()
             .values()
             .filter(|_| self.file.is_some())
             .cloned()
@@ -138,14 +139,14 @@ impl Journal {
 
     /// Removes the file, unless it names something for a later sweep to delete.
     pub fn close(&self) {
-        if let Some((path, _)) = self.file.as_ref().filter(|_| self.lock().is_empty()) {
+        if let Some((path, _)) = self.file.as_ref().filter(|_| self.open.lock().is_empty()) {
             discard(path);
         }
     }
 
     /// Losing one of these lines only makes a later sweep look for the name.
     fn note(&self, line: Line) {
-        let mut open = self.lock();
+        let mut open = self.open.lock();
         if let Err(error) = self.write(&line) {
             tracing::warn!("cannot write to the journal: {error}");
         }
@@ -156,10 +157,6 @@ impl Journal {
         self.file.as_ref().map_or(Ok(()), |(_, file)| {
             lines::mend(file).and_then(|()| lines::append(file, line))
         })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Item>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

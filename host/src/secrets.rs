@@ -3,8 +3,9 @@
 //! The list of known secrets is process-wide, so that no writer can be handed a stale one.
 
 use std::borrow::Cow;
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::LazyLock;
 
+use parking_lot::RwLock;
 use regex::Regex;
 use serde_json::Value;
 
@@ -45,11 +46,7 @@ struct Known {
 /// Registers one of the user's own keys.
 pub fn protect(key: &str) {
     if !key.is_empty() {
-        KNOWN
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .own
-            .push(key.to_owned());
+        KNOWN.write().own.push(key.to_owned());
     }
 }
 
@@ -58,7 +55,7 @@ pub fn protect(key: &str) {
 pub fn learn_from(environment: &str) {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&format!("{SECRET_NAME}$")).expect("valid"));
-    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    let mut known = KNOWN.write();
     for (name, value) in environment.lines().filter_map(|line| line.split_once('=')) {
         let value = value.trim().trim_matches(['"', '\'']);
         if NAME.is_match(name)
@@ -78,7 +75,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     if text.len() < MIN_SECRET_BYTES {
         return text;
     }
-    let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    let known = KNOWN.read();
     for secret in known.own.iter().chain(&known.learnt) {
         if secret.len() >= MIN_SECRET_BYTES && text.contains(secret) {
             text = text.replace(secret, MASK).into();

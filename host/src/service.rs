@@ -1,9 +1,10 @@
 //! The host's line to the service: a driver, with back-off, timing and paging added.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::command::{Call, Ending, Op, Reply, Trouble};
@@ -118,7 +119,7 @@ impl Service {
                 "rate limited: holding all calls for {}",
                 humantime::format_duration(wait)
             );
-            let mut meter = self.meter();
+            let mut meter = self.meter.lock();
             meter.hold_until = meter.hold_until.max(Some(Instant::now() + wait));
             if matches!(call.op, Op::Exec | Op::Run) {
                 return reply;
@@ -179,23 +180,24 @@ impl Service {
 
     /// The time so far during which at least one call was under way.
     pub fn busy(&self) -> Duration {
-        self.meter().busy
+        self.meter.lock().busy
     }
 
     /// How long each call took since this was last asked, by command.
     pub fn take_timings_us(&self) -> BTreeMap<String, Vec<u64>> {
-        std::mem::take(&mut self.meter().timings_us)
+        std::mem::take(&mut self.meter.lock().timings_us)
     }
 
     async fn send_once(&self, call: &Call) -> Reply {
-        let hold_until = self.meter().hold_until;
+        let hold_until = self.meter.lock().hold_until;
         if let Some(until) = hold_until.filter(|until| *until > Instant::now()) {
             tokio::time::sleep_until(until.into()).await;
         }
         let under_way = UnderWay::start(self);
         let reply = self.driver.call(call).await;
         drop(under_way);
-        self.meter()
+        self.meter
+            .lock()
             .timings_us
             .entry(call.op.to_string())
             .or_default()
@@ -207,10 +209,6 @@ impl Service {
         );
         reply
     }
-
-    fn meter(&self) -> MutexGuard<'_, Meter> {
-        self.meter.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Counts a call as under way until it ends or is dropped.
@@ -218,7 +216,7 @@ struct UnderWay<'a>(&'a Service);
 
 impl<'a> UnderWay<'a> {
     fn start(service: &'a Service) -> Self {
-        let mut meter = service.meter();
+        let mut meter = service.meter.lock();
         meter.under_way += 1;
         meter.busy_since.get_or_insert_with(Instant::now);
         UnderWay(service)
@@ -227,7 +225,7 @@ impl<'a> UnderWay<'a> {
 
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
-        let mut meter = self.0.meter();
+        let mut meter = self.0.meter.lock();
         meter.under_way -= 1;
         if meter.under_way == 0 {
             let stretch = meter.busy_since.take().map(|since| since.elapsed());

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -19,7 +20,7 @@ use super::process::Process;
 use super::sandbox::{Event, Sandbox, Spec, State};
 use super::stream::Stream;
 use super::supervisor::Supervisor;
-use super::support::{blocking, lock, new_id};
+use super::support::{blocking, new_id};
 use super::tasks::TaskStore;
 
 pub const REGIONS: [(&str, &str); 3] = [
@@ -160,8 +161,8 @@ impl Service {
     }
 
     /// Locks the registry. A sandbox's state may be read under this lock, never the other way round.
-    pub fn registry(&self) -> std::sync::MutexGuard<'_, Registry> {
-        lock(&self.registry)
+    pub fn registry(&self) -> parking_lot::MutexGuard<'_, Registry> {
+        self.registry.lock()
     }
 
     pub fn sandbox(&self, id: &str) -> Option<Arc<Sandbox>> {

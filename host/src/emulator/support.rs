@@ -1,7 +1,5 @@
 //! Small helpers that the whole emulator uses.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use jiff::Timestamp;
 
 /// A random id such as `exe_3e9c…`, with this many hex digits.
@@ -15,11 +13,6 @@ pub fn new_id(prefix: &str, digits: usize) -> String {
 /// A time as the service writes it: RFC 3339 with milliseconds.
 pub fn stamp(time: Timestamp) -> String {
     format!("{time:.3}")
-}
-
-/// Locks a mutex even after a panic, so that one failed request does not take down the rest.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs blocking work away from the runtime's threads.

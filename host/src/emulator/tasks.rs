@@ -2,15 +2,16 @@
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fs, io};
 
 use anyhow::Context;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::error::{ApiError, Result};
-use super::support::{blocking, lock};
+use super::support::blocking;
 
 /// A task, in the service's own field names.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,7 +70,7 @@ impl TaskStore {
     }
 
     pub fn all(&self) -> Arc<Vec<Task>> {
-        lock(&self.tasks).clone()
+        self.tasks.lock().clone()
     }
 
     /// Makes a change, which takes effect only if it could be saved.
@@ -90,7 +91,7 @@ impl TaskStore {
             })
             .await?;
         }
-        *lock(&self.tasks) = tasks;
+        *self.tasks.lock() = tasks;
         Ok(result)
     }
 }

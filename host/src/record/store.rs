@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
+use parking_lot::Mutex;
 
 use super::{Event, FORMAT_VERSION, Header, Record};
 use crate::{lines, secrets};
@@ -92,7 +92,7 @@ impl Recorder {
     #[must_use]
     pub fn observed_by(self, mut observer: Box<dyn Observer>) -> Self {
         self.read(|record| observer.observe(&Event::Started(record.header.clone()), record));
-        self.lock().observer = Some(observer);
+        self.0.lock().observer = Some(observer);
         self
     }
 
@@ -100,7 +100,7 @@ impl Recorder {
     pub fn emit(&self, event: Event) {
         let mut json = serde_json::to_value(&event).expect("events are plain data");
         secrets::redact_json(&mut json);
-        let mut state = self.lock();
+        let mut state = self.0.lock();
         let mut failures = Vec::new();
         state.files.retain(|(path, file)| {
             // Filing starts only once a finding is safely on disk.
@@ -127,16 +127,12 @@ impl Recorder {
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {
-        look(&self.lock().record)
+        look(&self.0.lock().record)
     }
 
     /// Whether events have failed to reach the disk.
     pub fn broken(&self) -> bool {
-        self.lock().broken
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().broken
     }
 }
 

@@ -1,11 +1,12 @@
 //! Everything that one run has created. Each creation goes through here, so teardown misses none.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -104,7 +105,7 @@ impl Inventory {
 
         let (sender, receiver) = tokio::sync::oneshot::channel();
         {
-            let mut state = self.lock();
+            let mut state = self.state.lock();
             let source = call.get("sandbox").map(str::to_owned);
             let (inventory, service, key) = (self.clone(), service.clone(), name.clone());
             let task = tokio::spawn(async move {
@@ -130,7 +131,7 @@ impl Inventory {
 
     /// How many sandboxes the run has spent.
     pub fn sandboxes(&self) -> u32 {
-        self.lock().account.sandboxes
+        self.state.lock().account.sandboxes
     }
 
     /// Deletes what `chosen` picks by name, newest first. If this is cut off, a later call
@@ -138,6 +139,7 @@ impl Inventory {
     pub async fn release(&self, chosen: impl Fn(&str) -> bool) {
         loop {
             let next = self
+                .state
                 .lock()
                 .held
                 .iter_mut()
@@ -152,11 +154,12 @@ impl Inventory {
     }
 
     pub fn has_leftovers(&self) -> bool {
-        !self.lock().account.leftovers.is_empty()
+        !self.state.lock().account.leftovers.is_empty()
     }
 
     pub fn was_left(&self, id: &str) -> bool {
-        self.lock()
+        self.state
+            .lock()
             .account
             .leftovers
             .iter()
@@ -164,11 +167,11 @@ impl Inventory {
     }
 
     pub fn take_account(&self) -> Account {
-        std::mem::take(&mut self.lock().account)
+        std::mem::take(&mut self.state.lock().account)
     }
 
     fn answered(&self, name: &str, creation: Creation) {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         let State { held, account } = &mut *state;
         let Some(held) = held.iter_mut().find(|held| held.name == name) else {
             return;
@@ -186,6 +189,7 @@ impl Inventory {
 
     async fn release_one(&self, name: &str) {
         let found = self
+            .state
             .lock()
             .held
             .iter()
@@ -223,7 +227,7 @@ impl Inventory {
             self.job.journal.gone(name);
         }
 
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         if let Some(index) = state.held.iter().position(|held| held.name == name)
             && let held = state.held.remove(index)
             && held.is_live_sandbox()
@@ -283,10 +287,6 @@ impl Inventory {
                 }
             }
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The host's side of a running action: each command is vetted, sent, kept and judged here.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::bench::Bench;
 use super::fault::Exchange;
@@ -49,7 +50,7 @@ impl StepPort {
     }
 
     pub fn take_log(&self) -> Log {
-        let mut log = std::mem::take(&mut *lock(&self.log));
+        let mut log = std::mem::take(&mut *self.log.lock());
         log.commands.sort_by_key(|command| command.start_ms);
         log
     }
@@ -124,7 +125,7 @@ impl StepPort {
             _ => judge::broken_rule(call, reply, expect_failure).map(Verdict::Fail),
         };
 
-        let mut log = lock(&self.log);
+        let mut log = self.log.lock();
         log.commands.push(exchange.record.clone());
         log.trouble = log.trouble.or(reply.trouble);
         if call.op == Op::Delete {
@@ -153,12 +154,14 @@ impl StepPort {
 impl Port for StepPort {
     async fn call(self: Arc<Self>, request: Request) -> Result<Answer, Verdict> {
         let expect_failure = request.expect_failure || request.invalid.is_some();
-        let call = lock(&self.scope)
+        let call = self
+            .scope
+            .lock()
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
         let start_ms = self.start.elapsed().as_millis() as u64;
         let reply = self.send(&call).await?;
-        lock(&self.scope).observe(&call, &reply);
+        self.scope.lock().observe(&call, &reply);
         match self.review(&call, &reply, start_ms, expect_failure) {
             Some(verdict) => Err(verdict),
             None => Ok(Answer {
@@ -171,8 +174,4 @@ impl Port for StepPort {
             }),
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,10 +5,10 @@ mod progress;
 
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use console::{Style, StyledObject};
 use indicatif::ProgressBar;
+use parking_lot::{Mutex, MutexGuard};
 
 pub use logging::init;
 pub use progress::Progress;
@@ -91,5 +91,5 @@ fn above_live_display<T>(write: impl FnOnce() -> T) -> T {
 }
 
 fn live() -> MutexGuard<'static, Option<ProgressBar>> {
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+    LIVE.lock()
 }

@@ -1,8 +1,8 @@
 //! Which host and org a call goes to, with the look-ups that the CLI caches.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -29,7 +29,7 @@ pub(super) struct Location {
 
 impl Directory {
     pub fn remember(&self, sandbox: &str, location: Location) {
-        let mut sandboxes = self.sandboxes();
+        let mut sandboxes = self.sandboxes.lock();
         if sandboxes.len() >= MAX_REMEMBERED_SANDBOXES {
             sandboxes.clear();
         }
@@ -37,13 +37,7 @@ impl Directory {
     }
 
     pub fn forget(&self, sandbox: &str) {
-        self.sandboxes().remove(sandbox);
-    }
-
-    fn sandboxes(&self) -> MutexGuard<'_, HashMap<String, Location>> {
-        self.sandboxes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        self.sandboxes.lock().remove(sandbox);
     }
 }
 
@@ -82,7 +76,7 @@ impl Exchange<'_> {
     /// The API of the region that the call's sandbox is in.
     pub(super) async fn sandbox_api(&self) -> Result<Api<'_>, Fault> {
         let sandbox = self.value("sandbox");
-        let known = self.driver.directory.sandboxes().get(sandbox).cloned();
+        let known = self.driver.directory.sandboxes.lock().get(sandbox).cloned();
         let is_new = known.is_none();
         let location = match known {
             Some(location) => location,

@@ -8,10 +8,11 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{self, BufReader, ErrorKind};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use cap_std::fs::MetadataExt;
+use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use self::archive::Fidelity;
@@ -20,7 +21,7 @@ pub use self::storage::{Image, Storage};
 pub use self::volume::{Entry, MODE_BITS, parent};
 use self::volume::{TOP, Volume};
 use super::limits::LINK_HOPS;
-use super::support::{blocking, lock};
+use super::support::blocking;
 
 pub const HOME: &str = "/home/agentuity";
 const TMP: &str = "/tmp";
@@ -84,7 +85,7 @@ impl Disk {
 
     /// Works on the files, blocking.
     pub fn with<T>(&self, work: impl FnOnce(&Files) -> io::Result<T>) -> io::Result<T> {
-        let _turn = lock(&self.turn);
+        let _turn = self.turn.lock();
         let open = |path: PathBuf| Volume::open(&path, self.storage.owner);
         work(&Files {
             disk: self,
@@ -109,7 +110,7 @@ impl Disk {
     }
 
     pub fn remove(&self) {
-        let _turn = lock(&self.turn);
+        let _turn = self.turn.lock();
         storage::remove_tree(&self.folder);
     }
 }

@@ -12,10 +12,11 @@ mod saves;
 
 use std::collections::HashSet;
 use std::io::Read;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 use strum::{EnumIter, IntoStaticStr};
@@ -23,7 +24,7 @@ use strum::{EnumIter, IntoStaticStr};
 use super::api;
 use super::call::{Call, Op, Reply};
 use super::error::Result;
-use super::support::{blocking, lock, unknown_name};
+use super::support::{blocking, unknown_name};
 
 /// A kind of bug that has been reported in sandbox services, or one of two other purposes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, EnumIter, IntoStaticStr)]
@@ -181,7 +182,7 @@ impl Memory {
 
     /// Sets a mark, and says whether it is new.
     fn mark(&self, key: &str) -> bool {
-        let mut marks = lock(&self.marks);
+        let mut marks = self.marks.lock();
         if marks.len() == Self::MOST_MARKS {
             marks.clear();
         }
@@ -190,7 +191,7 @@ impl Memory {
 
     /// Counts from 1.
     fn next(&self) -> u64 {
-        let mut count = lock(&self.count);
+        let mut count = self.count.lock();
         *count += 1;
         *count
     }
@@ -209,12 +210,12 @@ impl Planted {
                 planted.push((find(name)?, Arc::default()));
             }
         }
-        *lock(&self.0) = planted;
+        *self.0.lock() = planted;
         Ok(())
     }
 
     pub fn names(&self) -> Vec<&'static str> {
-        lock(&self.0).iter().map(|(fault, _)| fault.name).collect()
+        self.0.lock().iter().map(|(fault, _)| fault.name).collect()
     }
 
     /// Answers a call as the healthy service would, but for the planted faults.
@@ -265,7 +266,7 @@ impl Planted {
     }
 
     fn hooks(&self, op: Op) -> Vec<(Hook, Arc<Memory>)> {
-        let planted = lock(&self.0);
+        let planted = self.0.lock();
         let all = planted.iter().flat_map(|(fault, memory)| {
             fault.hooks.iter().flatten().map(move |hook| (hook, memory))
         });

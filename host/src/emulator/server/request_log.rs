@@ -1,14 +1,13 @@
 //! A bounded log of requests, kept only while a test asks for it.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::Mutex;
 
 use axum::http::request::Parts;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::emulator::limits::{LOGGED_BODY_BYTES, LOGGED_REQUESTS};
-use crate::emulator::support::lock;
 
 #[derive(Default)]
 pub struct RequestLog(Mutex<Option<VecDeque<Value>>>);
@@ -16,15 +15,15 @@ pub struct RequestLog(Mutex<Option<VecDeque<Value>>>);
 impl RequestLog {
     /// Empties the log, and turns it on or off.
     pub fn reset(&self, on: bool) {
-        *lock(&self.0) = on.then(VecDeque::new);
+        *self.0.lock() = on.then(VecDeque::new);
     }
 
     pub fn entries(&self) -> Value {
-        lock(&self.0).iter().flatten().cloned().collect()
+        self.0.lock().iter().flatten().cloned().collect()
     }
 
     pub fn record(&self, head: &Parts, query: &HashMap<String, String>, body: &[u8]) {
-        let mut log = lock(&self.0);
+        let mut log = self.0.lock();
         let Some(entries) = log.as_mut() else { return };
         if entries.len() == LOGGED_REQUESTS {
             entries.pop_front();

@@ -1,7 +1,8 @@
 //! The `draw` import: bounds each request and hands it to the step's source.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use wasmtime::Result;
 
 use super::bindings::fuzz_host::plugin::draw::Host;
@@ -23,7 +24,7 @@ impl SharedSource {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Source> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn finish(self) -> Tape {

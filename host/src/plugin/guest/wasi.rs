@@ -2,10 +2,11 @@
 //! arguments or environment.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::WasiCtx;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
@@ -85,11 +86,7 @@ impl Log {
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.lock()).into_owned()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<u8>> {
-        self.bytes.lock().unwrap_or_else(PoisonError::into_inner)
+        String::from_utf8_lossy(&self.bytes.lock()).into_owned()
     }
 }
 
@@ -115,7 +112,7 @@ impl OutputStream for Log {
         self.budget
             .spend(bytes.len())
             .map_err(|stop| StreamError::Trap(stop.into()))?;
-        self.lock().extend_from_slice(&bytes);
+        self.bytes.lock().extend_from_slice(&bytes);
         Ok(())
     }
 
