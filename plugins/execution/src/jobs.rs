@@ -89,10 +89,13 @@ fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
     );
     let url = |key| job.fields().get::<Option<String>>(key);
     let combined = url("stdoutStreamUrl") == url("stderrStreamUrl");
-    let expected = printout
-        .text()
-        .strip_suffix('\n')
-        .unwrap_or(printout.text());
+    // Where the streams are one, what follows the last line decides how many line ends are left.
+    let text = printout.text();
+    let expected = if combined {
+        text.trim_end_matches('\n')
+    } else {
+        text.strip_suffix('\n').unwrap_or(text)
+    };
     let read = || {
         let logs = sandbox.job_logs(&job.id()).run().join("\n");
         if combined {
