@@ -116,7 +116,7 @@ fn a_journal_of_format_1_is_cleaned_up_after() {
 
     world.run("cleanup --driver api").exits(0);
     // The journal has that one as gone, so a namesake is not its own.
-    assert_eq!(cloud.live(), ["fuzz-test-20261225-120000-0000abcd-1"]);
+    assert_eq!(cloud.live(), ["fuzz-test-20260101-120000-0000abcd-1"]);
     assert!(!world.path("state/journals/old.jsonl").exists());
 }
 

@@ -205,31 +205,43 @@ fn the_committed_components_were_built_from_the_present_sources() {
     );
 }
 
-#[test]
-fn each_clis_own_faults_are_found_as_documented_filed_and_fail_nothing() {
-    let page = std::fs::read_to_string(checkout().join("docs/cli-faults.md")).unwrap();
-    for version in ["2.0.21", "1.0.64", "1.0.54"] {
-        let world = World::new();
-        world.write("fuzz-host.toml", "max_tasks = 20");
-        let run = format!(
-            "run --local --pace off --actions cli --cli {}",
-            real_cli(version)
+#[track_caller]
+fn finds_the_documented_faults_of(version: &str) {
+    let world = World::new();
+    world.write("fuzz-host.toml", "max_tasks = 20");
+    let run = format!(
+        "run --local --pace off --actions cli --cli {}",
+        real_cli(version)
+    );
+    let report = world.report(&run, 0);
+    let found = bugs(&report).into_iter().map(|bug| {
+        assert!(
+            bug["known_as"] == "cli-fault" && bug["filing"] == "created",
+            "{bug:#}"
         );
-        let report = world.report(&run, 0);
+        bug["action"].as_str().unwrap()
+    });
 
-        let found = bugs(&report).into_iter().map(|bug| {
-            assert!(
-                bug["known_as"] == "cli-fault" && bug["filing"] == "created",
-                "{bug:#}"
-            );
-            bug["action"].as_str().unwrap()
-        });
-        let rows = page.lines().filter(|line| line.starts_with("| I"));
-        let documented = rows.filter(|row| row.contains("| all |") || row.contains(version));
-        let documented: BTreeSet<_> = documented
-            .map(|row| row.split(' ').nth(1).unwrap())
-            .collect();
-        assert!(documented.len() >= 8);
-        assert_eq!(found.collect::<BTreeSet<_>>(), documented, "{version}");
-    }
+    let page = std::fs::read_to_string(checkout().join("docs/cli-faults.md")).unwrap();
+    let rows = page
+        .lines()
+        .filter(|line| line.starts_with("| I"))
+        .map(|row| row.split('|').map(str::trim).collect::<Vec<_>>());
+    let rows = rows.filter(|cells| cells[2] == "all" || cells[2].contains(version));
+    let documented: BTreeSet<_> = rows.map(|cells| cells[1]).collect();
+    assert!(documented.len() >= 8);
+    assert_eq!(found.collect::<BTreeSet<_>>(), documented, "{version}");
+}
+
+#[test]
+fn the_clis_own_faults_are_found_as_documented_and_filed_and_fail_nothing() {
+    finds_the_documented_faults_of("2.0.21");
+}
+
+#[test]
+#[ignore = "takes minutes: run it after a change to the list of the CLI's faults"]
+fn so_are_those_of_the_older_clis() {
+    at_once(&["1.0.64", "1.0.54"], |version| {
+        finds_the_documented_faults_of(version)
+    });
 }

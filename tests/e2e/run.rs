@@ -122,7 +122,7 @@ fn a_planted_fault_is_filed_under_an_epic_that_lists_it() {
     );
     assert_eq!(bug["title"], title);
     assert!(text(&epic["description"]).contains(&format!(
-        "## Child Issues\n\n- {} — {title} (bug, high)",
+        "## Child Issues\n\n- [`{0}`](https://app.agentuity.com/services/task/{0}) — {title} (bug, high)",
         text(&bug["id"])
     )));
     assert_eq!(

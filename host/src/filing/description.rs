@@ -7,7 +7,7 @@ use super::CREATOR;
 use crate::config::DriverKind;
 use crate::finding::{Blame, Finding, FindingType, Token};
 use crate::record::{Entry, Header, Record};
-use crate::text::{code, fence, inline, task_link};
+use crate::text::{code, fence, inline, task_url};
 
 pub const TAG: &str = "sandbox";
 const SOURCE: &str = "sandbox-fuzz-test";
@@ -48,7 +48,8 @@ pub fn epic(record: &Record, children: &[&Entry]) -> String {
     ]);
     let line = |entry: &&Entry| {
         let (id, finding) = (entry.task_id()?, &entry.finding);
-        let link = task_link(id, record.header.on_loopback());
+        let link =
+            task_url(id, false).map_or_else(|| code(id), |url| format!("[{}]({url})", code(id)));
         Some(format!(
             "- {link} — {} ({}, {})",
             inline(&finding.title()),

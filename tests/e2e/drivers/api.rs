@@ -273,15 +273,15 @@ async fn a_stream_that_breaks_is_an_error_and_not_short_output() {
 }
 
 #[tokio::test]
-async fn a_long_poll_that_runs_out_is_repeated() {
+async fn a_long_poll_that_the_service_gives_up_shows_as_it_does_in_the_cli() {
     let answers = AtomicUsize::new(0);
     let mock = Mock::start(move |_, _| match answers.fetch_add(1, Ordering::Relaxed) {
         0..3 => execution("running", ""),
         _ => execution("completed", ""),
     })
     .await;
-    assert_eq!(ask(&mock, &exec()).await.text("/status"), Some("completed"));
-    assert_eq!(mock.requests("/execution/exe_1").len(), 3);
+    assert_eq!(ask(&mock, &exec()).await.text("/status"), Some("running"));
+    assert_eq!(mock.requests("/execution/exe_1").len(), 1);
 }
 
 #[tokio::test]
@@ -309,7 +309,7 @@ async fn endless_bodies_are_cut_off() {
 
 #[tokio::test]
 async fn a_call_ends_at_its_deadline() {
-    let mock = Mock::start(|_, _| execution("running", "")).await;
+    let mock = printing(|| Body::from_stream(stream::pending::<io::Result<Vec<u8>>>())).await;
     let call = Call {
         deadline: Duration::from_millis(200),
         ..exec()

@@ -21,6 +21,7 @@ use crate::driver::output::{BUSY_MESSAGE, NOT_FOUND_MESSAGE};
 /// How long `exec` waits on silent streams once the command has ended. A child of the command can
 /// keep them open for ever.
 const QUIET_STREAM_WAIT: Duration = Duration::from_secs(5);
+const LONG_POLL: &str = "5m";
 /// Keeps a service that answers long polls at once from being asked in a tight loop.
 const POLL_PAUSE: Duration = Duration::from_millis(50);
 
@@ -58,7 +59,12 @@ impl Exchange<'_> {
         let mut output = Output::default();
         let ended = {
             let mut reading = pin!(self.read_streams(streams, &allowance, &mut output));
-            let mut ending = pin!(await_execution(&api, text(&streams["executionId"])));
+            // One poll, as the CLI makes. Asking again would hide a service that gives up early.
+            let mut ending = pin!(poll_execution(
+                &api,
+                text(&streams["executionId"]),
+                LONG_POLL
+            ));
             tokio::select! {
                 read = &mut reading => { read?; ending.await? }
                 ended = &mut ending => {
@@ -290,10 +296,10 @@ fn exiting_with(exit_code: i64, json: Value) -> Success {
     }
 }
 
-/// The execution's final record. Unlike the CLI, this asks again when a long poll runs out.
+/// The execution's final record. It asks again when a long poll runs out.
 pub(super) async fn await_execution(api: &Api<'_>, execution: &str) -> Result<Value, Fault> {
     loop {
-        let record = poll_execution(api, execution, "5m").await?;
+        let record = poll_execution(api, execution, LONG_POLL).await?;
         if !matches!(text(&record["status"]), "queued" | "running") {
             return Ok(record);
         }

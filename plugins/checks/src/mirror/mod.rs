@@ -128,11 +128,7 @@ impl<'a> Mirror<'a> {
             return;
         }
         let root = self.has_used_files.then(|| self.path(""));
-        let seen = survey::take(
-            &self.sandbox,
-            root.as_deref(),
-            &self.state.variables.queries(),
-        );
+        let seen = survey::take(&self.sandbox, root.as_deref(), &self.state.variables);
         survey::compare(self.tree(), &seen.files, self.cause);
         if let Some(tree) = &mut self.state.tree {
             survey::learn_modes(tree, &seen.files);

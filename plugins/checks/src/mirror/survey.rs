@@ -7,6 +7,7 @@ use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Entry, EntryKind, Fault, Kind, Sandbox, Tree, check};
 
 use super::Cause;
+use super::variables::Variables;
 use crate::command::{self, sha256};
 
 /// Prints records that end in NUL: `e MODE SIZE PATH`, `HASH  PATH`, and `l PATH` then the target.
@@ -68,8 +69,9 @@ pub(super) struct Survey {
     pub values: Vec<String>,
 }
 
-/// Lists the tree at `root`, and expands each of `queries` as a shell word.
-pub(super) fn take(sandbox: &Sandbox, root: Option<&str>, queries: &[String]) -> Survey {
+/// Lists the tree at `root`, and reads the variables.
+pub(super) fn take(sandbox: &Sandbox, root: Option<&str>, variables: &Variables) -> Survey {
+    let queries = variables.queries();
     let mut parts = Vec::new();
     if !queries.is_empty() {
         parts.push(format!("printf 'v %s\\0' {}", queries.join(" ")));
@@ -79,8 +81,15 @@ pub(super) fn take(sandbox: &Sandbox, root: Option<&str>, queries: &[String]) ->
         command::answers(sandbox);
         return Survey::default();
     }
-    let printed = command::decoded(&sandbox.shell(&command::encoding(&parts.join("; "))).run());
-    let printed = String::from_utf8_lossy(&printed);
+    // A minimal case is for people to read, so what needs no encoding gets none.
+    let printed = if root.is_none() && variables.are_plain() {
+        command::shell(sandbox, &format!("{}; echo", parts[0]))
+            .trim_end_matches('\n')
+            .to_owned()
+    } else {
+        let encoded = sandbox.shell(&command::encoding(&parts.join("; "))).run();
+        String::from_utf8_lossy(&command::decoded(&encoded)).into_owned()
+    };
     parse(&printed)
         .filter(|survey| survey.values.len() == queries.len())
         .unwrap_or_else(|| {

@@ -34,6 +34,12 @@ impl Variables {
         self.0.iter().map(query).collect()
     }
 
+    /// Whether all possible values are letters and digits, which no output stream alters.
+    pub(super) fn are_plain(&self) -> bool {
+        let mut values = self.0.values().flatten().flatten();
+        values.all(|value| value.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    }
+
     /// Each answer to [`queries`](Self::queries) fits one of the possible values, which it settles.
     pub(super) fn compare(&mut self, answers: &[String], cause: Cause) {
         for ((name, values), answer) in self.0.iter_mut().zip(answers) {
