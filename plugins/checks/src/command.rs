@@ -1,8 +1,11 @@
 //! What must hold of a command's output, exit code and status.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, advice, check};
+use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, advice, check};
 use sha2::{Digest, Sha256};
 
 /// Where a command starts, and the only folder that is sure to persist.
@@ -25,6 +28,10 @@ pub const WRONG_EXIT_CODE: Fault = Fault::new(
 );
 pub const ALTERED: Fault = Fault::new(Kind::CorruptData, "a command's output is altered");
 pub const CUT_SHORT: Fault = Fault::new(Kind::CorruptData, "long output is cut short");
+pub const NOT_ONCE: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a command does not run exactly once",
+);
 const END_LOST: Fault = Fault::new(Kind::CorruptData, "the end of a command's output is lost");
 const MIXED_STREAMS: Fault = Fault::new(Kind::CorruptData, "stdout and stderr are mixed up");
 const STDERR_WRONG: Fault = Fault::new(Kind::CorruptData, "a command's stderr is lost or altered");
@@ -162,6 +169,25 @@ pub fn shell(sandbox: &Sandbox, script: &str) -> String {
 /// The sandbox still runs commands.
 pub fn answers(sandbox: &Sandbox) {
     prints(&sandbox.exec(["echo", "alive"]).run(), "alive\n");
+}
+
+/// A command that tells how often it has run, which must be once. It counts in a file whose path
+/// starts with `stem`, which no other step may use.
+pub fn counted(sandbox: &Sandbox, stem: &str) -> Call<Output> {
+    static SERIAL: AtomicU32 = AtomicU32::new(1);
+    let file = quote(&format!(
+        "{stem}-runs-{}",
+        SERIAL.fetch_add(1, Ordering::Relaxed)
+    ));
+    sandbox
+        .shell(&format!("echo >> {file}; wc -l < {file}"))
+        .map(|output| {
+            exits(&output, 0);
+            if let Ok(runs) = output.stdout().trim().parse::<u32>() {
+                check::equal(NOT_ONCE, 1, runs);
+            }
+            output
+        })
 }
 
 /// Wraps a script so that its output, whatever the bytes, arrives as ASCII. See [`decoded`].

@@ -54,28 +54,30 @@ pub fn create(call: Call<Sandbox>) -> Sandbox {
     if !sandbox.started_ready() {
         reaches(&sandbox, Phase::Ready, "create");
     }
-    first_call(&sandbox, true, "create");
+    first_call(
+        &sandbox,
+        &format!("{HOME}/{}", sandbox.name()),
+        true,
+        "create",
+    );
     sandbox
 }
 
-/// Makes a drawn call, which changes nothing, straight after the command `after`. A sandbox that
+/// Makes a drawn call straight after the command `after`. A sandbox that
 /// was not `said_ready` may answer that it is still on its way.
-pub fn first_call(sandbox: &Sandbox, said_ready: bool, after: &str) {
-    let calls: [fn(&Sandbox) -> Call<()>; 3] = [
-        |sandbox| {
-            sandbox
-                .exec(["true"])
-                .map(|output| command::exits(&output, 0))
-        },
-        |sandbox| sandbox.list(HOME).map(drop),
-        |sandbox| sandbox.checkpoints().map(drop),
-    ];
-    let call = draw::weighted(&[(3, calls[0]), (2, calls[1]), (1, calls[2])]);
-    if let Err(refusal) = call(sandbox).attempt() {
+/// `stem` is as for [`command::counted`].
+pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) {
+    let which = draw::weighted(&[(3, 0), (2, 1), (1, 2)]);
+    let call = || match which {
+        0 => command::counted(sandbox, stem).map(drop),
+        1 => sandbox.list(HOME).map(drop),
+        _ => sandbox.checkpoints().map(drop),
+    };
+    if let Err(refusal) = call().attempt() {
         let excused = !said_ready && (refusal.is_conflict() || !sandbox.get().run().is_ready());
         reaches(sandbox, Phase::Ready, after);
         // A call that fails now as well has a fault of its own, and the host reports that one.
-        call(sandbox).run();
+        call().run();
         check::that(NOT_READY, excused, "the call works", refusal);
     }
 }

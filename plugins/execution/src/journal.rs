@@ -3,12 +3,7 @@
 use fuzz_host_checks::command;
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Fault, Kind, Step, check};
-
-const NOT_ONCE: Fault = Fault::new(
-    Kind::InconsistentState,
-    "a command does not run exactly once",
-);
+use fuzz_host_sdk::{Step, check};
 
 pub struct Journal<'a> {
     step: &'a Step,
@@ -33,7 +28,7 @@ impl<'a> Journal<'a> {
             let expected: Vec<String> =
                 (1..=self.signed).map(|number| number.to_string()).collect();
             check::equal(
-                NOT_ONCE,
+                command::NOT_ONCE,
                 expected,
                 signatures.split_whitespace().collect::<Vec<_>>(),
             );

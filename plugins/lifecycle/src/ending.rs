@@ -11,6 +11,10 @@ const FALSE_SUCCESS: Fault = Fault::new(
     Kind::WrongExitCode,
     "a command whose sandbox is deleted is reported as a success",
 );
+const HALF_FORGOTTEN: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`events` fails on an ended sandbox that `get` describes",
+);
 const WEDGED: Fault = Fault::new(
     Kind::Unresponsive,
     "commands fail without a word once the home folder is removed",
@@ -97,6 +101,21 @@ fn stays_deleted(sandbox: &Sandbox) {
     const DELETED: &str = "a deleted sandbox";
     draw::part(|| errors::refuses(sandbox.list(HOME), DELETED, ""));
     draw::part(|| errors::refuses(sandbox.set_env([("LATE", "1")]), DELETED, ""));
+    // A service may forget an ended sandbox, but not in one command alone.
+    draw::part(|| {
+        if let Some(refusal) = sandbox
+            .events()
+            .attempt()
+            .err()
+            .filter(|_| sandbox.get().attempt().is_ok())
+        {
+            check::fail(
+                HALF_FORGOTTEN,
+                "its events, since `get` still has it",
+                refusal.message(),
+            );
+        }
+    });
     draw::part(|| errors::may_refuse(sandbox.resume(), ""));
     draw::part(|| errors::may_refuse(sandbox.delete(), ""));
     lifecycle::ends(sandbox);

@@ -44,11 +44,11 @@ impl<'a> Mirror<'a> {
         draw::part(|| {
             let at_once = draw::boolean(0.5);
             if at_once {
-                lifecycle::first_call(&self.sandbox, false, "resume");
+                lifecycle::first_call(&self.sandbox, self.step.folder_path(), false, "resume");
             }
             lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
             if !at_once {
-                lifecycle::first_call(&self.sandbox, true, "resume");
+                lifecycle::first_call(&self.sandbox, self.step.folder_path(), true, "resume");
             }
         });
         self.blame(RESUME);
@@ -56,9 +56,8 @@ impl<'a> Mirror<'a> {
 
     /// Runs a command on the paused sandbox, which wakes it and says so, or is refused.
     pub fn wake(&mut self) {
-        match errors::may_refuse(self.sandbox.exec(["echo", "awake"]), "") {
+        match errors::may_refuse(command::counted(&self.sandbox, self.step.folder_path()), "") {
             Some(output) => {
-                command::prints(&output, "awake\n");
                 check::that(
                     SILENT_WAKE,
                     output.woke_sandbox(),
@@ -107,7 +106,14 @@ impl<'a> Mirror<'a> {
     pub fn restore(&mut self, name: &str) {
         let (index, reference) = self.refer_to(name);
         self.sandbox.restore(&reference).run();
-        draw::part(|| lifecycle::first_call(&self.sandbox, false, "checkpoint restore"));
+        draw::part(|| {
+            lifecycle::first_call(
+                &self.sandbox,
+                self.step.folder_path(),
+                false,
+                "checkpoint restore",
+            )
+        });
         let saved = self.checkpoints[index].state.clone();
         self.state.tree = saved.tree;
         self.state.variables.allow_also(&saved.variables);
