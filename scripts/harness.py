@@ -51,7 +51,13 @@ class Lab:
     def start(self, *argv: str) -> subprocess.Popen[str]:
         pipe = subprocess.PIPE
         return subprocess.Popen(
-            argv, cwd=self.folder, env=self.env, text=True, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+            argv,
+            cwd=self.folder,
+            env=self.env,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=pipe,
+            stderr=pipe,
         )
 
     def report(self, *arguments: str) -> Json:
@@ -83,7 +89,9 @@ def lab() -> Iterator[Lab]:
     binary = os.environ.get("FUZZ_HOST_BINARY")
     subprocess.run([ROOT / "scripts/setup", "build", "sandbox", "cli"], check=True)
     if not binary:
-        subprocess.run(["cargo", "build", "--locked", "--release", "--target-dir=target"], cwd=ROOT, check=True)
+        subprocess.run(
+            ["cargo", "build", "--locked", "--release", "--target-dir=target"], cwd=ROOT, check=True
+        )
     with tempfile.TemporaryDirectory(prefix="fuzz-host-lab-") as folder:
         # Under root, the emulator's commands run as `nobody`, who must reach their storage.
         os.chmod(folder, 0o711)

@@ -119,10 +119,8 @@ impl Shrinker<'_> {
             match self.draw(&path) {
                 Some(Draw::Number(value)) => self.lower(&path, value, Draw::Number).await?,
                 Some(Draw::Content { extra, seed }) => {
-                    if !self
-                        .replace(&path, Draw::Content { extra: 0, seed: 0 })
-                        .await?
-                    {
+                    let simplest = Draw::Content { extra: 0, seed: 0 };
+                    if !self.replace(&path, simplest).await? {
                         let plain = self
                             .replace(&path, Draw::Content { extra, seed: 0 })
                             .await?;
