@@ -64,7 +64,8 @@ impl<'a> Mirror<'a> {
                     "autoResumed: true",
                     &output,
                 );
-                lifecycle::reaches(&self.sandbox, Phase::Ready, "exec");
+                // One part, as `resume` has, or shrinking would find that the longer of the two.
+                draw::part(|| lifecycle::reaches(&self.sandbox, Phase::Ready, "exec"));
                 self.blame(RESUME);
             }
             None => self.resume_if_paused(),
