@@ -41,7 +41,7 @@ pub fn all(step: &Step) {
         finishes(
             sandbox,
             &Printout::new(draw::size(1..=40), "\n", draw::pick(&["\n", "end"])),
-            0,
+            generate::exit_code(),
         )
     });
     let long = draw::part(|| {
@@ -50,7 +50,7 @@ pub fn all(step: &Step) {
             &format!("{}\n", "é日😀 line".repeat(10)),
             "end",
         );
-        finishes(sandbox, &printout, generate::exit_code())
+        finishes(sandbox, &printout, 0)
     });
     let destroyed = draw::part(|| is_destroyed(step));
     let jobs: Vec<Job> = [quick, long, destroyed].into_iter().flatten().collect();
@@ -73,13 +73,17 @@ fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
     job
 }
 
+/// A job that fails also writes to stderr. Its text must be ASCII, since a service that combines
+/// the streams may put one in the middle of the other's character.
 fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
+    let ending = if code == 0 {
+        String::new()
+    } else {
+        format!("; printf {ERR} >&2; exit {code}")
+    };
     let job = end_of(
         sandbox,
-        &start(
-            sandbox,
-            &format!("{}; printf {ERR} >&2; exit {code}", printout.script()),
-        ),
+        &start(sandbox, &format!("{}{ending}", printout.script())),
     );
     check::that(
         WRONG_EXIT_CODE,
@@ -116,9 +120,8 @@ fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
     }
     if code != 0 && !combined && url("stderrStreamUrl").is_some() {
         let read = || sandbox.job_logs(&job.id()).switch("stderr").run();
-        let cut = |logs: &Vec<String>| logs.is_empty() && over_limit();
-        let logs = poll(LAG, read, |logs| logs == &[ERR] || cut(logs));
-        check::that(WRONG_LOGS, logs == [ERR] || cut(&logs), ERR, logs);
+        let logs = poll(LAG, read, |logs| logs == &[ERR]);
+        check::that(WRONG_LOGS, logs == [ERR], ERR, logs);
     }
     job
 }
