@@ -19,6 +19,7 @@ pub fn all(step: &Step) {
         )
     }));
     mirror.change(changes);
+    mirror.add_oddities();
     mirror.checkpoint(&first);
     mirror.change_everything();
     draw::part(|| {
@@ -38,6 +39,13 @@ pub fn all(step: &Step) {
     });
     mirror.restore(&first);
     mirror.check();
+    // Forwards too, unless the service drops what is later than a restored checkpoint.
+    draw::part(|| {
+        if mirror.checkpoints().contains(&second.as_str()) {
+            mirror.restore(&second);
+            mirror.check();
+        }
+    });
     draw::part(|| keep_working(&mut mirror));
     draw::part(|| {
         mirror.pause();
@@ -47,7 +55,34 @@ pub fn all(step: &Step) {
     });
     draw::part(|| there_and_back(&mut mirror, &first));
     draw::part(|| delete_the_older(step, &mut mirror, &first));
+    draw::part(|| unusual_name(&mut mirror, &step.name(&generate::dense_name())));
+    mirror.remove_oddities();
     mirror.remove("");
+}
+
+/// A service may keep only so many, but must say so, and not drop the oldest in silence.
+pub fn many_checkpoints(step: &Step) {
+    let mut mirror = Mirror::new(step);
+    let names = (1..=draw::size(11..=26)).map(|number| step.name(&format!("n{number}")));
+    for name in names {
+        draw::part(|| {
+            mirror.change(Sort::AddFile.draw(mirror.tree()));
+            mirror.try_checkpoint(&name);
+        });
+    }
+    mirror.check_checkpoints(CREATE);
+    let made: Vec<String> = mirror
+        .checkpoints()
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
+    for name in made.iter().rev() {
+        draw::maybe(0.4, || {
+            mirror.restore(name);
+            mirror.check();
+        });
+        mirror.delete_checkpoint(name);
+    }
 }
 
 pub fn many_restores(step: &Step) {
@@ -104,4 +139,14 @@ fn delete_the_older(step: &Step, mirror: &mut Mirror, older: &str) {
     mirror.after_refusal();
     mirror.check();
     there_and_back(mirror, &newer);
+    draw::part(|| unusual_name(mirror, older));
+}
+
+/// The service may refuse a name that is odd, or that was once in use. One that it takes works.
+fn unusual_name(mirror: &mut Mirror, name: &str) {
+    mirror.change(Sort::AddFile.draw(mirror.tree()));
+    if mirror.try_checkpoint(name) {
+        there_and_back(mirror, name);
+        mirror.delete_checkpoint(name);
+    }
 }

@@ -14,5 +14,6 @@ fuzz_host_sdk::plugin! {
         broad("E5", "Moves a varied tree back and forth between checkpoints", history::all),
         narrow("E6", "Restores one checkpoint many times", history::many_restores),
         narrow("E7", "Restores over a file that has become a pipe", history::over_a_pipe),
+        narrow("E8", "Makes a long chain of checkpoints, and takes it apart", history::many_checkpoints),
     ],
 }

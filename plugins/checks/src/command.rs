@@ -171,14 +171,16 @@ pub fn answers(sandbox: &Sandbox) {
     prints(&sandbox.exec(["echo", "alive"]).run(), "alive\n");
 }
 
+/// A number that this step has not had before.
+pub(crate) fn serial() -> u32 {
+    static SERIAL: AtomicU32 = AtomicU32::new(1);
+    SERIAL.fetch_add(1, Ordering::Relaxed)
+}
+
 /// A command that tells how often it has run, which must be once. It counts in a file whose path
 /// starts with `stem`, which no other step may use.
 pub fn counted(sandbox: &Sandbox, stem: &str) -> Call<Output> {
-    static SERIAL: AtomicU32 = AtomicU32::new(1);
-    let file = quote(&format!(
-        "{stem}-runs-{}",
-        SERIAL.fetch_add(1, Ordering::Relaxed)
-    ));
+    let file = quote(&format!("{stem}-runs-{}", serial()));
     sandbox
         .shell(&format!("echo >> {file}; wc -l < {file}"))
         .map(|output| {
@@ -256,7 +258,8 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// The attached file of this name, wherever the service puts a relative path. It is a shell command.
+/// A shell command that prints the attached file of this name, wherever the service puts a
+/// relative path, and fails if there is none.
 pub fn cat_attached(name: &str) -> String {
-    format!("cat {name} 2>/dev/null || find {HOME} -name {name} -exec cat {{}} +")
+    format!(r#"cat {name} 2>/dev/null || cat "$(find {HOME} -name {name})""#)
 }

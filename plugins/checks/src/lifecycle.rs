@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::{Phase, SandboxInfo};
 use fuzz_host_sdk::{Call, Fault, Kind, Refusal, Sandbox, check, draw, poll};
 
@@ -15,11 +16,32 @@ const NOT_READY: Fault = Fault::new(
     Kind::Unresponsive,
     "a sandbox that is said to be ready refuses its first call",
 );
+const FIRST_CALL_LOST: Fault = Fault::new(
+    Kind::SilentFailure,
+    "a sandbox accepts its first call, which has no effect",
+);
 const STILL_LIVE: Fault = Fault::new(
     Kind::InconsistentState,
     "a sandbox is still live after its end",
 );
 const WRONG_SANDBOX: Fault = Fault::new(Kind::InconsistentState, "`get` describes another sandbox");
+
+#[derive(Clone, Copy)]
+enum First {
+    Exec,
+    List,
+    Checkpoints,
+    Write,
+    Env,
+}
+
+const FIRST_CALLS: [(u32, First); 5] = [
+    (4, First::Exec),
+    (2, First::List),
+    (1, First::Checkpoints),
+    (2, First::Write),
+    (2, First::Env),
+];
 
 /// `get` comes to show this phase. `after` is the command that should bring it about.
 pub fn reaches(sandbox: &Sandbox, phase: Phase, after: &str) -> SandboxInfo {
@@ -67,11 +89,16 @@ pub fn create(call: Call<Sandbox>) -> Sandbox {
 /// was not `said_ready` may answer that it is still on its way.
 /// `stem` is as for [`command::counted`].
 pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) {
-    let which = draw::weighted(&[(3, 0), (2, 1), (1, 2)]);
+    let which = draw::weighted(&FIRST_CALLS);
+    // It differs each time, so that what an earlier first call left cannot pass for this one's.
+    let mark = command::serial().to_string();
+    let (file, variable) = (format!("{stem}-first"), "FUZZ_FIRST_CALL");
     let call = || match which {
-        0 => command::counted(sandbox, stem).map(drop),
-        1 => sandbox.list(HOME).map(drop),
-        _ => sandbox.checkpoints().map(drop),
+        First::Exec => command::counted(sandbox, stem).map(drop),
+        First::List => sandbox.list(HOME).map(drop),
+        First::Checkpoints => sandbox.checkpoints().map(drop),
+        First::Write => sandbox.write(&file, &mark).map(drop),
+        First::Env => sandbox.set_env([(variable, &mark)]).map(drop),
     };
     if let Err(refusal) = call().attempt() {
         let excused = !said_ready && (refusal.is_conflict() || !sandbox.get().run().is_ready());
@@ -79,6 +106,23 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
         // A call that fails now as well has a fault of its own, and the host reports that one.
         call().run();
         check::that(NOT_READY, excused, "the call works", refusal);
+    }
+    let read = match which {
+        First::Write => format!("cat {} 2>/dev/null; echo", quote(&file)),
+        First::Env => format!("echo ${variable}"),
+        _ => return,
+    };
+    reaches(sandbox, Phase::Ready, after);
+    let took_effect = || command::shell(sandbox, &read).trim() == mark;
+    if !took_effect() {
+        // One that is lost now as well has a fault of its own, which other checks name.
+        call().run();
+        check::that(
+            FIRST_CALL_LOST,
+            !took_effect(),
+            "it takes effect",
+            "only a second one does",
+        );
     }
 }
 

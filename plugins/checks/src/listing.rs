@@ -41,6 +41,10 @@ const STATUS_FILTER: Fault = Fault::new(
     Kind::InconsistentState,
     "`list --status` gives the wrong sandboxes",
 );
+const FILTERED_TOTAL: Fault = Fault::new(
+    Kind::InconsistentState,
+    "the total of `list` does not follow its filters",
+);
 
 /// The sandbox's entry in the unfiltered listing, newest first.
 fn entry(sandbox: &Sandbox) -> Option<ListedSandbox> {
@@ -125,6 +129,7 @@ pub fn filters(sandbox: &Sandbox, status: &str, other: &str) {
             "it is absent",
         );
     }
+    check::equal(FILTERED_TOTAL, page.items.len() as u64, page.total);
     // The match may be by substring.
     let stranger = page.items.iter().find(|entry| {
         !entry
@@ -176,7 +181,12 @@ pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&
     };
     let walk = || {
         let whole = read(MAX_PAGE, 0);
-        let offsets = || (0..WALKED).step_by(size);
+        // The first pages, then the last item and the place after it, where one page has them.
+        let ends = [whole.0.len().saturating_sub(1), whole.0.len()];
+        let ends = ends
+            .into_iter()
+            .filter(|&end| end >= WALKED && whole.0.len() < MAX_PAGE);
+        let offsets = || (0..WALKED).step_by(size).chain(ends.clone());
         let part = |offset| {
             (
                 whole.0.iter().skip(offset).take(size).cloned().collect(),

@@ -5,10 +5,6 @@ use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, check, org, poll};
 
 use crate::listing::{LAG, MAX_PAGE};
 
-const CHECKPOINT_RENAMED: Fault = Fault::new(
-    Kind::InconsistentState,
-    "a checkpoint does not get the name that it was given",
-);
 const CHECKPOINT_STAYS: Fault = Fault::new(
     Kind::InconsistentState,
     "a deleted checkpoint is still listed",
@@ -35,13 +31,6 @@ const EMPTY_REPLY: Fault = Fault::new(
     Kind::MalformedReply,
     "the CLI fails on a delete that is answered with 204",
 );
-
-/// Creates a checkpoint, and gives its id.
-pub fn create_checkpoint(sandbox: &Sandbox, name: &str) -> String {
-    let checkpoint = sandbox.create_checkpoint(name).run();
-    check::equal(CHECKPOINT_RENAMED, name, checkpoint.name());
-    checkpoint.id()
-}
 
 /// Each of `present` is listed once and none of `absent` is, `after` this event. Gives all names.
 pub fn checkpoints_are(

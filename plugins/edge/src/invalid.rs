@@ -29,7 +29,7 @@ pub fn wrong_types(mirror: &mut Mirror) {
     draw::part(|| errors::refuses(sandbox.remove_folder(&dotted), "a full folder", "dotted"));
     draw::part(|| errors::refuses(sandbox.remove_file(&full), "a folder", "full"));
     draw::part(|| errors::may_refuse(sandbox.read(&full), "full"));
-    draw::part(|| errors::may_refuse(sandbox.make_folder(&plain), "plain"));
+    draw::part(|| errors::refuses(sandbox.make_folder(&plain), "a file", "plain"));
     draw::part(|| {
         errors::refuses(
             sandbox.write(&format!("{plain}/below"), "x"),
@@ -52,6 +52,9 @@ pub fn unknown_ids(step: &Step) {
         org::execution(mark).map(drop),
         org::snapshot(mark).map(drop),
         sandbox.job(mark).map(drop),
+        sandbox.pause(),
+        sandbox.executions().map(drop),
+        org::tag_snapshot(mark, Some("v1")).map(drop),
     ];
     for call in calls {
         draw::part(|| errors::refuses(call.spoil(Invalid::UnknownId), UNKNOWN, mark));

@@ -34,5 +34,8 @@ fn mistakes(step: &Step) {
     draw::part(|| invalid::unknown_ids(step));
     draw::part(|| overlap::commands(step));
     draw::part(|| overlap::writes(step, &mut mirror));
+    draw::part(|| overlap::same_file(&mut mirror));
+    draw::part(|| overlap::beside_a_command(step, &mut mirror));
+    draw::part(|| overlap::checkpoints(step, &mut mirror));
     draw::part(|| listing::pages(draw::size(1..=2), org::runtimes, Runtime::id));
 }

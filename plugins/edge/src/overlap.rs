@@ -15,6 +15,10 @@ const NOT_BUSY: Fault = Fault::new(
     Kind::InconsistentState,
     "a call that overlaps another fails, and not as busy",
 );
+const TORN: Fault = Fault::new(
+    Kind::CorruptData,
+    "writes to one file that overlap are mixed",
+);
 const SAME_SANDBOX: Fault = Fault::new(
     Kind::InconsistentState,
     "two creates at once give one sandbox",
@@ -108,6 +112,76 @@ pub fn writes(step: &Step, mirror: &mut Mirror) {
         .filter_map(|(variable, pending)| accepted(pending.wait()).map(|_| variable));
     mirror.set_at_once(&set.collect::<Vec<_>>());
     mirror.check();
+}
+
+/// Of writes to one file, one wins whole.
+pub fn same_file(mirror: &mut Mirror) {
+    mirror.make_folder("");
+    let (sandbox, path) = (mirror.sandbox().clone(), mirror.path("contested"));
+    let contents = [(b'a', 200_000), (b'b', 70_000), (b'c', 10)].map(|(byte, len)| vec![byte; len]);
+    let pending = contents
+        .each_ref()
+        .map(|content| sandbox.write(&path, content).start_attempt());
+    let replies = pending.map(|pending| accepted(pending.wait()));
+    if replies.iter().any(Option::is_some) {
+        let actual = sandbox.read(&path).run();
+        if !contents.contains(&actual) {
+            // A fault that one write shows alone is not one of overlapping.
+            mirror.upload("contested", &contents[0]);
+            mirror.check_download("contested");
+            check::fail(
+                TORN,
+                "the bytes of one write",
+                format_args!("{} other bytes", actual.len()),
+            );
+        }
+        mirror.uploaded("contested", &actual);
+    }
+    mirror.check();
+}
+
+/// A running command is a reason to refuse other calls as busy, and for nothing else.
+pub fn beside_a_command(step: &Step, mirror: &mut Mirror) {
+    mirror.make_folder("");
+    let sandbox = mirror.sandbox().clone();
+    let seconds = if step.uses_cli() { "4" } else { "0.6" };
+    let running = sandbox
+        .shell(&format!("echo start; sleep {seconds}; echo end"))
+        .start_attempt();
+    sleep(Duration::from_millis(200));
+    draw::part(|| {
+        if accepted(sandbox.write(&mirror.path("beside"), "a command").attempt()).is_some() {
+            mirror.uploaded("beside", b"a command");
+        }
+    });
+    draw::part(|| {
+        let variable = [(step.name("BESIDE"), generate::word())];
+        if accepted(sandbox.set_env(variable.clone()).attempt()).is_some() {
+            mirror.set_at_once(&variable);
+        }
+    });
+    draw::part(|| accepted(sandbox.list(&mirror.path("")).attempt()));
+    if let Some(output) = accepted(running.wait()) {
+        command::prints(&output, "start\nend\n");
+    }
+    mirror.check();
+}
+
+/// Each checkpoint that is accepted exists.
+pub fn checkpoints(step: &Step, mirror: &mut Mirror) {
+    let (sandbox, names) = (
+        mirror.sandbox().clone(),
+        ["one", "two"].map(|name| step.name(name)),
+    );
+    let pending = names
+        .each_ref()
+        .map(|name| sandbox.create_checkpoint(name).start_attempt());
+    for (name, pending) in names.iter().zip(pending) {
+        if let Some(checkpoint) = accepted(pending.wait()) {
+            mirror.checkpointed(name, &checkpoint);
+        }
+    }
+    mirror.check_checkpoints("two are made at once");
 }
 
 pub fn sandboxes(step: &Step) {

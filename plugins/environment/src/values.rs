@@ -55,6 +55,12 @@ pub fn all(step: &Step) {
         mirror.check();
     });
     draw::part(|| {
+        let many = (1..=draw::weighted(&[(1, 40), (3, 140)]))
+            .map(|number| pair(&format!("N{number}"), "v"));
+        mirror.try_env(&many.collect::<Vec<_>>(), &[]);
+        mirror.check();
+    });
+    draw::part(|| {
         mirror.pause();
         mirror.resume();
         mirror.check();

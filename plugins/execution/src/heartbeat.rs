@@ -41,12 +41,15 @@ impl<'a> Heartbeat<'a> {
         command::shell(self.step.sandbox(), &script).contains("yes")
     }
 
-    pub fn stops(&self, fault: Fault) {
+    /// Gives how often it beat.
+    pub fn stops(&self, fault: Fault) -> u32 {
         let count = format!("cat {} 2>/dev/null | wc -l", self.file);
         let script = format!("{count}; sleep 0.4; {count}");
         let read = || command::shell(self.step.sandbox(), &script);
         let still = |counts: &String| counts.lines().next() == counts.lines().last();
         let counts = poll(GRACE, read, still);
-        check::that(fault, still(&counts), "its file stops growing", counts);
+        check::that(fault, still(&counts), "its file stops growing", &counts);
+        let beats = counts.split_whitespace().next();
+        beats.and_then(|it| it.parse().ok()).unwrap_or_default()
     }
 }

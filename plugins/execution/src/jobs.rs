@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use fuzz_host_checks::command::UNCUT_BYTES;
+use fuzz_host_checks::command::{self, UNCUT_BYTES};
+use fuzz_host_checks::errors;
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_sdk::generate::{self, Printout};
+use fuzz_host_sdk::generate::{self, Printout, quote};
 use fuzz_host_sdk::records::Job;
 use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, poll};
 
@@ -26,6 +27,22 @@ const ENDS_EARLY: Fault = Fault::new(
 const WRONG_EXIT_CODE: Fault =
     Fault::new(Kind::WrongExitCode, "a job's exit code is reported wrongly");
 const WRONG_LOGS: Fault = Fault::new(Kind::CorruptData, "a job's logs are incomplete or altered");
+const WRONG_INPUT: Fault = Fault::new(
+    Kind::CorruptData,
+    "a job loses or changes an argument or a variable",
+);
+const FALSE_SUCCESS: Fault = Fault::new(
+    Kind::WrongExitCode,
+    "a job that cannot start is reported as a success",
+);
+const DESTROYED_SUCCEEDS: Fault = Fault::new(
+    Kind::WrongExitCode,
+    "a job that was destroyed is reported as a success",
+);
+const COLLATERAL: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a job ends with another job or command",
+);
 const UNLISTED: Fault = Fault::new(
     Kind::InconsistentState,
     "`job list` lacks a job, or disagrees with `job get`",
@@ -52,6 +69,8 @@ pub fn all(step: &Step) {
         );
         finishes(sandbox, &printout, 0)
     });
+    draw::part(|| takes_input(step));
+    draw::part(|| cannot_start(sandbox));
     let destroyed = draw::part(|| is_destroyed(step));
     let jobs: Vec<Job> = [quick, long, destroyed].into_iter().flatten().collect();
     listed(sandbox, &jobs);
@@ -126,9 +145,52 @@ fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
     job
 }
 
+/// A job gets its arguments and the sandbox's variables. It tells through a file, since not every
+/// CLI reads logs.
+fn takes_input(step: &Step) {
+    let (sandbox, file) = (step.sandbox(), quote(&step.path("input")));
+    let (name, value, arguments) = (step.name("JOB"), generate::word(), generate::dense_argv());
+    let script = format!(r#"printf '%s\0' "${name}" "$@" > {file}"#);
+    sandbox.set_env([(&name, &value)]).run();
+    let call = sandbox.start_job(["sh", "-c", &script, "sh"]);
+    end_of(sandbox, &call.with_each("argv", &arguments).run());
+    let output = sandbox
+        .shell(&command::encoding(&format!("cat {file}")))
+        .run();
+    let expected = format!("{}\0", [vec![value], arguments].concat().join("\0"));
+    check::same_bytes(WRONG_INPUT, expected, command::decoded(&output));
+}
+
+fn cannot_start(sandbox: &Sandbox) {
+    let call = sandbox.start_job([format!("no-such-{}", generate::word())]);
+    if let Some(job) = errors::may_refuse(call, "") {
+        let job = end_of(sandbox, &job);
+        let failed = job
+            .exit_code()
+            .map_or(job.status() != "completed", |code| code != 0);
+        check::that(FALSE_SUCCESS, failed, "a failure or a non-zero code", job);
+    }
+}
+
+/// Runs `others`, which end commands and jobs, beside a job that they must leave alone.
+pub fn spares_a_bystander(step: &Step, others: impl FnOnce()) {
+    let sandbox = step.sandbox();
+    let bystander = draw::part(|| start(sandbox, "sleep 900"));
+    others();
+    if let Some(job) = bystander {
+        let job = sandbox.job(&job.id()).run();
+        check::that(COLLATERAL, !job.is_finished(), "it still runs", &job);
+        sandbox.destroy_job(&job.id()).switch("force").run();
+        end_of(sandbox, &job);
+    }
+}
+
+/// A job that is killed by force cannot hold out.
 fn is_destroyed(step: &Step) -> Job {
     let (sandbox, heartbeat) = (step.sandbox(), Heartbeat::new(step, "destroyed"));
-    let job = start(sandbox, &format!("{} wait", heartbeat.start()));
+    let force = draw::boolean(0.5);
+    let stubborn = if force { "trap '' TERM; " } else { "" };
+    let job = start(sandbox, &format!("{stubborn}{} wait", heartbeat.start()));
     check::that(
         NEVER_STARTS,
         heartbeat.has_started(),
@@ -143,14 +205,17 @@ fn is_destroyed(step: &Step) -> Job {
         running,
     );
     let destroy = sandbox.destroy_job(&job.id());
-    if draw::boolean(0.5) {
-        destroy.switch("force")
-    } else {
-        destroy
-    }
-    .run();
+    destroy.with_each("force", force.then_some("true")).run();
     heartbeat.stops(ORPHAN);
-    end_of(sandbox, &job)
+    let job = end_of(sandbox, &job);
+    let success = job.status() == "completed" && job.exit_code() == Some(0);
+    check::that(
+        DESTROYED_SUCCEEDS,
+        !success,
+        "`cancelled`, or a failure",
+        &job,
+    );
+    job
 }
 
 fn listed(sandbox: &Sandbox, jobs: &[Job]) {

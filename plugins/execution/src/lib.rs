@@ -42,9 +42,11 @@ fuzz_host_sdk::plugin! {
 
 fn awkward(step: &Step) {
     draw::part(|| shapes::all(step));
-    draw::part(|| timing::expires(step));
-    draw::part(|| timing::lasts(step));
-    draw::part(|| jobs::all(step));
+    jobs::spares_a_bystander(step, || {
+        draw::part(|| timing::expires(step));
+        draw::part(|| timing::lasts(step));
+        draw::part(|| jobs::all(step));
+    });
     draw::part(|| one_shot::finishes(step));
-    draw::maybe(0.4, one_shot::expires);
+    draw::span(|| draw::pick(&[one_shot::expires, one_shot::takes_hard_input])());
 }

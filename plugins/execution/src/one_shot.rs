@@ -19,6 +19,7 @@ const NOT_ENFORCED: Fault = Fault::new(Kind::SilentFailure, "`run` outlives its 
 
 pub fn all(step: &Step) {
     draw::part(|| finishes(step));
+    draw::part(takes_hard_input);
     draw::part(expires);
 }
 
@@ -50,6 +51,30 @@ pub fn finishes(step: &Step) {
     );
     check::equal(WRONG_INPUT, format!("{argument}|{value}|{content}"), inputs);
     lifecycle::ends(&sandbox);
+}
+
+/// Hard arguments, a hard variable and a binary file all arrive.
+pub fn takes_hard_input() {
+    let (arguments, value, content) = (
+        generate::dense_argv(),
+        generate::dense_value(),
+        generate::dense_content(),
+    );
+    let script = command::encoding(&format!(
+        r#"printf '%s\0' "$VALUE" "$@"; {}"#,
+        command::cat_attached("attached")
+    ));
+    let call = org::run(["sh", "-c", &script, "sh"])
+        .with_each("argv", &arguments)
+        .with("env", format!("VALUE={value}"));
+    let (_, output) = call.attach("attached", &Entry::file(content.clone())).run();
+    check::equal(WRONG_EXIT_CODE, Some(0), output.exit_code());
+    let words = format!("{}\0", [vec![value], arguments].concat().join("\0"));
+    check::same_bytes(
+        WRONG_INPUT,
+        [words.into_bytes(), content].concat(),
+        command::decoded(&output),
+    );
 }
 
 pub fn expires() {

@@ -137,6 +137,15 @@ fn long_output(step: &Step, journal: &mut Journal) {
         command::prints_unicode(step, &journal.run(printout.script()), printout.text());
     });
     draw::part(|| {
+        let (printout, code) = (
+            generate::printout_of(draw::size(66_000..=140_000)),
+            generate::exit_code(),
+        );
+        let output = journal.run(&format!("{}; exit {code}", printout.script()));
+        command::exits(&output, code);
+        command::stdout_is(&output, printout.text());
+    });
+    draw::part(|| {
         // More than a pipe holds, and first, so a service that reads stdout alone gets stuck.
         let (size, text) = (draw::size(66_000..=90_000), generate::word());
         let output = journal.run(&format!(

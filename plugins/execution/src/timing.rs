@@ -18,6 +18,10 @@ const FALSE_SUCCESS: Fault = Fault::new(
     Kind::WrongExitCode,
     "a command that timed out is reported as a success",
 );
+const EARLY_OUTPUT_LOST: Fault = Fault::new(
+    Kind::CorruptData,
+    "a time-out loses what the command had printed",
+);
 const ORPHAN: Fault = Fault::new(
     Kind::InconsistentState,
     "a time-out leaves the command's children running",
@@ -25,7 +29,8 @@ const ORPHAN: Fault = Fault::new(
 
 pub fn expires(step: &Step) {
     let heartbeat = Heartbeat::new(step, "timed-out");
-    let script = format!("{} {OVERSLEEP}", heartbeat.start());
+    let stubborn = draw::pick(&["", "trap '' TERM; "]);
+    let script = format!("{stubborn}echo early; {} {OVERSLEEP}", heartbeat.start());
     let output = step
         .sandbox()
         .shell(&script)
@@ -46,7 +51,15 @@ pub fn expires(step: &Step) {
             "Say that its time ran out.",
         );
     }
-    heartbeat.stops(ORPHAN);
+    // A busy machine may use up the time before the command starts.
+    if heartbeat.stops(ORPHAN) > 0 {
+        check::that(
+            EARLY_OUTPUT_LOST,
+            output.combined().contains("early"),
+            "what it printed in time",
+            &output,
+        );
+    }
     executions::recorded(&output);
 }
 

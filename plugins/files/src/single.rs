@@ -8,6 +8,9 @@ pub fn all(step: &Step) {
     let mut mirror = Mirror::new(step);
     draw::part(|| dense_names(&mut mirror));
     draw::part(|| odd_names(&mut mirror));
+    draw::part(|| odd_folders(&mut mirror));
+    draw::part(|| doubtful_names(&mut mirror));
+    draw::part(|| other_ways_in(&mut mirror));
     draw::part(|| sizes(&mut mirror));
     draw::part(|| overwrites(&mut mirror));
     draw::part(|| removals(&mut mirror));
@@ -79,7 +82,7 @@ fn odd_names(mirror: &mut Mirror) {
     mirror.change(Change::planting(&tree));
     mirror.check_listing(".odd");
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
-    let chosen: Vec<String> = draw::list(2..=4, || one_of(&names))
+    let chosen: Vec<String> = draw::list(4..=6, || one_of(&names))
         .into_iter()
         .flatten()
         .collect();
@@ -94,6 +97,49 @@ fn odd_names(mirror: &mut Mirror) {
     }
     mirror.remove(".odd");
     mirror.check();
+}
+
+/// One path takes all the odd names through each command, as its folders.
+fn odd_folders(mirror: &mut Mirror) {
+    let names = generate::odd_names();
+    let Some(top) = names.first() else { return };
+    let folders = names.join("/");
+    round_trip(mirror, &format!("{folders}/file"), b"far down");
+    mirror.check_listing(&folders);
+    mirror.remove(&format!("{folders}/file"));
+    mirror.check_listing(&folders);
+    mirror.remove(top);
+    mirror.check();
+}
+
+/// The service may refuse these names, but not change them.
+fn doubtful_names(mirror: &mut Mirror) {
+    mirror.make_folder("");
+    for name in [r"back\slash", "a\ttab and a\nline"] {
+        draw::part(|| {
+            if mirror.try_upload(name, b"odd").is_none() {
+                mirror.check();
+                mirror.check_download(name);
+                mirror.check_listing("");
+                mirror.remove(name);
+            }
+            mirror.check();
+        });
+    }
+}
+
+/// Paths that reach a file through a link or a detour.
+fn other_ways_in(mirror: &mut Mirror) {
+    let entries = [
+        ("ways/real/file", Entry::file(generate::content_of(70))),
+        ("ways/to-file", Entry::link("real/file")),
+        ("ways/to-folder", Entry::link("real")),
+    ];
+    mirror.change(Change::planting(&entries.into_iter().collect()));
+    for way in ["to-file", "to-folder/file", "./real//../real/file"] {
+        draw::part(|| mirror.check_download_by(&format!("ways/{way}"), "ways/real/file"));
+    }
+    draw::part(|| mirror.check_listing_by("ways/real/", "ways/real"));
 }
 
 fn sizes(mirror: &mut Mirror) {

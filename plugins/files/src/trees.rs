@@ -27,6 +27,7 @@ pub fn all(step: &Step) {
     for format in Format::ALL {
         draw::part(|| uploads(&mut mirror, &tree, format));
     }
+    draw::part(|| many_entries(&mut mirror));
     draw::part(|| deep(&mut mirror));
     draw::part(|| mirror.check_long_listing(draw::weighted(&[(1, 60), (3, 270), (2, 1_030)])));
 }
@@ -87,6 +88,15 @@ fn uploads(mirror: &mut Mirror, tree: &Tree, format: Format) {
         mirror.remove(&folder);
         mirror.check();
     }
+}
+
+/// As many as a listing from inside can show within the least output limit.
+fn many_entries(mirror: &mut Mirror) {
+    let file = |number: usize| (number.to_string(), Entry::file(number.to_string()));
+    let tree: Tree = (0..draw::size(101..=140)).map(file).collect();
+    mirror.upload_tree("m", &tree, draw::pick(&Format::ALL));
+    mirror.check_tree_download("m", draw::pick(&Format::ALL[..2]));
+    mirror.remove("m");
 }
 
 fn deep(mirror: &mut Mirror) {

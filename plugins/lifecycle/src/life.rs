@@ -2,8 +2,8 @@
 
 use fuzz_host_checks::change::{Change, Sort, varied_tree};
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_checks::{Mirror, errors, executions};
-use fuzz_host_sdk::records::{Event, ListedSandbox};
+use fuzz_host_checks::{Mirror, errors, executions, lifecycle};
+use fuzz_host_sdk::records::{Event, ListedSandbox, Phase};
 use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
 
 use crate::ending;
@@ -11,6 +11,10 @@ use crate::options::Options;
 
 const RESUME: &str = "pause and resume";
 
+const FOREIGN_CHECKPOINT: Fault = Fault::new(
+    Kind::InconsistentState,
+    "`checkpoint list` shows another sandbox's checkpoint",
+);
 const NO_EVENTS: Fault = Fault::new(
     Kind::InconsistentState,
     "`events` has no history of a sandbox",
@@ -34,8 +38,11 @@ pub fn whole(step: &Step) {
         mirror.check();
         mirror.set(&step.name("EARLY"), &generate::word());
         mirror.change(Change::planting(&varied_tree()));
+        mirror.add_oddities();
         mirror.checkpoint(&step.name("early"));
+        draw::part(|| belongs_to_its_sandbox(step, &step.name("early")));
     });
+    draw::part(|| options.override_variables(&mut mirror));
     draw::part(|| {
         if let Some(info) = mirror.pause() {
             draw::part(|| listing::agrees(&sandbox, &info));
@@ -50,6 +57,7 @@ pub fn whole(step: &Step) {
     draw::part(|| calls_in_the_wrong_state(step, &mut mirror));
     draw::part(|| executions::listed(&sandbox, &[]));
     draw::part(|| history(&sandbox));
+    draw::part(|| with_a_job_running(step, &mut mirror));
     ending::any(&mut mirror);
 }
 
@@ -87,6 +95,29 @@ fn listed(sandbox: &Sandbox) {
     listing::in_order("list", &times, newest_first);
 }
 
+fn belongs_to_its_sandbox(step: &Step, checkpoint: &str) {
+    let listed = step.sandbox().checkpoints().run();
+    let foreign = listed.iter().find(|it| it.name() == checkpoint);
+    check::that(
+        FOREIGN_CHECKPOINT,
+        foreign.is_none(),
+        "only its own",
+        foreign,
+    );
+}
+
+/// A job may be a reason to refuse a checkpoint or a pause, but not to hang or to lose anything.
+/// It is still running when the sandbox is deleted.
+fn with_a_job_running(step: &Step, mirror: &mut Mirror) {
+    mirror.sandbox().start_job(["sleep", "120"]).run();
+    mirror.try_checkpoint(&step.name("busy"));
+    if errors::may_refuse(mirror.sandbox().pause(), "").is_some() {
+        lifecycle::reaches(mirror.sandbox(), Phase::Asleep, "pause");
+        mirror.resume();
+    }
+    mirror.check();
+}
+
 /// What was written after the first resume outlasts a second pause, which a command ends.
 fn second_sleep(step: &Step, mirror: &mut Mirror) {
     mirror.change_everything();
@@ -108,8 +139,10 @@ fn calls_in_the_wrong_state(step: &Step, mirror: &mut Mirror) {
         mirror.try_env(&[(step.name("ASLEEP"), generate::word())], &[])
     });
     draw::maybe(0.7, || mirror.try_upload("asleep", b"written while paused"));
+    draw::maybe(0.7, || mirror.try_checkpoint(&step.name("asleep")));
     mirror.resume_if_paused();
     mirror.check();
+    mirror.check_checkpoints(RESUME);
 }
 
 fn history(sandbox: &Sandbox) {
@@ -136,4 +169,8 @@ fn history(sandbox: &Sandbox) {
     let same_start = spans_time && times(&reversed).first() == times(&events).first();
     check::that(NOT_REVERSED, !same_start, "newest first", times(&reversed));
     listing::limited(sandbox.events(), 1);
+    // The order is applied before the limit.
+    let newest = times(&listing::limited(sandbox.events().switch("reverse"), 1));
+    let last = times(&events).pop();
+    listing::in_order("events", &[Vec::from_iter(last), newest].concat(), false);
 }

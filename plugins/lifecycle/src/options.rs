@@ -16,7 +16,8 @@ pub struct Options {
     metadata: Option<String>,
     resources: Vec<(&'static str, String)>,
     variables: Vec<(String, String)>,
-    file: Option<Vec<u8>>,
+    /// The names and contents of attached files.
+    files: Vec<(&'static str, Vec<u8>)>,
 }
 
 pub fn drawn(step: &Step) {
@@ -33,6 +34,13 @@ impl Options {
             })
         };
         let variables = || [generate::dense_value(), String::new(), generate::value()];
+        let files = || {
+            [
+                ("attached", generate::dense_content()),
+                ("attached-empty", Vec::new()),
+                ("attached-too", generate::content(5_000)),
+            ]
+        };
         let names = ["GIVEN_1", "GIVEN_2", "GIVEN_3"].map(|name| step.name(name));
         Options {
             runtime: draw::maybe(each, || draw::pick(&step.runtimes()).to_owned()),
@@ -46,7 +54,7 @@ impl Options {
                 .into_iter()
                 .zip(draw::maybe(each, variables).into_iter().flatten())
                 .collect(),
-            file: draw::maybe(each, generate::dense_content),
+            files: draw::maybe(each, files).into_iter().flatten().collect(),
         }
     }
 
@@ -71,21 +79,47 @@ impl Options {
             .resources
             .iter()
             .fold(call, |call, (name, amount)| call.with(name, amount));
-        let call = self.file.iter().fold(call, |call, content| {
-            call.attach("attached", &Entry::file(content.clone()))
+        let call = self.files.iter().fold(call, |call, (name, content)| {
+            call.attach(name, &Entry::file(content.clone()))
         });
         let sandbox = lifecycle::create(call);
         self.check(&sandbox, "`create`");
-        if let Some(content) = &self.file {
-            let output = sandbox
-                .shell(&command::encoding(&command::cat_attached("attached")))
-                .run();
-            check::same_bytes(WRONG_FILE, content, command::decoded(&output));
-        }
+        self.check_files(&sandbox);
         let mut mirror = Mirror::of(step, sandbox);
         mirror.created_with(&self.variables);
         mirror.check();
         mirror
+    }
+
+    fn check_files(&self, sandbox: &Sandbox) {
+        if self.files.is_empty() {
+            return;
+        }
+        // The mark after each shows that an empty one exists.
+        let read =
+            |(name, _): &(&str, _)| format!("{{ {}; }} && printf +", command::cat_attached(name));
+        let script = self.files.iter().map(read).collect::<Vec<_>>().join("; ");
+        let expected = self
+            .files
+            .iter()
+            .flat_map(|(_, content)| [content, &b"+"[..]]);
+        let output = sandbox.shell(&command::encoding(&script)).run();
+        check::same_bytes(
+            WRONG_FILE,
+            expected.collect::<Vec<_>>().concat(),
+            command::decoded(&output),
+        );
+    }
+
+    /// Changes one variable that `create` gave, and deletes another. The service may refuse.
+    pub fn override_variables(&self, mirror: &mut Mirror) {
+        if let [(changed, _), _, (deleted, _)] = &self.variables[..] {
+            mirror.try_env(
+                &[(changed.clone(), generate::word())],
+                std::slice::from_ref(deleted),
+            );
+            mirror.check();
+        }
     }
 
     /// `get` shows the options, `after` this event.

@@ -137,7 +137,7 @@ impl Walk<'_> {
             Move::Snapshot if self.has_moved || mirror.tree().is_empty() => {}
             Move::Snapshot => {
                 let image = mirror.snapshot(None);
-                let booted = mirror.boot(&image);
+                let booted = mirror.boot(&image, &[]);
                 mirror.check_manifest(&image);
                 (self.mirror, self.has_moved) = (booted, true);
             }

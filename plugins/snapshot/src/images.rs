@@ -3,13 +3,17 @@
 use fuzz_host_checks::change::{Change, varied_tree};
 use fuzz_host_checks::listing::{self, LAG};
 use fuzz_host_checks::saved::{self, WRONG_TAG};
-use fuzz_host_checks::{Mirror, lifecycle};
+use fuzz_host_checks::{Mirror, errors, lifecycle};
 use fuzz_host_sdk::records::Snapshot;
-use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
+use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
 
 const FILTER_IGNORED: Fault = Fault::new(
     Kind::InconsistentState,
     "`snapshot list --sandbox` shows another sandbox's snapshots",
+);
+const STARTS_FROM_NOTHING: Fault = Fault::new(
+    Kind::SilentFailure,
+    "a sandbox starts from a snapshot that was deleted",
 );
 const WRONG_DESCRIPTION: Fault = Fault::new(
     Kind::SilentFailure,
@@ -26,6 +30,7 @@ pub fn all(step: &Step) {
         )
     }));
     mirror.change(changes);
+    mirror.add_oddities();
     // The first may hide a cache that the second would be served from.
     let first = draw::part(|| described(sandbox));
     mirror.change_everything();
@@ -34,7 +39,8 @@ pub fn all(step: &Step) {
     saved::snapshot_listed(sandbox, &image.record);
     mirror.change_everything();
 
-    let mut booted = mirror.boot(&image);
+    let given = draw::maybe(0.8, || (step.name("GIVEN"), generate::word()));
+    let mut booted = mirror.boot(&image, given.as_slice());
     mirror.check_manifest(&image);
     draw::part(|| works(step, &mut booted));
     mirror.check();
@@ -46,11 +52,16 @@ pub fn all(step: &Step) {
     });
     draw::part(|| retag(&image.record.id()));
     draw::part(|| listing::pages(1, || sandbox.snapshots(), Snapshot::id));
+    draw::part(|| sorted(sandbox));
     if let Some(first) = first {
         saved::delete_snapshot(step, sandbox, &first.id());
         org::snapshot(&image.record.id()).run();
+        draw::part(|| cannot_start(org::create().with("snapshot", first.id())));
     }
     lifecycle::delete(booted.sandbox());
+    // Neither that sandbox's writes and end nor the loss of an older snapshot have touched this one.
+    draw::part(|| mirror.boot(&image, &[]));
+    mirror.remove_oddities();
     mirror.remove("");
 }
 
@@ -60,8 +71,44 @@ pub fn second_generation(step: &Step) {
     for _ in 0..2 {
         mirror.change_everything();
         let image = mirror.snapshot(None);
-        mirror = mirror.boot(&image);
+        mirror = mirror.boot(&image, &[]);
     }
+}
+
+/// A snapshot has what a paused sandbox holds, and outlives that sandbox.
+pub fn of_a_sandbox_that_ends(step: &Step) {
+    let mut mirror = Mirror::of(step, lifecycle::create(org::create()));
+    mirror.change(Change::planting(&generate::tree(1..=8)));
+    mirror.pause();
+    let asleep = mirror.try_snapshot();
+    mirror.resume_if_paused();
+    mirror.check();
+    let image = asleep.unwrap_or_else(|| mirror.snapshot(None));
+    lifecycle::delete(mirror.sandbox());
+    let mut booted = mirror.boot(&image, &[]);
+    // The service may refuse to delete a snapshot that is in use, but not pull it away.
+    let _ = org::delete_snapshot(&image.record.id()).attempt();
+    booted.pause();
+    booted.resume();
+    booted.check();
+}
+
+/// The create is refused, or its sandbox fails before it is ready.
+fn cannot_start(call: Call<Sandbox>) {
+    if let Some(sandbox) = errors::may_refuse(call, "") {
+        lifecycle::settles(&sandbox);
+        let info = sandbox.get().run();
+        check::that(STARTS_FROM_NOTHING, !info.is_ready(), "an error", info);
+    }
+}
+
+fn sorted(sandbox: &Sandbox) {
+    let newest_first = draw::boolean(0.5);
+    let direction = if newest_first { "desc" } else { "asc" };
+    let call = sandbox.snapshots().with("sort", "created");
+    let listed = call.with("direction", direction).run().items;
+    let times: Vec<String> = listed.iter().map(Snapshot::created_at).collect();
+    listing::in_order("snapshot list", &times, newest_first);
 }
 
 fn described(sandbox: &Sandbox) -> Snapshot {

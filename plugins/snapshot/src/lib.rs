@@ -12,5 +12,6 @@ fuzz_host_sdk::plugin! {
         core("G2", "Creates a snapshot and gets it", basic::get).needs(&[Create]),
         broad("G3", "Boots from a snapshot of a varied tree, then tags, pages and deletes", images::all).needs(&[Create]),
         narrow("G4", "Boots from a snapshot of a sandbox that came from a snapshot", images::second_generation).needs(&[Create]),
+        narrow("G5", "Boots from a snapshot of a paused sandbox that is then deleted", images::of_a_sandbox_that_ends).needs(&[Create]),
     ],
 }

@@ -14,6 +14,14 @@ const WRONG_DOWNLOAD: Fault = Fault::new(
     Kind::CorruptData,
     "`fs cp` out of the sandbox gives the wrong bytes",
 );
+const WRONG_WAY: Fault = Fault::new(
+    Kind::CorruptData,
+    "`fs cp` out of the sandbox gives the wrong bytes through a link or a detour",
+);
+const CROWD_STAYS: Fault = Fault::new(
+    Kind::SilentFailure,
+    "`fs rmdir` does not remove a folder of many files",
+);
 const NOT_FOUND: Fault = Fault::new(
     Kind::InconsistentState,
     "a removal says that it did not find what it removed",
@@ -151,7 +159,25 @@ impl Mirror<'_> {
         check::same_bytes(WRONG_DOWNLOAD, expected, actual);
     }
 
-    /// `fs ls` shows all of a folder of `count` files, which is made for the purpose and removed.
+    /// `fs cp` out by another `way` to the file gives its bytes, unless the service refuses.
+    pub fn check_download_by(&mut self, way: &str, path: &str) {
+        if let Some(actual) = errors::may_refuse(self.sandbox.read(&self.path(way)), "") {
+            let expected = self
+                .tree()
+                .get(path)
+                .map(Entry::content)
+                .unwrap_or_default()
+                .to_vec();
+            if actual != expected {
+                // If the plain way fails too, this one is not at fault.
+                self.check_download(path);
+            }
+            check::same_bytes(WRONG_WAY, expected, actual);
+        }
+    }
+
+    /// `fs ls` shows all of a folder of `count` files, which is made for the purpose, and
+    /// `fs rmdir` removes them all.
     pub fn check_long_listing(&mut self, count: usize) {
         self.make_folder("");
         let folder = self.path("crowd");
@@ -169,13 +195,26 @@ impl Mirror<'_> {
             format_args!("{count} entries"),
             listed,
         );
-        command::shell(&self.sandbox, &format!("rm -rf {}", quote(&folder)));
+        self.sandbox
+            .remove_folder(&folder)
+            .switch("recursive")
+            .run();
+        let rest = command::shell(
+            &self.sandbox,
+            &format!("ls -d {} 2>/dev/null; true", quote(&folder)),
+        );
+        check::that(CROWD_STAYS, rest.trim().is_empty(), "it is gone", rest);
     }
 
     /// `fs ls` shows the folder as the model has it. It may hide dot files, and may go deeper.
     pub fn check_listing(&mut self, folder: &str) -> Vec<ListedFile> {
+        self.check_listing_by(folder, folder)
+    }
+
+    /// The same, with the folder's path written another `way`.
+    pub fn check_listing_by(&mut self, way: &str, folder: &str) -> Vec<ListedFile> {
         self.make_folder(folder);
-        let listing = self.sandbox.list(&self.path(folder)).run();
+        let listing = self.sandbox.list(&self.path(way)).run();
         let found = listing_fault(&self.inside(folder), &listing);
         if found.is_some() {
             // If the folder itself is wrong, the listing is not at fault.

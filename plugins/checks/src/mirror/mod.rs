@@ -5,6 +5,7 @@
 //! before it, so the same fault gets the same label from a three-line action and from a long walk.
 
 mod files;
+mod oddities;
 mod saving;
 mod survey;
 mod transfers;
@@ -13,6 +14,7 @@ mod variables;
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Sandbox, Step, Tree};
 
+use self::oddities::Oddity;
 use self::saving::Saved;
 pub use self::transfers::Format;
 use self::variables::Variables;
@@ -48,6 +50,7 @@ impl Cause {
 struct State {
     /// `None` until the step's folder exists.
     tree: Option<Tree>,
+    oddities: Vec<Oddity>,
     variables: Variables,
 }
 
@@ -128,12 +131,18 @@ impl<'a> Mirror<'a> {
             return;
         }
         let root = self.has_used_files.then(|| self.path(""));
-        let seen = survey::take(&self.sandbox, root.as_deref(), &self.state.variables);
+        let mut queries = self.oddity_queries(self.cause);
+        let odd = queries.len();
+        queries.extend(self.state.variables.queries());
+        let plain = odd == 0 && self.state.variables.are_plain();
+        let seen = survey::take(&self.sandbox, root.as_deref(), &queries, plain);
         survey::compare(self.tree(), &seen.files, self.cause);
         if let Some(tree) = &mut self.state.tree {
             survey::learn_modes(tree, &seen.files);
         }
-        self.state.variables.compare(&seen.values, self.cause);
+        let (oddities, variables) = seen.values.split_at(odd);
+        self.compare_oddities(oddities, self.cause);
+        self.state.variables.compare(variables, self.cause);
     }
 
     /// Says that a call was refused, and so must have changed nothing.

@@ -1,9 +1,9 @@
 //! The operations that store the whole state and bring it back: pause, checkpoints and snapshots.
 
-use fuzz_host_sdk::records::{Phase, SandboxInfo, Snapshot};
+use fuzz_host_sdk::records::{Checkpoint, Phase, SandboxInfo, Snapshot};
 use fuzz_host_sdk::{EntryKind, Fault, Fields, Kind, check, draw, org};
 
-use super::{Cause, Mirror, State};
+use super::{Cause, Mirror, State, Variables};
 use crate::command::sha256;
 use crate::{command, errors, lifecycle, saved};
 
@@ -14,6 +14,10 @@ const BOOT: Cause = Cause::wholesale("a sandbox starts from a snapshot");
 const SILENT_WAKE: Fault = Fault::new(
     Kind::SilentFailure,
     "`exec` wakes a paused sandbox and does not say so",
+);
+const RENAMED: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a checkpoint does not get the name that it was given",
 );
 const WRONG_MANIFEST: Fault = Fault::new(
     Kind::InconsistentState,
@@ -88,10 +92,22 @@ impl<'a> Mirror<'a> {
     }
 
     pub fn checkpoint(&mut self, name: &str) {
-        let id = saved::create_checkpoint(&self.sandbox, name);
+        let checkpoint = self.sandbox.create_checkpoint(name).run();
+        self.checkpointed(name, &checkpoint);
+    }
+
+    /// The same, where a correct service might refuse. Gives whether it was made.
+    pub fn try_checkpoint(&mut self, name: &str) -> bool {
+        let made = errors::may_refuse(self.sandbox.create_checkpoint(name), "");
+        made.map(|it| self.checkpointed(name, &it)).is_some()
+    }
+
+    /// Adds a checkpoint of the present state that was made by another route.
+    pub fn checkpointed(&mut self, name: &str, checkpoint: &Checkpoint) {
+        check::equal(RENAMED, name, checkpoint.name());
         self.checkpoints.push(Saved {
             name: name.to_owned(),
-            id,
+            id: checkpoint.id(),
             state: self.state.clone(),
         });
     }
@@ -116,7 +132,7 @@ impl<'a> Mirror<'a> {
             )
         });
         let saved = self.checkpoints[index].state.clone();
-        self.state.tree = saved.tree;
+        (self.state.tree, self.state.oddities) = (saved.tree, saved.oddities);
         self.state.variables.allow_also(&saved.variables);
         self.blame(RESTORE);
         if index + 1 < self.checkpoints.len() {
@@ -164,11 +180,20 @@ impl<'a> Mirror<'a> {
 
     /// Takes a snapshot, and checks its record against the model.
     pub fn snapshot(&mut self, tag: Option<&str>) -> Image {
-        let record = saved::create_snapshot(self.sandbox.create_snapshot(), tag);
+        self.image(saved::create_snapshot(self.sandbox.create_snapshot(), tag))
+    }
+
+    /// The same, where a correct service might refuse.
+    pub fn try_snapshot(&mut self) -> Option<Image> {
+        let (_, record) = errors::may_refuse(self.sandbox.create_snapshot(), "")?;
+        Some(self.image(record))
+    }
+
+    fn image(&self, record: Snapshot) -> Image {
         let got = saved::snapshot_recorded(&record);
         let state = State {
-            tree: self.state.tree.clone(),
-            ..State::default()
+            variables: Variables::default(),
+            ..self.state.clone()
         };
         Image {
             record,
@@ -177,14 +202,20 @@ impl<'a> Mirror<'a> {
         }
     }
 
-    /// Creates a sandbox from the snapshot, and checks it. Whether it has variables is not known.
-    pub fn boot(&self, image: &Image) -> Mirror<'a> {
-        let sandbox = lifecycle::create(org::create().with("snapshot", image.record.id()));
+    /// Creates a sandbox from the snapshot with these variables, and checks it. Whether it has the
+    /// original's variables too is not known.
+    pub fn boot(&self, image: &Image, variables: &[(String, String)]) -> Mirror<'a> {
+        let assignments = variables
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        let call = org::create().with("snapshot", image.record.id());
+        let sandbox = lifecycle::create(call.with_each("env", assignments));
         let mut mirror = Mirror {
             state: image.state.clone(),
             has_used_files: self.has_used_files,
             ..Mirror::of(self.step, sandbox)
         };
+        mirror.created_with(variables);
         mirror.blame(BOOT);
         mirror.check();
         mirror

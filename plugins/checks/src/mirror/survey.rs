@@ -7,7 +7,6 @@ use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Entry, EntryKind, Fault, Kind, Sandbox, Tree, check};
 
 use super::Cause;
-use super::variables::Variables;
 use crate::command::{self, sha256};
 
 /// Prints records that end in NUL: `e MODE SIZE PATH`, `HASH  PATH`, and `l PATH` then the target.
@@ -69,9 +68,14 @@ pub(super) struct Survey {
     pub values: Vec<String>,
 }
 
-/// Lists the tree at `root`, and reads the variables.
-pub(super) fn take(sandbox: &Sandbox, root: Option<&str>, variables: &Variables) -> Survey {
-    let queries = variables.queries();
+/// Lists the tree at `root`, and expands each query, a shell word. `plain` says that they should
+/// give only letters and digits.
+pub(super) fn take(
+    sandbox: &Sandbox,
+    root: Option<&str>,
+    queries: &[String],
+    plain: bool,
+) -> Survey {
     let mut parts = Vec::new();
     if !queries.is_empty() {
         parts.push(format!("printf 'v %s\\0' {}", queries.join(" ")));
@@ -82,7 +86,7 @@ pub(super) fn take(sandbox: &Sandbox, root: Option<&str>, variables: &Variables)
         return Survey::default();
     }
     // A minimal case is for people to read, so what needs no encoding gets none.
-    let printed = if root.is_none() && variables.are_plain() {
+    let printed = if root.is_none() && plain {
         command::shell(sandbox, &format!("{}; echo", parts[0]))
             .trim_end_matches('\n')
             .to_owned()
