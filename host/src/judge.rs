@@ -17,10 +17,8 @@ static CRASH: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(signs).expect("the pattern is valid")
 });
 
-/// Words that an error can be made of without saying anything: HTTP reasons and filler.
-const EMPTY_WORDS: &str = "a an api bad code conflict encountered entity error failed failure forbidden found gateway gone has \
-    http internal not occurred request server service something status the timeout unavailable unexpected unknown \
-    unprocessable was went with wrong";
+/// Words that an error can be made of without saying anything. The SDK judges by the same list.
+const EMPTY_WORDS: &str = include_str!("../scaffold/sdk/empty-words.txt");
 
 /// The first rule that the reply breaks. Trouble of the environment is not judged here.
 pub fn broken_rule(call: &Call, reply: &Reply, expect_failure: bool) -> Option<Failure> {

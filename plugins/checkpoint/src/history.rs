@@ -30,7 +30,7 @@ pub fn all(step: &Step) {
         there_and_back(&mut mirror, &second);
     });
     draw::part(|| {
-        errors::refuses(
+        errors::rejects(
             step.sandbox().create_checkpoint(&first),
             "a name that is taken",
             &first,

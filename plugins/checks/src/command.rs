@@ -166,6 +166,20 @@ pub fn shell(sandbox: &Sandbox, script: &str) -> String {
     output.stdout()
 }
 
+/// The same, for output that a check goes by. A last line shows that all of it came, so that lost
+/// output cannot pass for a fault in what the script looked at.
+pub fn read(sandbox: &Sandbox, script: &str) -> String {
+    let printed = shell(sandbox, &format!("{script}; echo end"));
+    let whole = printed.trim_end().strip_suffix("end");
+    check::that(
+        END_LOST,
+        whole.is_some(),
+        "output that ends in `end`",
+        &printed,
+    );
+    whole.unwrap_or_default().to_owned()
+}
+
 /// The sandbox still runs commands.
 pub fn answers(sandbox: &Sandbox) {
     prints(&sandbox.exec(["echo", "alive"]).run(), "alive\n");

@@ -16,6 +16,19 @@ pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal 
     refusal
 }
 
+/// The same, where the API's reference gives a 4xx for the caller's mistake.
+pub fn rejects<T: 'static>(call: Call<T>, what: &str, culprit: &str) {
+    let label = format!("`{}` answers {what} with a 5xx", call.name());
+    let refusal = refuses(call, what, culprit);
+    let blames_itself = refusal.status().is_some_and(|status| status >= 500);
+    check::that(
+        Fault::composed(Kind::VagueError, label),
+        !blames_itself,
+        "a 4xx",
+        refusal,
+    );
+}
+
 /// The call may succeed or fail, but a failure is clear.
 pub fn may_refuse<T: 'static>(call: Call<T>, culprit: &str) -> Option<T> {
     call.attempt()

@@ -8,6 +8,8 @@ pub mod change;
 pub mod command;
 pub mod errors;
 pub mod executions;
+pub mod heartbeat;
+pub mod jobs;
 pub mod lifecycle;
 pub mod listing;
 mod mirror;

@@ -101,19 +101,20 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
         First::Env => sandbox.set_env([(variable, &mark)]).map(drop),
     };
     if let Err(refusal) = call().attempt() {
-        let excused = !said_ready && (refusal.is_conflict() || !sandbox.get().run().is_ready());
+        let says_not_yet = refusal.is_conflict() || refusal.status().is_some_and(|it| it < 500);
+        let excused = !said_ready && (says_not_yet || !sandbox.get().run().is_ready());
         reaches(sandbox, Phase::Ready, after);
         // A call that fails now as well has a fault of its own, and the host reports that one.
         call().run();
         check::that(NOT_READY, excused, "the call works", refusal);
     }
     let read = match which {
-        First::Write => format!("cat {} 2>/dev/null; echo", quote(&file)),
+        First::Write => format!("cat {} 2>/dev/null", quote(&file)),
         First::Env => format!("echo ${variable}"),
         _ => return,
     };
     reaches(sandbox, Phase::Ready, after);
-    let took_effect = || command::shell(sandbox, &read).trim() == mark;
+    let took_effect = || command::read(sandbox, &read).trim() == mark;
     if !took_effect() {
         // One that is lost now as well has a fault of its own, which other checks name.
         call().run();

@@ -108,13 +108,14 @@ pub fn agrees(sandbox: &Sandbox, info: &SandboxInfo) {
     advice::same_format("createdAt", info.fields(), entry.fields());
 }
 
-/// Filtering by the sandbox's name and by its present `status` finds it, and by `other` does not.
-pub fn filters(sandbox: &Sandbox, status: &str, other: &str) {
-    let page = poll(
-        LAG,
-        || named(sandbox).with("status", status).run(),
-        |page| has(page, sandbox),
-    );
+/// Filtering by the sandbox's name and by its present status finds it, and by `other` does not.
+pub fn filters(sandbox: &Sandbox, other: &str) {
+    // The status is read each time, since `paused` may settle into `suspended`.
+    let read = || {
+        let status = sandbox.get().run().status();
+        (named(sandbox).with("status", &status).run(), status)
+    };
+    let (page, status) = poll(LAG, read, |(page, _)| has(page, sandbox));
     if !has(&page, sandbox) {
         let by_name = named(sandbox).run();
         check::that(

@@ -135,7 +135,8 @@ pub fn delete_snapshot(step: &Step, sandbox: &Sandbox, id: &str) {
     );
 }
 
-fn listed(sandbox: &Sandbox, id: &str) -> Option<Snapshot> {
+/// The snapshot's entry in its sandbox's `snapshot list`.
+pub fn listed(sandbox: &Sandbox, id: &str) -> Option<Snapshot> {
     let page = sandbox.snapshots().with("limit", MAX_PAGE).run();
     page.items.into_iter().find(|snapshot| snapshot.id() == id)
 }

@@ -98,6 +98,17 @@ pub fn fetch(step: &Step) {
     if status.trim() == "none" {
         check::skip("the runtime has no curl");
     }
+    // Any status shows that the network works. `000` is curl's word for none.
+    if status
+        .trim()
+        .parse::<u16>()
+        .is_ok_and(|status| ![0, 200].contains(&status))
+    {
+        check::skip(format_args!(
+            "the URL answers the sandbox with {}",
+            status.trim()
+        ));
+    }
     check::equal(NO_NETWORK, "200", status.trim());
 }
 

@@ -39,6 +39,15 @@ pub fn wrong_types(mirror: &mut Mirror) {
     });
     mirror.after_refusal();
     mirror.check();
+    draw::part(|| {
+        // The service may put the file inside the folder, as `cp` does.
+        if errors::may_refuse(sandbox.write(&dotted, "x"), "dotted").is_some() {
+            mirror.change([Change::Remove("dotted".to_owned())]);
+        }
+        mirror.after_refusal();
+        mirror.check();
+    });
+    draw::part(|| sandbox.make_folder(&full).switch("parents").run());
     draw::part(|| mirror.try_make_folder("full"));
     draw::part(|| mirror.try_make_folder("no/parent"));
     mirror.check();
@@ -57,7 +66,7 @@ pub fn unknown_ids(step: &Step) {
         org::tag_snapshot(mark, Some("v1")).map(drop),
     ];
     for call in calls {
-        draw::part(|| errors::refuses(call.spoil(Invalid::UnknownId), UNKNOWN, mark));
+        draw::part(|| errors::rejects(call.spoil(Invalid::UnknownId), UNKNOWN, mark));
     }
     let name = step.name("never");
     draw::part(|| {

@@ -126,9 +126,11 @@ pub fn same_file(mirror: &mut Mirror) {
     if replies.iter().any(Option::is_some) {
         let actual = sandbox.read(&path).run();
         if !contents.contains(&actual) {
-            // A fault that one write shows alone is not one of overlapping.
-            mirror.upload("contested", &contents[0]);
-            mirror.check_download("contested");
+            // A fault that the writes show in turn is not one of overlapping.
+            for content in &contents {
+                mirror.upload("contested", content);
+                mirror.check_download("contested");
+            }
             check::fail(
                 TORN,
                 "the bytes of one write",
@@ -164,6 +166,7 @@ pub fn beside_a_command(step: &Step, mirror: &mut Mirror) {
     if let Some(output) = accepted(running.wait()) {
         command::prints(&output, "start\nend\n");
     }
+    mirror.after_overlap();
     mirror.check();
 }
 

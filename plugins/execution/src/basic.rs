@@ -38,7 +38,7 @@ pub fn many_lines(step: &Step) {
 }
 
 pub fn home(step: &Step) {
-    let printed = command::shell(step.sandbox(), "echo \"$HOME\"");
+    let printed = command::read(step.sandbox(), "echo \"$HOME\"");
     check::equal(WRONG_HOME, HOME, printed.trim_end());
 }
 
@@ -61,7 +61,7 @@ pub fn within_timeout(step: &Step) {
 }
 
 pub fn identity(step: &Step) {
-    let printed = command::shell(step.sandbox(), "echo $$; id -un 2>/dev/null || :; pwd");
+    let printed = command::read(step.sandbox(), "echo $$; id -un 2>/dev/null || :; pwd");
     let plausible = match printed.lines().collect::<Vec<_>>()[..] {
         [pid, user, folder] => {
             pid.parse::<u32>().is_ok_and(|pid| pid > 0)

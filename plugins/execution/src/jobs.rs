@@ -1,24 +1,16 @@
 //! Background jobs: their records, their logs and their end.
 
-use std::time::Duration;
-
 use fuzz_host_checks::command::{self, UNCUT_BYTES};
 use fuzz_host_checks::errors;
+use fuzz_host_checks::heartbeat::Heartbeat;
+use fuzz_host_checks::jobs::{end_of, start};
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_sdk::generate::{self, Printout, quote};
 use fuzz_host_sdk::records::Job;
 use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, poll};
 
-use crate::heartbeat::Heartbeat;
-
-const PATIENCE: Duration = Duration::from_secs(30);
 const ERR: &str = "ERR";
 
-const WRONG_COMMAND: Fault = Fault::new(Kind::CorruptData, "a job's record has another command");
-const STUCK: Fault = Fault::new(
-    Kind::InconsistentState,
-    "a job stays pending or running after its end",
-);
 const NEVER_STARTS: Fault = Fault::new(Kind::Unresponsive, "a job does not start");
 const ENDS_EARLY: Fault = Fault::new(
     Kind::InconsistentState,
@@ -27,6 +19,10 @@ const ENDS_EARLY: Fault = Fault::new(
 const WRONG_EXIT_CODE: Fault =
     Fault::new(Kind::WrongExitCode, "a job's exit code is reported wrongly");
 const WRONG_LOGS: Fault = Fault::new(Kind::CorruptData, "a job's logs are incomplete or altered");
+const LOGS_GONE: Fault = Fault::new(
+    Kind::CorruptData,
+    "a job's logs change when they are read again",
+);
 const WRONG_INPUT: Fault = Fault::new(
     Kind::CorruptData,
     "a job loses or changes an argument or a variable",
@@ -69,6 +65,7 @@ pub fn all(step: &Step) {
         );
         finishes(sandbox, &printout, 0)
     });
+    draw::part(|| after_its_end(sandbox));
     draw::part(|| takes_input(step));
     draw::part(|| cannot_start(sandbox));
     let destroyed = draw::part(|| is_destroyed(step));
@@ -77,19 +74,6 @@ pub fn all(step: &Step) {
     if jobs.len() > 1 {
         listing::limited(sandbox.jobs(), 1);
     }
-}
-
-fn start(sandbox: &Sandbox, script: &str) -> Job {
-    let argv = ["sh", "-c", script];
-    let job = sandbox.start_job(argv).run();
-    check::equal(WRONG_COMMAND, &argv[..], job.command());
-    job
-}
-
-fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
-    let job = poll(PATIENCE, || sandbox.job(&job.id()).run(), Job::is_finished);
-    check::that(STUCK, job.is_finished(), "a final status", &job);
-    job
 }
 
 /// A job that fails also writes to stderr. Its text must be ASCII, since a service that combines
@@ -145,6 +129,20 @@ fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
     job
 }
 
+/// An ended job's logs can be read again, an empty one too. Destroying it may be refused.
+fn after_its_end(sandbox: &Sandbox) {
+    let word = generate::word();
+    let job = finishes(sandbox, &Printout::new(0, "", &format!("{word}\n")), 0);
+    let has = |key| job.fields().get::<Option<String>>(key).is_some();
+    if has("stdoutStreamUrl") {
+        check::equal(LOGS_GONE, vec![word], sandbox.job_logs(&job.id()).run());
+    }
+    if has("stderrStreamUrl") {
+        errors::may_refuse(sandbox.job_logs(&job.id()).switch("stderr"), "");
+    }
+    errors::may_refuse(sandbox.destroy_job(&job.id()), "");
+}
+
 /// A job gets its arguments and the sandbox's variables. It tells through a file, since not every
 /// CLI reads logs.
 fn takes_input(step: &Step) {
@@ -187,7 +185,8 @@ pub fn spares_a_bystander(step: &Step, others: impl FnOnce()) {
 
 /// A job that is killed by force cannot hold out.
 fn is_destroyed(step: &Step) -> Job {
-    let (sandbox, heartbeat) = (step.sandbox(), Heartbeat::new(step, "destroyed"));
+    let sandbox = step.sandbox();
+    let heartbeat = Heartbeat::new(sandbox, &step.path("destroyed"));
     let force = draw::boolean(0.5);
     let stubborn = if force { "trap '' TERM; " } else { "" };
     let job = start(sandbox, &format!("{stubborn}{} wait", heartbeat.start()));

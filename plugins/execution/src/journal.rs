@@ -23,8 +23,7 @@ impl<'a> Journal<'a> {
 
     pub fn check(&self) {
         if self.signed > 0 {
-            let signatures =
-                command::shell(self.step.sandbox(), &format!("cat {}; echo", self.path()));
+            let signatures = command::read(self.step.sandbox(), &format!("cat {}", self.path()));
             let expected: Vec<String> =
                 (1..=self.signed).map(|number| number.to_string()).collect();
             check::equal(

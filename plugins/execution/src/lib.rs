@@ -1,7 +1,6 @@
 //! Execution: `exec`, `run` and jobs.
 
 mod basic;
-mod heartbeat;
 mod jobs;
 mod journal;
 mod one_shot;

@@ -15,6 +15,8 @@ const WRONG_INPUT: Fault = Fault::new(
     Kind::SilentFailure,
     "`run` loses or changes an argument, a variable or a file",
 );
+const FALSE_SUCCESS: Fault =
+    Fault::new(Kind::WrongExitCode, "`run` exits with 0 after its time-out");
 const NOT_ENFORCED: Fault = Fault::new(Kind::SilentFailure, "`run` outlives its time-out");
 
 pub fn all(step: &Step) {
@@ -81,7 +83,7 @@ pub fn expires() {
     // A refusal that says so is as good as a reply.
     let call = org::run(["sh", "-c", OVERSLEEP]).with("timeout", "1s");
     if let Some((sandbox, output)) = fuzz_host_checks::errors::may_refuse(call, "") {
-        timing::was_cut_off(&output, NOT_ENFORCED);
+        timing::was_cut_off(&output, NOT_ENFORCED, FALSE_SUCCESS);
         lifecycle::ends(&sandbox);
     }
 }

@@ -41,7 +41,9 @@ pub fn all(step: &Step) {
         let codes = [
             draw::integer(2..=125) as u8,
             draw::integer(128..=254) as u8,
+            // What a shell gives of itself, and what `timeout`, Docker and a kill do.
             draw::pick(&[126, 127, 255]),
+            draw::pick(&[124, 125, 137, 143]),
             generate::exit_code(),
         ];
         exit_codes(step, &mut journal, &codes);
@@ -167,7 +169,8 @@ fn exit_codes(step: &Step, journal: &mut Journal, codes: &[u8]) {
         })
     };
     let outputs: Vec<Output> = codes.iter().filter_map(run).collect();
-    if let Some(last) = outputs.last() {
+    if let (Some(first), Some(last)) = (outputs.first(), outputs.last()) {
+        executions::recorded(first);
         executions::recorded(last);
         executions::listed(step.sandbox(), &outputs);
         listing::limited(step.sandbox().executions(), outputs.len().min(2));

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
+use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::{command, executions};
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::{Execution, Output};
 use fuzz_host_sdk::{Fault, Kind, Step, advice, check, draw, org, poll};
 
-use crate::heartbeat::Heartbeat;
-
 /// Twenty times the time-out that is meant to cut it off.
 pub const OVERSLEEP: &str = "sleep 20; echo late";
+const CHATTY_OVERSLEEP: &str = "for i in $(seq 100); do echo $i; sleep 0.2; done; echo late";
 const FAR_TOO_LATE: Duration = Duration::from_secs(45);
 
 const NOT_ENFORCED: Fault = Fault::new(Kind::SilentFailure, "a command outlives its time-out");
@@ -28,15 +28,16 @@ const ORPHAN: Fault = Fault::new(
 );
 
 pub fn expires(step: &Step) {
-    let heartbeat = Heartbeat::new(step, "timed-out");
+    let heartbeat = Heartbeat::new(step.sandbox(), &step.path("timed-out"));
     let stubborn = draw::pick(&["", "trap '' TERM; "]);
-    let script = format!("{stubborn}echo early; {} {OVERSLEEP}", heartbeat.start());
+    let oversleep = draw::pick(&[OVERSLEEP, CHATTY_OVERSLEEP]);
+    let script = format!("{stubborn}echo early; {} {oversleep}", heartbeat.start());
     let output = step
         .sandbox()
         .shell(&script)
         .with("timeout", draw::pick(&["1s", "800ms"]))
         .run();
-    was_cut_off(&output, NOT_ENFORCED);
+    was_cut_off(&output, NOT_ENFORCED, FALSE_SUCCESS);
     check::that(
         NOT_ENFORCED,
         output.duration() < FAR_TOO_LATE,
@@ -64,7 +65,7 @@ pub fn expires(step: &Step) {
 }
 
 /// For a command that ends in [`OVERSLEEP`].
-pub fn was_cut_off(output: &Output, not_enforced: Fault) {
+pub fn was_cut_off(output: &Output, not_enforced: Fault, false_success: Fault) {
     check::that(
         command::UNFINISHED,
         output.is_finished(),
@@ -82,7 +83,7 @@ pub fn was_cut_off(output: &Output, not_enforced: Fault) {
         Some(_) => false,
     };
     check::that(
-        FALSE_SUCCESS,
+        false_success,
         !success,
         "the status `timeout`, or a non-zero code",
         output,
@@ -90,7 +91,14 @@ pub fn was_cut_off(output: &Output, not_enforced: Fault) {
 }
 
 /// A command that is quiet for a few seconds is waited for, under a time-out in any unit or none.
+/// The time-out of the command before it runs out meanwhile, and is not its own.
 pub fn lasts(step: &Step) {
+    draw::part(|| {
+        step.sandbox()
+            .exec(["true"])
+            .with("timeout", "2500ms")
+            .run()
+    });
     let timeout = draw::pick(&[None, Some("2m"), Some("1h"), Some("1m1s"), Some("60000ms")]);
     let seconds = draw::weighted(&[(1, 1), (4, 3)]);
     let call = step

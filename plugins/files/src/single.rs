@@ -28,7 +28,7 @@ pub fn every_odd_name(step: &Step) {
 
 pub fn size_sweep(step: &Step) {
     let mut mirror = Mirror::new(step);
-    for power in 9..=21 {
+    for power in 9..=20 {
         draw::part(|| {
             round_trip(
                 &mut mirror,
@@ -37,6 +37,7 @@ pub fn size_sweep(step: &Step) {
             )
         });
     }
+    draw::part(|| large(&mut mirror, generate::size_near(2 << 20)));
     mirror.upload("file", b"");
     mirror.check();
 }
@@ -149,20 +150,24 @@ fn sizes(mirror: &mut Mirror) {
         round_trip(mirror, "medium", &generate::content_of(size));
     });
     draw::part(|| {
-        // A service may have a limit, but not below the megabyte that it takes elsewhere.
         let size = draw::weighted(&[(1, 1 << 18), (6, 1 << 20), (3, 2 << 20), (2, 5 << 20)])
             + draw::size(1..=70_000);
-        mirror.make_folder("");
-        if mirror
-            .try_upload("large", &generate::content_of(size))
-            .is_none()
-        {
-            mirror.check();
-            mirror.check_download("large");
-            mirror.check_listing("");
-            mirror.remove("large");
-        }
+        large(mirror, size);
     });
+}
+
+/// A service may have a limit, but not below the megabyte that it takes elsewhere.
+fn large(mirror: &mut Mirror, size: usize) {
+    mirror.make_folder("");
+    if mirror
+        .try_upload("large", &generate::content_of(size))
+        .is_none()
+    {
+        mirror.check();
+        mirror.check_download("large");
+        mirror.check_listing("");
+        mirror.remove("large");
+    }
 }
 
 /// Shorter content replaces longer, and nothing that was read before is served again.

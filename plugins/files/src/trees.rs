@@ -28,6 +28,11 @@ pub fn all(step: &Step) {
         draw::part(|| uploads(&mut mirror, &tree, format));
     }
     draw::part(|| many_entries(&mut mirror));
+    draw::part(|| {
+        mirror.add_oddities();
+        mirror.download_oddities(draw::pick(&["tar.gz", "zip"]));
+        mirror.remove_oddities();
+    });
     draw::part(|| deep(&mut mirror));
     draw::part(|| mirror.check_long_listing(draw::weighted(&[(1, 60), (3, 270), (2, 1_030)])));
 }

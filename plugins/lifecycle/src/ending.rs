@@ -60,9 +60,16 @@ fn without_its_home(sandbox: &Sandbox) {
     draw::part(|| {
         command::shell(sandbox, &format!("cd /; rm -rf {HOME} 2>/dev/null; true"));
         if let Some(output) = errors::may_refuse(sandbox.exec(["echo", "alive"]), "") {
+            // `exec` does not print the reason that its record may give.
+            let reason = || {
+                org::execution(&output.execution_id())
+                    .run()
+                    .fields()
+                    .get::<Option<String>>("error")
+            };
             check::that(
                 WEDGED,
-                !output.combined().is_empty(),
+                !output.combined().is_empty() || reason().is_some_and(|it| !it.is_empty()),
                 "it runs, or says why not",
                 output,
             );

@@ -1,6 +1,7 @@
 //! Lifecycle: a sandbox from `create` to `delete`, and what the service says about it.
 
 mod basic;
+mod busy;
 mod ending;
 mod life;
 mod options;

@@ -2,12 +2,12 @@
 
 use fuzz_host_checks::change::{Change, Sort, varied_tree};
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_checks::{Mirror, errors, executions, lifecycle};
+use fuzz_host_checks::{Mirror, errors, executions};
 use fuzz_host_sdk::records::{Event, ListedSandbox, Phase};
 use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
 
-use crate::ending;
 use crate::options::Options;
+use crate::{busy, ending};
 
 const RESUME: &str = "pause and resume";
 
@@ -46,7 +46,7 @@ pub fn whole(step: &Step) {
     draw::part(|| {
         if let Some(info) = mirror.pause() {
             draw::part(|| listing::agrees(&sandbox, &info));
-            draw::part(|| listing::filters(&sandbox, &info.status(), "idle"));
+            draw::part(|| listing::filters(&sandbox, "idle"));
         }
         mirror.resume();
         mirror.check();
@@ -57,7 +57,7 @@ pub fn whole(step: &Step) {
     draw::part(|| calls_in_the_wrong_state(step, &mut mirror));
     draw::part(|| executions::listed(&sandbox, &[]));
     draw::part(|| history(&sandbox));
-    draw::part(|| with_a_job_running(step, &mut mirror));
+    draw::part(|| busy::with_jobs(step, &mut mirror));
     ending::any(&mut mirror);
 }
 
@@ -106,18 +106,6 @@ fn belongs_to_its_sandbox(step: &Step, checkpoint: &str) {
     );
 }
 
-/// A job may be a reason to refuse a checkpoint or a pause, but not to hang or to lose anything.
-/// It is still running when the sandbox is deleted.
-fn with_a_job_running(step: &Step, mirror: &mut Mirror) {
-    mirror.sandbox().start_job(["sleep", "120"]).run();
-    mirror.try_checkpoint(&step.name("busy"));
-    if errors::may_refuse(mirror.sandbox().pause(), "").is_some() {
-        lifecycle::reaches(mirror.sandbox(), Phase::Asleep, "pause");
-        mirror.resume();
-    }
-    mirror.check();
-}
-
 /// What was written after the first resume outlasts a second pause, which a command ends.
 fn second_sleep(step: &Step, mirror: &mut Mirror) {
     mirror.change_everything();
@@ -127,6 +115,7 @@ fn second_sleep(step: &Step, mirror: &mut Mirror) {
     mirror.pause();
     mirror.wake();
     mirror.check();
+    draw::part(|| listing::shows(mirror.sandbox(), Phase::Ready));
 }
 
 /// Each of these may be refused. One that is accepted takes effect, and none does harm.

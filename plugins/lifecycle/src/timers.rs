@@ -20,6 +20,10 @@ const NEVER_IDLES: Fault = Fault::new(
     Kind::SilentFailure,
     "the idle time-out does not stop an unused sandbox",
 );
+const OUTLIVES_RESUME: Fault = Fault::new(
+    Kind::InconsistentState,
+    "the paused time-out ends a sandbox that was resumed in time",
+);
 const NEVER_EXPIRES: Fault = Fault::new(
     Kind::SilentFailure,
     "the paused time-out does not end a paused sandbox",
@@ -85,6 +89,17 @@ pub fn paused(step: &Step) {
         check::skip("CLI 1.x has no --paused-timeout");
     }
     let mut mirror = Mirror::of(step, limited("paused-timeout"));
+    draw::part(|| {
+        mirror.pause();
+        // A pause that was slow to show may have used up the time already.
+        if mirror.sandbox().resume().attempt().is_err() {
+            check::skip("the paused time-out ran out before the sandbox could be resumed");
+        }
+        sleep(BETWEEN_LOOKS);
+        let info = mirror.sandbox().get().attempt();
+        let ready = info.as_ref().is_ok_and(|info| info.is_ready());
+        check::that(OUTLIVES_RESUME, ready, "idle or running", info);
+    });
     mirror.pause();
     let phase = leaves(mirror.sandbox(), Phase::Asleep, NEVER_EXPIRES);
     check::equal(NEVER_EXPIRES, Phase::Ended, phase);

@@ -1,5 +1,6 @@
 //! Model: a random walk over a sandbox's state, with a model that predicts it.
 
+mod burst;
 mod walk;
 
 use fuzz_host_checks::selection::broad;

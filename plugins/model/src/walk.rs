@@ -7,6 +7,8 @@ use fuzz_host_checks::change::{Sort, new_path, one_of};
 use fuzz_host_checks::{Format, Mirror};
 use fuzz_host_sdk::{EntryKind, Step, draw, generate};
 
+use crate::burst::burst;
+
 const MAX_MOVES: usize = 36;
 /// With [`MAX_MOVES`], this gives about 22 moves, and seldom few.
 const GO_ON: f64 = 0.97;
@@ -84,6 +86,7 @@ pub fn walk(step: &Step) {
         }
     }
     walk.mirror.check();
+    draw::part(|| burst(step, &mut walk.mirror));
 }
 
 impl Walk<'_> {

@@ -5,10 +5,7 @@ use serde_json::Value;
 use crate::{Fault, Fields, Kind, advice, check};
 
 /// Words that an HTTP reason or a catch-all message is made of. Alone, they tell nothing.
-const EMPTY_WORDS: &str = "a again an api bad be call conflict could entity err error errors failed \
-    failure forbidden found gateway gone happened has http internal invalid is later not occurred \
-    oops operation please problem processed request server service something status the there to \
-    try unable unavailable unexpected unknown unprocessable was went with wrong";
+const EMPTY_WORDS: &str = include_str!("empty-words.txt");
 
 /// The error that a command answered with. See [`Call::attempt`](crate::Call::attempt).
 #[derive(Clone, PartialEq)]
@@ -114,7 +111,7 @@ fn tells_something(reason: &str) -> bool {
         .filter(|word| !word.is_empty());
     words.any(|word| {
         !EMPTY_WORDS
-            .split(' ')
+            .split_whitespace()
             .any(|empty| empty.eq_ignore_ascii_case(word))
     })
 }

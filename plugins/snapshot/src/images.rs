@@ -1,11 +1,11 @@
 //! What a snapshot holds, what a sandbox made from it can do, and the snapshot's own life.
 
 use fuzz_host_checks::change::{Change, varied_tree};
-use fuzz_host_checks::listing::{self, LAG};
+use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::saved::{self, WRONG_TAG};
 use fuzz_host_checks::{Mirror, errors, lifecycle};
-use fuzz_host_sdk::records::Snapshot;
-use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
+use fuzz_host_sdk::records::{ListedSandbox, Phase, Snapshot};
+use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
 
 const FILTER_IGNORED: Fault = Fault::new(
     Kind::InconsistentState,
@@ -14,6 +14,10 @@ const FILTER_IGNORED: Fault = Fault::new(
 const STARTS_FROM_NOTHING: Fault = Fault::new(
     Kind::SilentFailure,
     "a sandbox starts from a snapshot that was deleted",
+);
+const LEFT_BEHIND: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a `create` that is refused leaves a live sandbox",
 );
 const WRONG_DESCRIPTION: Fault = Fault::new(
     Kind::SilentFailure,
@@ -31,7 +35,8 @@ pub fn all(step: &Step) {
     }));
     mirror.change(changes);
     mirror.add_oddities();
-    // The first may hide a cache that the second would be served from.
+    // Either may be what the next snapshot is wrongly made from.
+    draw::part(|| mirror.checkpoint(&step.name("before")));
     let first = draw::part(|| described(sandbox));
     mirror.change_everything();
     let image =
@@ -50,15 +55,30 @@ pub fn all(step: &Step) {
         let stranger = others.iter().find(|other| other.id() != image.record.id());
         check::that(FILTER_IGNORED, stranger.is_none(), "none", stranger);
     });
-    draw::part(|| retag(&image.record.id()));
-    draw::part(|| listing::pages(1, || sandbox.snapshots(), Snapshot::id));
+    draw::part(|| retag(sandbox, &image.record.id()));
+    for sort in [None, Some("name")] {
+        draw::part(|| {
+            let direction = sort.map(|_| draw::weighted(&[(3, "asc"), (1, "desc")]));
+            let list = || {
+                sandbox
+                    .snapshots()
+                    .with_each("sort", sort)
+                    .with_each("direction", direction)
+            };
+            listing::pages(1, list, Snapshot::id);
+        });
+    }
     draw::part(|| sorted(sandbox));
     if let Some(first) = first {
         saved::delete_snapshot(step, sandbox, &first.id());
         org::snapshot(&image.record.id()).run();
-        draw::part(|| cannot_start(org::create().with("snapshot", first.id())));
+        draw::part(|| cannot_start(step, &first.id()));
     }
+    let orphan = draw::maybe(0.6, || booted.snapshot(None));
     lifecycle::delete(booted.sandbox());
+    if let Some(orphan) = orphan {
+        saved::snapshot_recorded(&orphan.record);
+    }
     // Neither that sandbox's writes and end nor the loss of an older snapshot have touched this one.
     draw::part(|| mirror.boot(&image, &[]));
     mirror.remove_oddities();
@@ -93,13 +113,26 @@ pub fn of_a_sandbox_that_ends(step: &Step) {
     booted.check();
 }
 
-/// The create is refused, or its sandbox fails before it is ready.
-fn cannot_start(call: Call<Sandbox>) {
+/// A create from this deleted snapshot is refused and leaves nothing, or its sandbox fails.
+fn cannot_start(step: &Step, snapshot: &str) {
+    let mark = format!("From {snapshot}, beside {}", step.sandbox().name());
+    let call = org::create()
+        .with("snapshot", snapshot)
+        .with("description", &mark);
     if let Some(sandbox) = errors::may_refuse(call, "") {
         lifecycle::settles(&sandbox);
         let info = sandbox.get().run();
-        check::that(STARTS_FROM_NOTHING, !info.is_ready(), "an error", info);
+        return check::that(STARTS_FROM_NOTHING, !info.is_ready(), "an error", info);
     }
+    let left = || {
+        let newest = org::sandboxes().with("limit", MAX_PAGE).run().items;
+        let is_live = |it: &ListedSandbox| Phase::of(&it.status()) != Phase::Ended;
+        newest
+            .into_iter()
+            .find(|it| it.description().as_ref() == Some(&mark) && is_live(it))
+    };
+    let left = poll(LAG, left, Option::is_none);
+    check::that(LEFT_BEHIND, left.is_none(), "no sandbox", left);
 }
 
 fn sorted(sandbox: &Sandbox) {
@@ -145,7 +178,7 @@ fn works(step: &Step, booted: &mut Mirror) {
     });
 }
 
-fn retag(id: &str) {
+fn retag(sandbox: &Sandbox, id: &str) {
     let tag = Some(generate::word());
     let read = || org::snapshot(id).run().tag();
     check::equal(
@@ -154,6 +187,8 @@ fn retag(id: &str) {
         &org::tag_snapshot(id, tag.as_deref()).run(),
     );
     check::equal(WRONG_TAG, &tag, &poll(LAG, read, |now| *now == tag));
+    let listed = || saved::listed(sandbox, id).and_then(|it| it.tag());
+    check::equal(WRONG_TAG, &tag, &poll(LAG, listed, |now| *now == tag));
     org::tag_snapshot(id, None).run();
     let cleared = poll(LAG, read, |now| *now != tag);
     check::that(

@@ -14,6 +14,10 @@ const WRONG_DOWNLOAD: Fault = Fault::new(
     Kind::CorruptData,
     "`fs cp` out of the sandbox gives the wrong bytes",
 );
+const FLAKY_DOWNLOAD: Fault = Fault::new(
+    Kind::Unresponsive,
+    "`fs cp` out of the sandbox fails now and then",
+);
 const WRONG_WAY: Fault = Fault::new(
     Kind::CorruptData,
     "`fs cp` out of the sandbox gives the wrong bytes through a link or a detour",
@@ -135,39 +139,23 @@ impl Mirror<'_> {
 
     /// `fs cp` out of the sandbox gives the file's bytes.
     pub fn check_download(&mut self, path: &str) {
-        let call = || self.sandbox.read(&self.path(path));
-        let (first, retry) = (call().attempt(), call());
-        let expected = self
-            .tree()
-            .get(path)
-            .map(Entry::content)
-            .unwrap_or_default()
-            .to_vec();
+        let first = self.sandbox.read(&self.path(path)).attempt();
+        let expected = self.content(path);
         if first.as_ref().ok() != Some(&expected) {
             // If the file itself is wrong, the download is not at fault.
             self.check();
+            // A finding is keyed by its last command, which must not depend on whether that looked.
+            self.sandbox.read(&self.path(path)).run();
         }
-        let actual = first.unwrap_or_else(|refusal| {
-            retry.run();
-            let label = "`fs cp` out of the sandbox fails now and then";
-            check::fail(
-                Fault::new(Kind::Unresponsive, label),
-                "the file",
-                refusal.message(),
-            )
-        });
+        let actual = first
+            .unwrap_or_else(|refusal| check::fail(FLAKY_DOWNLOAD, "the file", refusal.message()));
         check::same_bytes(WRONG_DOWNLOAD, expected, actual);
     }
 
     /// `fs cp` out by another `way` to the file gives its bytes, unless the service refuses.
     pub fn check_download_by(&mut self, way: &str, path: &str) {
         if let Some(actual) = errors::may_refuse(self.sandbox.read(&self.path(way)), "") {
-            let expected = self
-                .tree()
-                .get(path)
-                .map(Entry::content)
-                .unwrap_or_default()
-                .to_vec();
+            let expected = self.content(path);
             if actual != expected {
                 // If the plain way fails too, this one is not at fault.
                 self.check_download(path);
@@ -199,9 +187,9 @@ impl Mirror<'_> {
             .remove_folder(&folder)
             .switch("recursive")
             .run();
-        let rest = command::shell(
+        let rest = command::read(
             &self.sandbox,
-            &format!("ls -d {} 2>/dev/null; true", quote(&folder)),
+            &format!("ls -d {} 2>/dev/null", quote(&folder)),
         );
         check::that(CROWD_STAYS, rest.trim().is_empty(), "it is gone", rest);
     }
@@ -217,8 +205,9 @@ impl Mirror<'_> {
         let listing = self.sandbox.list(&self.path(way)).run();
         let found = listing_fault(&self.inside(folder), &listing);
         if found.is_some() {
-            // If the folder itself is wrong, the listing is not at fault.
+            // If the folder itself is wrong, the listing is not at fault. See `check_download`.
             self.check();
+            self.sandbox.list(&self.path(way)).run();
         }
         let (fault, expected) = found.clone().unwrap_or((UNLISTED, String::new()));
         check::that(fault, found.is_none(), expected, &listing);
@@ -231,6 +220,14 @@ impl Mirror<'_> {
         } else {
             self.tree().under(folder)
         }
+    }
+
+    fn content(&self, path: &str) -> Vec<u8> {
+        self.tree()
+            .get(path)
+            .map(Entry::content)
+            .unwrap_or_default()
+            .to_vec()
     }
 
     fn has_folder(&self, path: &str) -> bool {

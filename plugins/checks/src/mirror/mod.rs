@@ -150,6 +150,11 @@ impl<'a> Mirror<'a> {
         self.blame(Cause::plain("a refused call"));
     }
 
+    /// Says that the calls since the last check were made while a command ran.
+    pub fn after_overlap(&mut self) {
+        self.blame(Cause::plain("a call that overlaps a command"));
+    }
+
     fn tree_mut(&mut self) -> &mut Tree {
         self.has_used_files = true;
         self.state.tree.get_or_insert_default()

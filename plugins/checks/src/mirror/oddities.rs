@@ -7,7 +7,7 @@ use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Fault, Kind, check, draw};
 
 use super::{Cause, Mirror};
-use crate::command;
+use crate::{command, errors};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Oddity {
@@ -82,16 +82,27 @@ impl Mirror<'_> {
         self.state.oddities = kept.collect();
         let lines: Vec<&str> = self.state.oddities.iter().map(|it| it.make).collect();
         if !lines.is_empty() {
-            let folder = self.oddities_folder();
+            let folder = quote(&self.oddities_path());
             let script = format!("set -e; mkdir {folder}; cd {folder}; {}", lines.join("; "));
             command::shell(&self.sandbox, &script);
+        }
+    }
+
+    /// An archive of them may leave any out, or be refused, but the call returns.
+    pub fn download_oddities(&self, format: &str) {
+        if !self.state.oddities.is_empty() {
+            let call = self
+                .sandbox
+                .call("fs download")
+                .with("path", self.oddities_path());
+            errors::may_refuse(call.with("format", format), "");
         }
     }
 
     /// Keeps them out of what later steps save.
     pub fn remove_oddities(&mut self) {
         if !std::mem::take(&mut self.state.oddities).is_empty() {
-            let folder = self.oddities_folder();
+            let folder = quote(&self.oddities_path());
             let script = format!("chmod -R u+w {folder}; rm -rf {folder}");
             command::shell(&self.sandbox, &script);
         }
@@ -99,7 +110,7 @@ impl Mirror<'_> {
 
     /// One shell word for each oddity, if `cause` could have touched them.
     pub(super) fn oddity_queries(&self, cause: Cause) -> Vec<String> {
-        let folder = self.oddities_folder();
+        let folder = quote(&self.oddities_path());
         let query = |it: &Oddity| format!("\"$(cd {folder} && {{ {}; }})\"", it.read);
         let oddities = self.state.oddities.iter();
         oddities.filter(|_| cause.wholesale).map(query).collect()
@@ -119,8 +130,8 @@ impl Mirror<'_> {
         }
     }
 
-    /// A dot folder directly in the home, as `.config` is. Quoted for the shell.
-    fn oddities_folder(&self) -> String {
-        quote(&format!("{}/.{}", command::HOME, self.step.name("odd")))
+    /// A dot folder directly in the home, as `.config` is.
+    fn oddities_path(&self) -> String {
+        format!("{}/.{}", command::HOME, self.step.name("odd"))
     }
 }

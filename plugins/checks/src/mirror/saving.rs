@@ -83,6 +83,11 @@ impl<'a> Mirror<'a> {
         self.blame(RESUME);
     }
 
+    /// Says that the sandbox has been paused, saved and restored with no change in between.
+    pub fn after_burst(&mut self) {
+        self.blame(Cause::wholesale("pauses and restores in a row"));
+    }
+
     /// The names of the checkpoints that can be restored, oldest first.
     pub fn checkpoints(&self) -> Vec<&str> {
         self.checkpoints
@@ -129,7 +134,8 @@ impl<'a> Mirror<'a> {
                 self.step.folder_path(),
                 false,
                 "checkpoint restore",
-            )
+            );
+            lifecycle::reaches(&self.sandbox, Phase::Ready, "checkpoint restore");
         });
         let saved = self.checkpoints[index].state.clone();
         (self.state.tree, self.state.oddities) = (saved.tree, saved.oddities);
@@ -191,10 +197,8 @@ impl<'a> Mirror<'a> {
 
     fn image(&self, record: Snapshot) -> Image {
         let got = saved::snapshot_recorded(&record);
-        let state = State {
-            variables: Variables::default(),
-            ..self.state.clone()
-        };
+        let mut state = self.state.clone();
+        state.variables.allow_also(&Variables::default());
         Image {
             record,
             manifest: got.fields().get("files"),

@@ -87,9 +87,7 @@ pub(super) fn take(
     }
     // A minimal case is for people to read, so what needs no encoding gets none.
     let printed = if root.is_none() && plain {
-        command::shell(sandbox, &format!("{}; echo", parts[0]))
-            .trim_end_matches('\n')
-            .to_owned()
+        command::read(sandbox, &parts[0])
     } else {
         let encoded = sandbox.shell(&command::encoding(&parts.join("; "))).run();
         String::from_utf8_lossy(&command::decoded(&encoded)).into_owned()

@@ -74,7 +74,8 @@ impl Variables {
         }
     }
 
-    /// A restore may or may not bring back the variables of its checkpoint.
+    /// A restore may or may not bring back the variables of its checkpoint, and a snapshot may or
+    /// may not hold any.
     pub(super) fn allow_also(&mut self, earlier: &Variables) {
         for (name, values) in &mut self.0 {
             values.extend(earlier.0.get(name).cloned().unwrap_or_else(|| vec![None]));

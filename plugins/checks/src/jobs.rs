@@ -1,0 +1,29 @@
+//! What must hold of any background job.
+
+use std::time::Duration;
+
+use fuzz_host_sdk::records::Job;
+use fuzz_host_sdk::{Fault, Kind, Sandbox, check, poll};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+const WRONG_COMMAND: Fault = Fault::new(Kind::CorruptData, "a job's record has another command");
+const STUCK: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a job stays pending or running after its end",
+);
+
+/// Starts a shell script as a job.
+pub fn start(sandbox: &Sandbox, script: &str) -> Job {
+    let argv = ["sh", "-c", script];
+    let job = sandbox.start_job(argv).run();
+    check::equal(WRONG_COMMAND, &argv[..], job.command());
+    job
+}
+
+/// The record of a job that is about to end, once it has.
+pub fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
+    let job = poll(PATIENCE, || sandbox.job(&job.id()).run(), Job::is_finished);
+    check::that(STUCK, job.is_finished(), "a final status", &job);
+    job
+}
