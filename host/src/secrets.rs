@@ -20,14 +20,19 @@ const MAX_LEARNT: usize = 512;
 /// A name that announces a secret, with the `=` or `:` after it.
 const SECRET_NAME: &str = r#"(?i-u:[\w.-]*(?:key|token|secret|passw(?:or)?d|credentials?|authorization|signature)(?:[_-]\w*)?)\\?["']?[ \t]*"#;
 
+/// In JSON, a word that starts a line comes straight after the letter of an escape.
+const WORD_START: &str = r"(?:(?-u:\b)|\\[nrt])";
+
 /// Each pattern's `keep` group survives, and the rest of its match is masked.
 static SHAPES: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     let value = r#"[^\s"'\\,;&\[]{8,}"#;
     [
-        format!(r"(?<keep>(?i-u:\bbearer) +){value}"),
+        format!(r"(?<keep>{WORD_START}(?i-u:bearer) +){value}"),
         format!(r#"(?<keep>{SECRET_NAME}(?:=|:[ \t]*\\?["']|: )\\?["']?){value}"#),
         r"(?<keep>://[^\s/:@]+:)[^\s/@\[]+(?<after>@)".to_owned(),
-        r"(?-u:\b)(?:sk|ck|pk|agt|ghp|gho|ghs|xox[abp])[_-][A-Za-z0-9_*-]{16,}".to_owned(),
+        format!(
+            r"(?<keep>{WORD_START})(?:sk|ck|pk|agt|ghp|gho|ghs|xox[abp])[_-][A-Za-z0-9_*-]{{16,}}"
+        ),
         r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*".to_owned(),
     ]
     .map(|pattern| Regex::new(&pattern).expect("the patterns are valid"))
@@ -138,6 +143,8 @@ mod tests {
             "postgres://app:hunter2hunter2@db/app",
             "https://streams/x?signature=hunter2hunter2&v=2",
             "sk_live_hunter2hunter2hunter2",
+            r#"{"stdout":"first\nghp_hunter2hunter2hunter2\n"}"#,
+            r#"{"stdout":"first\tBearer hunter2hunter2"}"#,
         ] {
             let clean = redact(text);
             assert!(

@@ -3,6 +3,7 @@
 //! Escape sequences are dropped. Other invisible characters are spelled out, because they may be
 //! the whole difference between what was expected and what came back.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -33,7 +34,9 @@ fn pattern(source: &str) -> Regex {
 pub fn block(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
     let stripped = if text.contains('\x1b') {
-        ESCAPE_SEQUENCE.replace_all(text, "")
+        // Dropping a sequence can join the halves of a key.
+        let joined = ESCAPE_SEQUENCE.replace_all(text, "");
+        Cow::Owned(crate::secrets::redact(&joined).into_owned())
     } else {
         text.into()
     };
@@ -291,5 +294,13 @@ pub(crate) mod tests {
             let content = block(&text);
             prop_assert_eq!(shown, format!("{}\nafter", content.strip_suffix('\n').unwrap_or(&content)));
         }
+    }
+
+    #[test]
+    fn a_key_that_colours_split_is_masked_once_it_is_whole() {
+        assert_eq!(
+            block("ghp_\x1b[31mhunter2\x1b[0mhunter2hunter2"),
+            "[redacted]"
+        );
     }
 }
