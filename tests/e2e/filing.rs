@@ -117,7 +117,9 @@ fn a_record_from_before_the_fix_reopens_nothing() {
         .exits(1);
     world.run(&format!("{RUN} --actions A2")).exits(1);
     cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "done"}));
-    world.run("file old").exits(0);
+    // Nor does it when a newer record comes first.
+    world.run(&format!("{RUN} --actions A1 --out new")).exits(0);
+    world.run("file new old").exits(0);
     assert_eq!(column(&json!(cloud.tasks("bug")), "status"), ["done"]);
 }
 
@@ -180,6 +182,49 @@ fn the_cap_holds_back_the_least_urgent_and_file_completes_them() {
             .unwrap()
             .ends_with("2 issues found")
     );
+}
+
+#[test]
+fn completing_one_record_keeps_the_others_children_in_their_epic() {
+    let cloud = Cloud::start("--fault exit-code-zero,upload-corrupts");
+    let world = World::on(&cloud);
+    world.write("fuzz-host.toml", "max_tasks = 1");
+    for action in ["A2", "B2"] {
+        world
+            .run(&format!(
+                "{RUN} --actions {action} --no-file --out {action}"
+            ))
+            .exits(1);
+    }
+    world.run("file A2 B2").exits(0);
+    world.run("file A2").exits(0);
+    let epic = cloud.tasks("epic").remove(0).to_string();
+    let bugs = column(&json!(cloud.tasks("bug")), "id");
+    assert!(
+        bugs.len() == 2
+            && bugs.iter().all(|id| epic.contains(id))
+            && epic.contains("2 issues found"),
+        "{epic}"
+    );
+}
+
+#[test]
+fn a_real_services_record_is_not_filed_in_an_emulator() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --no-file --out record"))
+        .exits(1);
+    let record = world.read("record/record.jsonl");
+    world.write(
+        "record/record.jsonl",
+        record.replace(&cloud.url, "https://catalyst.example.test"),
+    );
+    world
+        .run("file record")
+        .exits(2)
+        .says("from a real service");
+    assert_eq!(task_counts(&cloud), (0, 0));
 }
 
 #[test]

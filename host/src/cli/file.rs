@@ -51,7 +51,6 @@ pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
             text::line(word)
         );
     }
-    // Once a finding has a task id, even the emulator's, it would never be filed for real.
     ensure!(
         header.on_loopback() || !args.service.local,
         "this record is from a real service, so it cannot be filed with --local"
@@ -70,9 +69,15 @@ pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
     )
     .await?;
     let endpoint = connection.site.environment.endpoint();
+    // Once a finding has a task id, even the emulator's, it would never be filed for real.
     ensure!(
-        !header.on_loopback() || is_loopback(&endpoint),
-        "this record is from an emulator, so it is not filed at {endpoint}"
+        header.on_loopback() == is_loopback(&endpoint),
+        "this record is from {}, so it is not filed at {endpoint}",
+        if header.on_loopback() {
+            "an emulator"
+        } else {
+            "a real service"
+        }
     );
 
     let tracker = Tracker::new(connection.service.in_org(&config.file_org));

@@ -1,6 +1,7 @@
 //! The titles, descriptions and metadata of tasks. People and filters rely on their shape.
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::CREATOR;
@@ -26,18 +27,44 @@ const MAX_TOKEN_BYTES: usize = 12_000;
 pub fn epic_title(record: &Record, issues: usize) -> String {
     format!(
         "Sandbox Fuzz Test Session: {} - {issues} issues found",
-        date(&record.header)
+        date(record.header.started_at)
     )
 }
 
-pub fn epic(record: &Record, children: &[&Entry]) -> String {
-    let bugs = children
-        .iter()
-        .filter(|entry| entry.finding.is_bug())
-        .count();
+/// A finding or a task, as its epic lists it.
+pub struct Child {
+    pub id: Option<String>,
+    title: String,
+    kind: String,
+    priority: String,
+}
+
+impl Child {
+    pub fn of_entry(entry: &Entry) -> Self {
+        Child {
+            id: entry.task_id().map(str::to_owned),
+            title: entry.finding.title(),
+            kind: entry.finding.finding_type.to_string(),
+            priority: entry.finding.priority.to_string(),
+        }
+    }
+
+    pub fn of_task(task: &Value) -> Self {
+        let text = |field: &str| task[field].as_str().unwrap_or_default().to_owned();
+        Child {
+            id: Some(text("id")),
+            title: text("title"),
+            kind: text("type"),
+            priority: text("priority"),
+        }
+    }
+}
+
+pub fn epic(record: &Record, children: &[Child]) -> String {
+    let bugs = children.iter().filter(|child| child.kind == "bug").count();
     let place = Place::of(record);
     let summary = fields([
-        ("Date", date(&record.header)),
+        ("Date", date(record.header.started_at)),
         ("Region", inline(&place.region)),
         ("Random Seed", record.header.seed.to_string()),
         ("Sandbox ID", inline(&place.sandbox_id)),
@@ -46,15 +73,15 @@ pub fn epic(record: &Record, children: &[&Entry]) -> String {
         ("Bugs", bugs.to_string()),
         ("Enhancements", (children.len() - bugs).to_string()),
     ]);
-    let line = |entry: &&Entry| {
-        let (id, finding) = (entry.task_id()?, &entry.finding);
+    let line = |child: &Child| {
+        let id = child.id.as_ref()?;
         let link =
             task_url(id, false).map_or_else(|| code(id), |url| format!("[{}]({url})", code(id)));
         Some(format!(
             "- {link} — {} ({}, {})",
-            inline(&finding.title()),
-            finding.finding_type,
-            finding.priority
+            inline(&child.title),
+            inline(&child.kind),
+            inline(&child.priority)
         ))
     };
     let list = children.iter().filter_map(line).join("\n");
@@ -81,10 +108,10 @@ pub fn epic_metadata(record: &Record) -> Value {
     json!({ "source": SOURCE, "sandbox_id": sandbox_id, "runtime": runtime, "region": region, "seed": seed, "record_id": id })
 }
 
-pub fn child(record: &Record, entry: &Entry) -> String {
+pub fn child(entry: &Entry) -> String {
     match entry.finding.finding_type {
-        FindingType::Bug => bug(record, entry),
-        FindingType::Enhancement => enhancement(&record.header, &entry.finding),
+        FindingType::Bug => bug(entry),
+        FindingType::Enhancement => enhancement(&entry.job, &entry.finding),
     }
 }
 
@@ -107,20 +134,20 @@ pub fn child_metadata(finding: &Finding) -> Value {
 }
 
 /// The old description with the news added, in full or in brief. `None` if neither fits.
-pub fn with_regression(old: &str, record: &Record, entry: &Entry) -> Option<String> {
+pub fn with_regression(old: &str, entry: &Entry) -> Option<String> {
     let brief = format!(
         "{old}\n\n## Regression\n\nSeen again on {}, with seed {}.",
-        date(&record.header),
+        date(entry.last_met),
         entry.finding.seed
     );
-    let full = format!("{brief}\n\n{}", child(record, entry));
+    let full = format!("{brief}\n\n{}", child(entry));
     [full, brief].into_iter().find(|text| {
         text.chars().count() <= MAX_DESCRIPTION_CHARS && text.len() <= MAX_DESCRIPTION_BYTES
     })
 }
 
-fn bug(record: &Record, Entry { finding, count, .. }: &Entry) -> String {
-    let header = &record.header;
+fn bug(entry: &Entry) -> String {
+    let (finding, header, count) = (&entry.finding, &entry.job, entry.count);
     let triage = finding.triage.clone().unwrap_or_default();
     let minimal = triage.minimal.as_ref().map(|minimal| {
         let (expected, actual) = (fence("", &minimal.expected), fence("", &minimal.actual));
@@ -139,7 +166,7 @@ fn bug(record: &Record, Entry { finding, count, .. }: &Entry) -> String {
         ("Random Seed", finding.seed.to_string()),
         ("Confirmed", triage.confirmation()),
         ("Fault In", blame.to_owned()),
-        ("Times Seen", count.max(&1).to_string()),
+        ("Times Seen", count.max(1).to_string()),
     ]));
     let environment = fields([
         ("CLI", cli(header)),
@@ -289,8 +316,8 @@ fn cli(header: &Header) -> String {
     }
 }
 
-fn date(header: &Header) -> String {
-    header.started_at.strftime("%Y-%m-%d").to_string()
+fn date(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d").to_string()
 }
 
 fn fields(fields: impl IntoIterator<Item = (&'static str, String)>) -> String {

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 pub use tracker::{Index, Standing, Tracker};
 
+use self::description::Child;
 use crate::command::{Call, Op};
 use crate::finding::{Filing, Finding};
 use crate::record::{Entry, Event, Record, Recorder};
@@ -55,7 +56,7 @@ impl Filer<'_> {
                     .for_each(|entry| self.note(entry, Err(error.clone()))),
             }
         }
-        self.list_children().await;
+        self.list_children(record.epic.is_some()).await;
     }
 
     async fn file_all(&self, record: &Record, pending: &[&Entry], index: &Index) {
@@ -63,14 +64,14 @@ impl Filer<'_> {
         for &entry in pending {
             let filing = match index.standing(
                 &entry.finding.fingerprint,
-                record.header.started_at,
+                entry.last_met,
                 self.regression_grace,
             ) {
                 Standing::Tracked { id, .. } => Ok(self.adopt(record, id).await),
                 _ if room == 0 => Ok(Filing::HeldBack),
                 Standing::Regressed { id } => {
                     room -= 1;
-                    self.reopen(record, entry, id).await
+                    self.reopen(entry, id).await
                 }
                 Standing::New => {
                     room -= 1;
@@ -86,7 +87,7 @@ impl Filer<'_> {
         let epic = self.epic(&new, index).await;
         for entry in new {
             let filing = match &epic {
-                Ok(epic) => self.create_child(record, entry, epic).await,
+                Ok(epic) => self.create_child(entry, epic).await,
                 Err(error) => Err(error.clone()),
             };
             self.note(entry, filing);
@@ -106,12 +107,7 @@ impl Filer<'_> {
         Filing::Tracked { task }
     }
 
-    async fn reopen(
-        &self,
-        record: &Record,
-        entry: &Entry,
-        task: String,
-    ) -> Result<Filing, CallError> {
+    async fn reopen(&self, entry: &Entry, task: String) -> Result<Filing, CallError> {
         let old = self.tracker.get(&task).await?;
         let mut update = self
             .prepare(Op::TaskUpdate)
@@ -119,9 +115,9 @@ impl Filer<'_> {
             .with("status", "open");
         let old = old["task"]["description"].as_str().unwrap_or_default();
         // With no room to add to it, the description is left exactly as it is.
-        update.values.extend(
-            description::with_regression(old, record, entry).map(|text| ("description", text)),
-        );
+        update
+            .values
+            .extend(description::with_regression(old, entry).map(|text| ("description", text)));
         self.tracker.service().ask(&update).await?;
         Ok(Filing::Reopened { task })
     }
@@ -147,6 +143,7 @@ impl Filer<'_> {
                     .iter()
                     .filter(|entry| entry.filed())
                     .chain(new.iter().copied())
+                    .map(Child::of_entry)
                     .collect_vec();
                 let title = description::epic_title(&record, children.len());
                 self.recorder.emit(Event::EpicAttempted {
@@ -177,12 +174,7 @@ impl Filer<'_> {
         Ok(id)
     }
 
-    async fn create_child(
-        &self,
-        record: &Record,
-        entry: &Entry,
-        epic: &str,
-    ) -> Result<Filing, CallError> {
+    async fn create_child(&self, entry: &Entry, epic: &str) -> Result<Filing, CallError> {
         let finding = &entry.finding;
         let (kind, priority) = (
             finding.finding_type.to_string(),
@@ -192,18 +184,14 @@ impl Filer<'_> {
             &finding.title(),
             &kind,
             &priority,
-            description::child(record, entry),
+            description::child(entry),
             description::child_metadata(finding),
         );
         match self.created_id(&call.with("parent-id", epic)).await {
             Ok(task) => Ok(Filing::Created { task }),
             // The task may be there although its reply is not.
             Err(error) => match self.tracker.read().await.map(|index| {
-                index.standing(
-                    &finding.fingerprint,
-                    record.header.started_at,
-                    self.regression_grace,
-                )
+                index.standing(&finding.fingerprint, entry.last_met, self.regression_grace)
             }) {
                 Ok(Standing::Tracked { id, .. }) => Ok(Filing::Created { task: id }),
                 _ => Err(error),
@@ -211,21 +199,39 @@ impl Filer<'_> {
         }
     }
 
-    /// Brings the epic's title and list of children up to date.
-    async fn list_children(&self) {
+    /// Brings the epic's title and list of children up to date. One from an earlier filing may be
+    /// shared with records that are not in this one.
+    async fn list_children(&self, is_earlier: bool) {
         let record = self.record();
         let Some(id) = record.epic.clone().filter(|_| !record.epic_listed) else {
             return;
         };
-        let children = record
+        let mut children = record
             .findings
             .iter()
             .filter(|entry| entry.filed() || matches!(entry.filing, Some(Filing::Failed { .. })))
+            .map(Child::of_entry)
             .collect_vec();
-        let update = (self.prepare(Op::TaskUpdate).with("task", &id))
-            .with("title", description::epic_title(&record, children.len()))
-            .with("description", description::epic(&record, &children));
-        match self.tracker.service().ask(&update).await {
+        let updated = async {
+            if is_earlier {
+                let epic = self.tracker.get(&id).await?;
+                for task in epic["subtasks"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(Child::of_task)
+                {
+                    if children.iter().all(|child| child.id != task.id) {
+                        children.push(task);
+                    }
+                }
+            }
+            let update = (self.prepare(Op::TaskUpdate).with("task", &id))
+                .with("title", description::epic_title(&record, children.len()))
+                .with("description", description::epic(&record, &children));
+            self.tracker.service().ask(&update).await
+        };
+        match updated.await {
             Ok(_) => self.recorder.emit(Event::Epic { id, listed: true }),
             Err(error) => self.recorder.emit(Event::Noted(format!(
                 "The epic does not list its children yet: {error}"

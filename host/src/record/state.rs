@@ -1,8 +1,10 @@
 //! What a record's events add up to. Its size barely grows with the number of runs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use hdrhistogram::Histogram;
+use jiff::Timestamp;
 
 use super::{
     CommandRecord, Event, Header, JobKind, Leftover, Probe, Status, StepRecord, StepResult, Sweep,
@@ -21,6 +23,8 @@ const MAX_REMARKS: usize = 50;
 pub struct Record {
     /// That of the first job, where several are merged.
     pub header: Header,
+    /// That of the job whose events come now.
+    latest: Arc<Header>,
     /// How many jobs' events are in here.
     pub jobs: usize,
     pub sweep: Sweep,
@@ -94,6 +98,10 @@ pub struct ActionTotals {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub finding: Finding,
+    /// The job that gave this account of it.
+    pub job: Arc<Header>,
+    /// The start of the last job that met it.
+    pub last_met: Timestamp,
     /// How often it was met.
     pub count: u64,
     pub filing: Option<Filing>,
@@ -110,6 +118,7 @@ pub struct Tally {
 impl Record {
     pub fn new(header: Header) -> Self {
         Record {
+            latest: Arc::new(header.clone()),
             header,
             jobs: 1,
             sweep: Sweep::default(),
@@ -235,16 +244,7 @@ impl Record {
                 }
             }),
             Event::StepEnded { run, step } => self.end_step(run, step),
-            Event::Found(finding) => match self.entry_mut(&finding.fingerprint) {
-                // Of two jobs' accounts of one fault, the one that was triaged says more.
-                Some(entry) if entry.finding.triage.is_some() && finding.triage.is_none() => {}
-                Some(entry) => entry.finding = *finding,
-                None => self.findings.push(Entry {
-                    finding: *finding,
-                    count: 0,
-                    filing: None,
-                }),
-            },
+            Event::Found(finding) => self.add_finding(*finding),
             Event::Seen { fingerprint, .. } => {
                 if let Some(entry) = self.entry_mut(&fingerprint) {
                     entry.count += 1;
@@ -302,6 +302,7 @@ impl Record {
     }
 
     fn add_job(&mut self, header: Header) {
+        self.latest = Arc::new(header.clone());
         self.jobs += 1;
         self.unfinished += 1;
         self.header.shard = None;
@@ -314,6 +315,26 @@ impl Record {
             if !self.header.actions.contains(&action) {
                 self.header.actions.push(action);
             }
+        }
+    }
+
+    /// Of two accounts of one fault, it keeps the one that may be filed, and then the one that
+    /// was triaged.
+    fn add_finding(&mut self, finding: Finding) {
+        let job = self.latest.clone();
+        let Some(entry) = self.entry_mut(&finding.fingerprint) else {
+            return self.findings.push(Entry {
+                finding,
+                last_met: job.started_at,
+                job,
+                count: 0,
+                filing: None,
+            });
+        };
+        let worth = |it: &Finding| (it.needs_grant.is_none(), it.triage.is_some());
+        entry.last_met = entry.last_met.max(job.started_at);
+        if worth(&finding) >= worth(&entry.finding) {
+            (entry.finding, entry.job) = (finding, job);
         }
     }
 
@@ -464,5 +485,26 @@ impl std::iter::Sum for Tally {
             skip: a.skip + b.skip,
             error: a.error + b.error,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::samples;
+    use super::*;
+    use crate::finding::Triage;
+
+    #[test]
+    fn an_account_that_may_not_be_filed_never_replaces_one_that_may() {
+        let mut record = Record::new(samples::header(JobKind::Campaign));
+        let strangers = Finding {
+            needs_grant: Some("grants = ['file']".into()),
+            triage: Some(Triage::default()),
+            ..samples::bug('a', "X1")
+        };
+        for finding in [samples::bug('a', "A1"), strangers] {
+            record.apply(Event::Found(Box::new(finding)));
+        }
+        assert_eq!(record.findings[0].finding.action.id, "A1");
     }
 }

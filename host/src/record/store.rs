@@ -161,9 +161,10 @@ impl Record {
             lines::read(&path, FORMAT_VERSION, |event| {
                 if let Event::Started(header) = &event {
                     ensure!(ids.insert(header.id.clone()), "this record was named twice");
-                    let mixed = merged.as_ref().is_some_and(|first| {
-                        first.header.local.is_some() != header.local.is_some()
-                    });
+                    let service = |it: &Header| (it.local.is_some(), it.on_loopback());
+                    let mixed = merged
+                        .as_ref()
+                        .is_some_and(|first| service(&first.header) != service(header));
                     ensure!(
                         !mixed,
                         "records from the emulator and from a real service cannot be taken together"
@@ -220,6 +221,22 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(file_of(folder.path()), bytes).unwrap();
         Record::load(&[folder.path().to_owned()])
+    }
+
+    #[test]
+    fn a_record_from_a_served_emulator_is_not_taken_with_a_real_one() {
+        let folders = ["https://catalyst.example.test", "http://127.0.0.1:8787"].map(|endpoint| {
+            let folder = tempfile::tempdir().unwrap();
+            let header = Header {
+                id: endpoint.into(),
+                endpoint: endpoint.into(),
+                ..samples::header(JobKind::Run)
+            };
+            Recorder::create(folder.path(), header).unwrap();
+            folder
+        });
+        let error = Record::load(&folders.each_ref().map(|it| it.path().to_owned())).unwrap_err();
+        assert!(format!("{error:#}").contains("cannot be taken together"));
     }
 
     proptest! {
