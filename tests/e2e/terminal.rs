@@ -102,3 +102,15 @@ fn every_help_has_an_example() {
             .prints(&format!("fuzz-host {name}"));
     }
 }
+
+#[test]
+fn a_result_that_cannot_be_written_is_no_success() {
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let listed = World::new()
+        .command("completions bash")
+        .stdout(full)
+        .output();
+    Ran::from(listed.unwrap())
+        .exits(2)
+        .says("cannot write to stdout");
+}

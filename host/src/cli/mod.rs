@@ -136,7 +136,12 @@ pub async fn main() -> ExitCode {
         terminal::error(&format!("{error:#}"));
         Exit::Incomplete
     });
-    exit.code().into()
+    match exit {
+        Exit::Clean if terminal::output_lost() => Exit::Incomplete,
+        exit => exit,
+    }
+    .code()
+    .into()
 }
 
 impl Cli {

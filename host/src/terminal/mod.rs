@@ -5,6 +5,7 @@ mod progress;
 
 use std::borrow::Cow;
 use std::io::{self, ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::{Style, StyledObject};
 use indicatif::ProgressBar;
@@ -17,6 +18,8 @@ use crate::{secrets, text};
 
 /// The live display, which has to step aside for every line.
 static LIVE: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+static OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
 
 /// One line on stderr.
 pub fn say(message: &str) {
@@ -41,10 +44,16 @@ pub fn print(output: &str) {
     });
     match written {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            error(&format!("cannot write to stdout: {cause}"))
+            OUTPUT_LOST.store(true, Ordering::Relaxed);
+            error(&format!("cannot write to stdout: {cause}"));
         }
         _ => {}
     }
+}
+
+/// Whether a result failed to reach a reader that was still there.
+pub fn output_lost() -> bool {
+    OUTPUT_LOST.load(Ordering::Relaxed)
 }
 
 fn labelled(label: StyledObject<&str>, message: &str) {
