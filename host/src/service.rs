@@ -14,6 +14,9 @@ use crate::judge;
 /// The waits after each 429 in a row. They outlast a burst, and give up on a lasting limit.
 pub const BACK_OFF: [Duration; 6] = [ms(250), ms(500), ms(1000), ms(2000), ms(4000), ms(8000)];
 
+/// For the call that tells a silent network from a hang.
+const CONTROL_DEADLINE: Duration = ms(20_000);
+
 /// The largest page that the service allows.
 const PAGE_SIZE: usize = 100;
 
@@ -108,7 +111,10 @@ impl Service {
     pub async fn send(&self, call: &Call) -> Reply {
         let mut waits = BACK_OFF.into_iter();
         loop {
-            let reply = self.send_once(call).await;
+            let mut reply = self.send_once(call).await;
+            if reply.ending == Ending::Deadline && self.is_silent().await {
+                reply.trouble = Some(Trouble::Unreachable);
+            }
             let Some(wait) = waits
                 .next()
                 .filter(|_| reply.trouble == Some(Trouble::RateLimit))
@@ -186,6 +192,16 @@ impl Service {
     /// How long each call took since this was last asked, by command.
     pub fn take_timings_us(&self) -> BTreeMap<String, Vec<u64>> {
         std::mem::take(&mut self.meter.lock().timings_us)
+    }
+
+    /// A network that drops packets looks like a call that hangs, until another call hangs too.
+    async fn is_silent(&self) -> bool {
+        let call = Call {
+            deadline: CONTROL_DEADLINE,
+            ..self.prepare(Op::List).with("limit", 1)
+        };
+        let reply = self.send_once(&call).await;
+        reply.ending == Ending::Deadline || reply.trouble == Some(Trouble::Unreachable)
     }
 
     async fn send_once(&self, call: &Call) -> Reply {
@@ -291,5 +307,44 @@ impl CallError {
             message: format!("{cause} ({said}); {remedy}"),
             trouble: reply.trouble,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use async_trait::async_trait;
+
+    use super::*;
+
+    /// Gives no answer to these commands, and an empty one to the others.
+    struct Hanging(&'static [Op]);
+
+    #[async_trait]
+    impl Driver for Hanging {
+        async fn call(&self, call: &Call) -> Reply {
+            let hangs = self.0.contains(&call.op);
+            Reply::silent(if hangs {
+                Ending::Deadline
+            } else {
+                Ending::Exited(0)
+            })
+        }
+
+        fn cli_version(&self) -> Option<&semver::Version> {
+            None
+        }
+    }
+
+    #[tokio::test]
+    async fn a_hang_is_the_networks_only_if_another_call_hangs_too() {
+        let trouble = async |hanging| {
+            let service = Service::new(Arc::new(Hanging(hanging)), "org", "usc");
+            service.send(&service.prepare(Op::Exec)).await.trouble
+        };
+        assert_eq!(trouble(&[Op::Exec]).await, None);
+        assert_eq!(
+            trouble(&[Op::Exec, Op::List]).await,
+            Some(Trouble::Unreachable)
+        );
     }
 }

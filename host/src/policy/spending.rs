@@ -13,6 +13,10 @@ const MAX_LIFE: Duration = Duration::from_secs(20 * 60);
 /// Ends a sandbox whose host was killed. It outlasts any pause within an honest step.
 const DEFAULT_IDLE: &str = "10m";
 
+/// How many times `command_time` a command gets that saves or brings back a whole disk. The pause
+/// of a nearly empty sandbox is reported to take 15 s.
+const DISK_PATIENCE: u32 = 2;
+
 /// Each resource with its default and the protocol's ceiling.
 const RESOURCES: [(&str, &str, &str); 3] = [
     ("memory", "500Mi", "1Gi"),
@@ -38,9 +42,14 @@ pub(super) fn bound(call: &mut Call, limits: &Limits) -> Result<(), Reason> {
         .get("timeout")
         .map(|text| duration("timeout", text))
         .transpose()?;
+    let moves_a_disk = matches!(
+        call.op,
+        Op::Pause | Op::Resume | Op::CheckpointCreate | Op::CheckpointRestore | Op::SnapshotCreate
+    );
     // The step ends at its wall time anyway, and so the sum is never too large for a clock.
     call.deadline = limits
         .command_time
+        .saturating_mul(if moves_a_disk { DISK_PATIENCE } else { 1 })
         .saturating_add(timeout.unwrap_or_default().min(limits.wall_time));
     Ok(())
 }
