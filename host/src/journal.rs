@@ -85,7 +85,11 @@ impl Journal {
             let draft = tempfile::Builder::new().append(true).tempfile_in(folder)?;
             draft.as_file().lock()?;
             lines::append(draft.as_file(), &header)?;
-            Ok(draft.persist_noclobber(&path)?)
+            draft.as_file().sync_data()?;
+            let file = draft.persist_noclobber(&path)?;
+            // Not every file system can sync a folder.
+            let _ = File::open(folder).and_then(|folder| folder.sync_all());
+            Ok(file)
         };
         let cannot = || {
             format!(
@@ -108,10 +112,13 @@ impl Journal {
         }
     }
 
-    /// If this fails, the resource must not be created.
+    /// Once this returns, the line outlasts a power cut. If it fails, the resource must not be created.
     pub fn creating(&self, item: Item) -> io::Result<()> {
         let mut open = self.open.lock();
         self.write(&Line::Creating(item.clone()))?;
+        self.file
+            .iter()
+            .try_for_each(|(_, file)| file.sync_data())?;
         open.insert(item.name.clone(), item);
         Ok(())
     }

@@ -91,6 +91,61 @@ fn a_second_signal_leaves_at_once_and_names_what_remains() {
 }
 
 #[test]
+fn a_repeated_sigterm_does_not_cut_teardown_short() {
+    let cloud = Cloud::start("--fault exec-hangs --latency 400ms");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --out record");
+    world.await_event("record", "step-started");
+    run.signal(Signal::TERM);
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    run.signal(Signal::TERM);
+    run.wait().exits(143);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn under_nohup_a_closing_terminal_ends_nothing() {
+    let cloud = Cloud::start("--latency 200ms");
+    let world = World::on(&cloud);
+    let script = "nohup \"$0\" run --driver api --actions A1 --out record & \
+        until grep -qs planned record/record.jsonl; do sleep 0.02; done; kill -HUP $!; wait $!";
+    let shell = world.program("sh").args(["-c", script, BINARY]).output();
+    Ran::from(shell.unwrap())
+        .exits(0)
+        .prints("**Status**: SUCCESS");
+}
+
+#[test]
+fn what_neither_get_nor_a_failing_listing_shows_is_not_taken_for_gone() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --no-file --out record");
+    world.await_event("record", "step-started");
+    cloud.plant(&["exec-hangs", "gateway-404"]);
+    run.signal(Signal::INT);
+    run.wait().exits(3).prints(&cloud.live()[0]);
+    cloud.plant(&[]);
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_create_that_may_yet_land_stays_in_the_journal() {
+    let cloud = Cloud::start("--fault create-500");
+    let world = World::on(&cloud);
+    world
+        .run("run --driver api --actions A1 --no-triage --no-file")
+        .exits(1);
+    let journal = journals(&world).concat();
+    let name = journal
+        .split('"')
+        .find(|word| word.starts_with("fuzz-test-"));
+    cloud.add("sandboxes", json!({"name": name.unwrap()}));
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
 fn a_create_that_the_cli_repeats_leaves_no_twin() {
     let cloud = Cloud::start("--fault create-reply-lost");
     World::on(&cloud)

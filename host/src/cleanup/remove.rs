@@ -93,11 +93,10 @@ impl Target<'_> {
             return presence;
         }
         let filter = (self.resource == Resource::Sandbox).then_some(("name", self.name));
-        let listed = listing(self.service, self.resource, filter).await;
-        if listed.iter().flatten().any(|it| it.id == self.id) {
-            Presence::Unknown("it is not found, yet it is listed".to_owned())
-        } else {
-            Presence::Gone
+        match listing(self.service, self.resource, filter).await {
+            Ok(listed) if listed.iter().all(|it| it.id != self.id) => Presence::Gone,
+            Ok(_) => Presence::Unknown("it is not found, yet it is listed".to_owned()),
+            Err(error) => Presence::Unknown(error.message),
         }
     }
 

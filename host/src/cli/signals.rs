@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
+use futures::future::OptionFuture;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +21,9 @@ impl Signals {
         let listen = |kind| signal(kind).context("cannot listen for signals");
         let mut interrupt = listen(SignalKind::interrupt())?;
         let mut terminate = listen(SignalKind::terminate())?;
-        let mut hangup = listen(SignalKind::hangup())?;
+        let mut hangup = (!is_under_nohup())
+            .then(|| listen(SignalKind::hangup()))
+            .transpose()?;
         let signals = Signals {
             cancel: CancellationToken::new(),
             first: Arc::default(),
@@ -31,15 +34,14 @@ impl Signals {
                 let received = tokio::select! {
                     _ = interrupt.recv() => Signal::Interrupt,
                     _ = terminate.recv() => Signal::Terminate,
-                    _ = hangup.recv() => Signal::Hangup,
+                    Some(_) = OptionFuture::from(hangup.as_mut().map(|it| it.recv())) => Signal::Hangup,
                 };
                 if first.set(received).is_ok() {
                     terminal::say(&format!(
                         "{received}: cleaning up. Press Ctrl-C again to leave at once."
                     ));
                     cancel.cancel();
-                } else if received != Signal::Hangup {
-                    // A closing terminal sends SIGHUP more than once, and means no haste by it.
+                } else if means_haste(first.get().copied(), received) {
                     leave(&journal, received);
                 }
             }
@@ -49,6 +51,27 @@ impl Signals {
 
     pub fn received(&self) -> Option<Signal> {
         self.first.get().copied()
+    }
+}
+
+/// A closing terminal sends SIGHUP more than once, and `timeout` sends SIGTERM to the process and
+/// again to its group.
+fn means_haste(first: Option<Signal>, next: Signal) -> bool {
+    match next {
+        Signal::Interrupt => true,
+        Signal::Terminate => first != Some(Signal::Terminate),
+        Signal::Hangup => false,
+    }
+}
+
+/// Whether SIGHUP was ignored from the start. Listening for it would undo that.
+#[allow(unsafe_code)]
+fn is_under_nohup() -> bool {
+    // SAFETY: All zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut old: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut old) == 0
+            && old.sa_sigaction == libc::SIG_IGN
     }
 }
 

@@ -17,5 +17,6 @@ pub use files::{Entry, EntryKind};
 pub(crate) use invalid::BOGUS;
 pub use invalid::Invalid;
 pub use reply::{Ending, Reply, ReplyError, Trouble};
+pub(crate) use shell::quote;
 pub use spec::{Access, Grant, Kind, Param, Place, Release, Resource, Route, Spec};
 pub use table::Op;

@@ -156,7 +156,7 @@ fn quote_argument(argument: &str) -> String {
 }
 
 /// One shell word, on one line, with nothing in it that a terminal would act on or hide.
-fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     if is_bare(text) {
         return text.to_owned();
     }

@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::command::{Call, Op, Reply};
+use crate::command::{Call, Op, Reply, quote};
 use crate::finding::{Fingerprint, mask};
 use crate::judge;
 use crate::record::CommandRecord;
 use crate::secrets::excerpt;
+use crate::service::Service;
 use crate::step::{Failure, FailureKind};
 
 /// How much of a command's output, and of an expected or actual value, is kept.
@@ -59,8 +60,8 @@ impl Fault {
     }
 
     /// A host rule that one call broke, outside any step.
-    pub fn of_call(failure: Failure, call: &Call, reply: &Reply) -> Self {
-        let exchange = Exchange::new(call, reply, 0);
+    pub fn of_call(service: &Service, failure: Failure, call: &Call, reply: &Reply) -> Self {
+        let exchange = Exchange::new(service, call, reply, 0);
         let commands = vec![exchange.record.clone()];
         Fault::new("", failure, Some(exchange), commands)
     }
@@ -81,7 +82,7 @@ impl Fault {
 }
 
 impl Exchange {
-    pub fn new(call: &Call, reply: &Reply, start_ms: u64) -> Self {
+    pub fn new(service: &Service, call: &Call, reply: &Reply, start_ms: u64) -> Self {
         static SESSION: LazyLock<Regex> =
             LazyLock::new(|| Regex::new("sess_[0-9A-Za-z]{4,64}").expect("valid"));
         let output = excerpt(&output_of(reply), MAX_OUTPUT_CHARS);
@@ -99,9 +100,9 @@ impl Exchange {
             record: CommandRecord {
                 name: call.op.to_string(),
                 lines: call
-                    .shell_lines()
+                    .shell_lines_for(service.cli_version())
                     .iter()
-                    .map(|line| excerpt(line, MAX_LINE_CHARS))
+                    .map(|line| recordable(line))
                     .collect(),
                 start_ms,
                 duration_ms: reply.duration.as_millis() as u64,
@@ -117,6 +118,21 @@ impl Exchange {
                 output,
             },
         }
+    }
+}
+
+/// A shell line, cut and masked. If that breaks its quoting, the reader's own shell would run what
+/// is meant for the sandbox, so it becomes a line that does nothing.
+fn recordable(line: &str) -> String {
+    let kept = excerpt(line, MAX_LINE_CHARS);
+    let quoting = |line: &str| line.replace(|c| !matches!(c, '\'' | '"' | '\\'), "");
+    if kept.ends_with('…') || quoting(&kept) != quoting(line) {
+        format!(
+            ": 'Cut or masked, so only a replay can run it:' {}",
+            quote(&kept)
+        )
+    } else {
+        kept
     }
 }
 
@@ -137,5 +153,30 @@ fn output_of(reply: &Reply) -> std::borrow::Cow<'_, str> {
     match (reply.stderr.trim(), reply.stdout.trim()) {
         ("", only) | (only, "") => only.into(),
         (stderr, stdout) => format!("{stderr}\n{stdout}").into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_is_cut_or_masked_leaves_the_next_lines_quotes_alone() {
+        for value in [
+            "x ".repeat(MAX_LINE_CHARS),
+            "-----BEGIN PRIVATE KEY----- abc".to_owned(),
+            "db://user:pass'word@host".to_owned(),
+        ] {
+            let first = recordable(&format!("true {}", quote(&value)));
+            let script = format!("{first}\ntrue 'a; echo escaped; b'\necho end");
+            let shell = std::process::Command::new("bash")
+                .args(["-c", &script])
+                .output();
+            assert_eq!(shell.unwrap().stdout, b"end\n", "{first:.80}");
+        }
+        assert_eq!(
+            recordable("env 'API_KEY=hunter2hunter2 b'"),
+            "env 'API_KEY=[redacted] b'"
+        );
     }
 }

@@ -214,16 +214,18 @@ impl Inventory {
                 leftovers.push(leftover(None, reason));
                 Vec::new()
             });
+        // It stays in the journal, so that a later sweep finds it if it lands late.
+        let may_still_land = creation == Creation::Doubtful && ids.is_empty();
         for id in ids {
             let removal = remove(&self.service, resource, name, &id).await;
             faults.extend(
                 removal
                     .failed_delete
-                    .map(|(call, reply)| failed_delete(&call, &reply)),
+                    .map(|(call, reply)| failed_delete(&self.service, &call, &reply)),
             );
             leftovers.extend(removal.remains.map(|reason| leftover(Some(id), reason)));
         }
-        if leftovers.is_empty() {
+        if leftovers.is_empty() && !may_still_land {
             self.job.journal.gone(name);
         }
 
@@ -298,7 +300,7 @@ impl Held {
 
 impl Creation {
     fn of(call: &Call, reply: &Reply) -> Self {
-        use crate::command::Trouble::Unreachable;
+        use crate::command::Trouble::{Machine, Unreachable};
         let id = id_field(call.op).and_then(|field| reply.text(&format!("/{field}")));
         let client_error = reply
             .error
@@ -308,20 +310,20 @@ impl Creation {
         match id {
             Some(id) => Creation::Made(id.to_owned()),
             None if !matches!(reply.ending, Ending::Exited(_)) => Creation::Unanswered,
-            None if client_error || reply.trouble.is_some_and(|trouble| trouble != Unreachable) => {
-                Creation::Refused
-            }
+            // The CLI can fail on its own files after the service has acted.
+            None if matches!(reply.trouble, Some(Machine | Unreachable)) => Creation::Doubtful,
+            None if client_error || reply.trouble.is_some() => Creation::Refused,
             None => Creation::Doubtful,
         }
     }
 }
 
-fn failed_delete(call: &Call, reply: &Reply) -> Fault {
+fn failed_delete(service: &Service, call: &Call, reply: &Reply) -> Fault {
     let failure = judge::broken_rule(call, reply, false).unwrap_or_else(|| Failure {
         label: format!("{} reports success and deletes nothing", call.op),
         kind: FailureKind::InconsistentState,
         expected: "It is gone soon after its delete".into(),
         actual: "It is still there after three deletes".into(),
     });
-    Fault::of_call(failure, call, reply)
+    Fault::of_call(service, failure, call, reply)
 }

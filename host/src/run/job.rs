@@ -61,7 +61,6 @@ pub struct Job {
     /// Held while a run decides whether it is the first to meet a fault.
     pub(super) first_sight: tokio::sync::Mutex<()>,
     runtimes: OnceCell<Vec<String>>,
-    fetch_url: OnceCell<Option<String>>,
     serial: AtomicU64,
 }
 
@@ -87,7 +86,6 @@ impl Job {
             live: AtomicUsize::new(0),
             first_sight: Default::default(),
             runtimes: OnceCell::new(),
-            fetch_url: OnceCell::new(),
             serial: AtomicU64::new(0),
             config,
             header,
@@ -170,20 +168,17 @@ impl Job {
         }
     }
 
-    /// The URL for the network action, if this machine can fetch it itself.
+    /// The URL for the network action, if this machine can fetch it itself just now.
     pub(super) async fn fetch_url(&self) -> Option<String> {
-        let check = async || {
-            let url = match &self.config.fetch_url {
-                _ if self.header.local.is_some() => return None,
-                Some(url) => url,
-                None if self.header.on_loopback() => return None,
-                None => DEFAULT_FETCH_URL,
-            };
-            let client = crate::driver::http_client().timeout(FETCH_TIMEOUT);
-            let status = client.build().ok()?.get(url).send().await.ok()?.status();
-            (status == 200).then(|| url.to_owned())
+        let url = match &self.config.fetch_url {
+            _ if self.header.local.is_some() => return None,
+            Some(url) => url,
+            None if self.header.on_loopback() => return None,
+            None => DEFAULT_FETCH_URL,
         };
-        self.fetch_url.get_or_init(check).await.clone()
+        let client = crate::driver::http_client().timeout(FETCH_TIMEOUT);
+        let status = client.build().ok()?.get(url).send().await.ok()?.status();
+        (status == 200).then(|| url.to_owned())
     }
 
     /// A name that no other resource has, and that tells which job made it.

@@ -101,7 +101,7 @@ impl StepPort {
         expect_failure: bool,
     ) -> Option<Verdict> {
         let job = &self.bench.job;
-        let exchange = Exchange::new(call, reply, start_ms);
+        let exchange = Exchange::new(&self.bench.service, call, reply, start_ms);
         if let Some(run) = self.live_run {
             job.recorder.emit(Event::Command {
                 run,

@@ -46,6 +46,8 @@ pub const FAULTS: &[Fault] = &[
         }),
     Fault::new("unauthorized", HostPath, "Every request answers 401")
         .before(ALL, |_, _| refuse(401, "unauthorized: the API key has expired")),
+    Fault::new("gateway-404", HostPath, "Every request answers 404")
+        .before(ALL, |_, _| refuse(404, "no route matches the request")),
     Fault::new("deleted-by-other", HostPath, "The first sandbox to run an exec is deleted by someone else when that ends")
         .after(&[Exec], |call, reply, memory| {
             when(reply.is_ok() && memory.next() == 1)?;

@@ -98,20 +98,21 @@ impl Bench {
         let tenant = Tenant::of(action);
         let (create, reply) = self.create(tenant.network, wait).await?;
         let name = create.get("name").unwrap_or_default().to_owned();
-        match self.await_ready(&create, &reply).await {
-            Ok(id) => {
-                let sandbox = Sandbox {
-                    id,
-                    name,
-                    tenant,
-                    create,
-                    born: Instant::now(),
-                };
-                if sandbox.tenant.plugin.is_some() {
-                    self.learn_secrets(&sandbox).await;
-                }
-                Ok(sandbox)
+        let prepared = async {
+            let id = self.await_ready(&create, &reply).await?;
+            if tenant.plugin.is_some() {
+                self.learn_secrets(&id).await?;
             }
+            Ok(id)
+        };
+        match prepared.await {
+            Ok(id) => Ok(Sandbox {
+                id,
+                name,
+                tenant,
+                create,
+                born: Instant::now(),
+            }),
             Err(error) => {
                 self.inventory.release(|held| held == name).await;
                 Err(error)
@@ -144,12 +145,7 @@ impl Bench {
             .prepare(Op::Exec)
             .with("sandbox", id)
             .with("argv", "true");
-        let mut reply = self.service.send(&call).await;
-        for _ in BACK_OFF {
-            if reply.trouble == Some(Trouble::RateLimit) {
-                reply = self.service.send(&call).await;
-            }
-        }
+        let reply = self.send_repeatable(&call).await;
         if reply.trouble.is_some() {
             return (
                 Probe {
@@ -165,7 +161,10 @@ impl Bench {
                     result: StepResult::Fail,
                     details: secrets::excerpt(&failure.actual, 300),
                 };
-                (probe, Some(Fault::of_call(failure, &call, &reply)))
+                (
+                    probe,
+                    Some(Fault::of_call(&self.service, failure, &call, &reply)),
+                )
             }
             None => {
                 let details = reply
@@ -188,6 +187,17 @@ impl Bench {
             deadline: CHECK_DEADLINE,
             ..self.service.prepare(op).with("sandbox", id)
         }
+    }
+
+    /// For an exec that does no harm if it runs twice, and so can wait out a rate limit.
+    async fn send_repeatable(&self, call: &Call) -> Reply {
+        let mut reply = self.service.send(call).await;
+        for _ in BACK_OFF {
+            if reply.trouble == Some(Trouble::RateLimit) {
+                reply = self.service.send(call).await;
+            }
+        }
+        reply
     }
 
     async fn create(&self, network: bool, wait: Wait) -> Result<(Call, Reply), SetupError> {
@@ -255,7 +265,14 @@ impl Bench {
     }
 
     async fn await_ready(&self, create: &Call, reply: &Reply) -> Result<String, SetupError> {
-        let fault = |failure| SetupError::Fault(Box::new(Fault::of_call(failure, create, reply)));
+        let fault = |failure| {
+            SetupError::Fault(Box::new(Fault::of_call(
+                &self.service,
+                failure,
+                create,
+                reply,
+            )))
+        };
         let environment = |message| {
             SetupError::Environment(CallError {
                 message,
@@ -317,8 +334,9 @@ impl Bench {
     }
 
     /// A stranger's plugin may print a secret of the sandbox without its name, so the values are
-    /// registered for redaction before it runs.
-    async fn learn_secrets(&self, sandbox: &Sandbox) {
+    /// registered for redaction before it runs. Where the service itself fails on the command,
+    /// the plugin still runs: that is a bug for it to meet.
+    async fn learn_secrets(&self, id: &str) -> Result<(), SetupError> {
         let script = [
             "sh",
             "-c",
@@ -326,15 +344,17 @@ impl Bench {
         ];
         let call = script
             .into_iter()
-            .fold(self.check(Op::Exec, &sandbox.id), |call, word| {
+            .fold(self.check(Op::Exec, id), |call, word| {
                 call.with("argv", word)
             });
-        secrets::learn_from(
-            self.service
-                .send(&call)
-                .await
-                .text("/output")
-                .unwrap_or_default(),
-        );
+        let mut reply = self.send_repeatable(&call).await;
+        if reply.json.is_none() && reply.trouble.is_none() {
+            reply = self.send_repeatable(&call).await;
+        }
+        if reply.trouble.is_some() {
+            return Err(SetupError::Environment(CallError::new(&call, &reply)));
+        }
+        secrets::learn_from(reply.text("/output").unwrap_or_default());
+        Ok(())
     }
 }
