@@ -69,6 +69,7 @@ pub enum Op {
     Unknown,
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub service: Arc<Service>,
     pub op: Op,

@@ -1,6 +1,7 @@
 //! Every fault and behaviour really changes what a client sees. The scenarios are in switches.txt.
 
 use std::collections::HashMap;
+use std::io::{Cursor, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -8,6 +9,8 @@ use futures::{StreamExt, stream};
 use fuzz_host::emulator::{Options, faults};
 use regex::Regex;
 use serde_json::{Value, json};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 use super::client::*;
 
@@ -140,6 +143,11 @@ impl Player {
                 self.execute("/sandbox/$S/execute", &shell(script).to_string())
                     .await
             }
+            ("sh-long", script) => {
+                let padded = shell(&format!("{script:4096}"));
+                self.execute("/sandbox/$S/execute", &padded.to_string())
+                    .await
+            }
             ("exec", body) => self.execute("/sandbox/$S/execute", body).await,
             ("exec-new", body) => self.execute("/sandbox", body).await,
             ("sleep", ms) => {
@@ -148,17 +156,21 @@ impl Player {
             }
             ("upload-large", path) => {
                 let body = json!({"files": [{"path": path, "content": "eHh4".repeat(400_000)}]});
-                self.request("POST", "/fs/$S", &body.to_string()).await.0
+                self.request("POST", "/fs/$S", body.to_string()).await.0
+            }
+            ("upload-zip", folder) => {
+                let path = format!("/fs/upload/$S?path={folder}");
+                self.request("POST", &path, large_zip()).await.0
             }
             (method, rest) => {
                 let (path, body) = rest.split_once(' ').unwrap_or((rest, ""));
-                self.request(method, path, body).await.0
+                self.request(method, path, body.to_owned()).await.0
             }
         }
     }
 
     async fn execute(&mut self, path: &str, body: &str) -> String {
-        match self.request("POST", path, body).await {
+        match self.request("POST", path, body.to_owned()).await {
             (shown, started) if started["executionId"].is_string() => {
                 let Ran {
                     record,
@@ -171,18 +183,26 @@ impl Player {
         }
     }
 
-    async fn request(&mut self, method: &str, path: &str, body: &str) -> (String, Value) {
+    async fn request(
+        &mut self,
+        method: &str,
+        path: &str,
+        body: impl Into<reqwest::Body>,
+    ) -> (String, Value) {
         let path = self
             .ids
             .iter()
             .fold(path.to_owned(), |path, (name, id)| path.replace(name, id));
-        let answer = self.client.send(method, &path, body.to_owned()).await;
+        let answer = self.client.send(method, &path, body).await;
         for (name, field) in [("$S", "sandboxId"), ("$J", "jobId"), ("$N", "snapshotId")] {
             self.ids.extend(
                 answer.json["data"][field]
                     .as_str()
                     .map(|id| (name, id.to_owned())),
             );
+        }
+        if let Some(id) = answer.json["data"]["executionId"].as_str() {
+            self.ids.entry("$E").or_insert_with(|| id.to_owned());
         }
         let shown = format!(
             "{} {} {}",
@@ -196,4 +216,13 @@ impl Player {
         );
         (shown, answer.json["data"].clone())
     }
+}
+
+/// An archive of over 64 KiB that holds one file.
+fn large_zip() -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
+    zip.start_file("f", stored).unwrap();
+    zip.write_all(&b"x".repeat(70_000)).unwrap();
+    zip.finish().unwrap().into_inner()
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout};
 
 use super::Kind::*;
 use super::probes::*;
@@ -10,7 +11,7 @@ use super::{Detour, Fault};
 use crate::emulator::api;
 use crate::emulator::call::Op::*;
 use crate::emulator::call::{Call, Op, Reply, duration};
-use crate::emulator::process::{End, Order, Role};
+use crate::emulator::process::{End, Order, Process, Role};
 use crate::emulator::sandbox::{Event, Status};
 
 const EXECUTIONS: &[Op] = &[GetExecution, ListExecutions];
@@ -37,6 +38,11 @@ pub const FAULTS: &[Fault] = &[
         }),
     Fault::new("run-stream-never-closes", Hang, "The output of `run` never ends")
         .before(&[ReadStdout], |call, _| (call.process()?.role == Role::Oneshot).then_some(HANG)),
+    Fault::new("long-command-line-hangs", Hang, "An exec whose arguments hold a line of over 4,095 bytes, a terminal's limit, is never answered")
+        .before(&[Exec], |call, _| {
+            let mut lines = call.json["command"].as_array()?.iter().filter_map(Value::as_str).flat_map(str::lines);
+            (lines.any(|line| line.len() > 4095) && !status(call)?.has_ended()).then_some(HANG)
+        }),
 
     Fault::new("exit-code-zero", ExitCode, "Every execution reports exit code 0")
         .data(EXECUTIONS, |_, data| edit_exit_codes(records(data, "executions"), |_| 0)),
@@ -47,8 +53,20 @@ pub const FAULTS: &[Fault] = &[
             when(sandbox_in(call, data)?.spec.oneshot)?;
             edit_exit_codes(std::slice::from_mut(data), |_| 0)
         }),
-    Fault::new("job-exit-code-one", ExitCode, "Every job that fails reports exit code 1")
-        .data(&[GetJob, ListJobs], |_, data| edit_exit_codes(records(data, "jobs"), |code| code.min(1))),
+    Fault::new("exit-124-taken-for-timeout", ExitCode, "An exec that itself exits with 124 is reported as timed out, with no exit code")
+        .data(EXECUTIONS, |_, data| {
+            for record in records(data, "executions").iter_mut().filter(|it| it["exitCode"] == 124 && it["status"] != "timeout") {
+                record["status"] = json!("timeout");
+                take(record, "exitCode");
+            }
+            None
+        }),
+    Fault::new("old-execution-gets-latest-code", ExitCode, "`execution get` of an earlier execution gives the exit code of the sandbox's latest one")
+        .data(&[GetExecution], |call, data| {
+            let code = sandbox_in(call, data)?.state().executions.back()?.exit_code()?;
+            *data.get_mut("exitCode")? = json!(code);
+            None
+        }),
 
     Fault::new("argv-resplit", ArgEnvMangling, "Arguments are split again at spaces, but for a shell's script")
         .before(&[Exec, CreateJob], |call, _| edit_argv(call, |argv| {
@@ -58,10 +76,6 @@ pub const FAULTS: &[Fault] = &[
         })),
     Fault::new("empty-arguments-dropped", ArgEnvMangling, "Empty arguments do not reach the command")
         .before(&[Exec, CreateJob], |call, _| edit_argv(call, |argv| argv.into_iter().filter(|it| !it.is_empty()).collect())),
-    Fault::new("env-cut-at-space", ArgEnvMangling, "A variable's value ends at its first space")
-        .before(&[SetEnv, Create], |call, _| edit_env_values(call, |value| value.split(' ').next().unwrap_or(value))),
-    Fault::new("env-cut-at-newline", ArgEnvMangling, "A variable's value ends at its first newline")
-        .before(&[SetEnv, Create], |call, _| edit_env_values(call, |value| value.split('\n').next().unwrap_or(value))),
 
     Fault::new("long-poll-gives-up-at-once", EarlyReturn, "A command that takes over a second is returned as still running")
         .before(&[GetExecution], |call, _| pass(call.query.get_mut("wait").map(|wait| *wait = "1s".into()))),
@@ -71,9 +85,19 @@ pub const FAULTS: &[Fault] = &[
         .data(&[Exec], |call, data| {
             let process = execution_in(call, data)?;
             tokio::spawn(async move {
-                if tokio::time::timeout(Duration::from_secs(4 * 60), process.ended()).await.is_err() && process.output_bytes() == 0 {
-                    process.finish(End::Exited(0));
-                    process.order(Order::Kill);
+                if timeout(Duration::from_secs(4 * 60), process.ended()).await.is_err() && process.output_bytes() == 0 {
+                    cut_off(&process, End::Exited(0));
+                }
+            });
+            None
+        }),
+    Fault::new("stale-timer-ends-next-exec", EarlyReturn, "The time-out of an exec that ended in time still fires, and ends whichever exec is then running as timed out")
+        .data(&[Exec], |call, _| {
+            let (sandbox, limit) = (call.sandbox().ok()?, exec_timeout(call)?);
+            tokio::spawn(async move {
+                if timeout(limit, sandbox.ended.cancelled()).await.is_err() {
+                    let latest = sandbox.state().executions.back().cloned();
+                    latest.filter(|it| it.is_running()).inspect(|it| cut_off(it, End::TimedOut));
                 }
             });
             None
@@ -93,24 +117,31 @@ pub const FAULTS: &[Fault] = &[
         }),
     Fault::new("run-timeout-ignored", TimeoutNotEnforced, "The time-out of `run` has no effect")
         .before(&[Create], |call, _| pass(take(call.json.get_mut("timeout")?, "execution"))),
-
-    Fault::new("timeout-leaves-processes", Leak, "An exec is reported as timed out, but its processes live on")
-        .before(&[Exec], |call, _| {
-            call.json["timeoutMs"] = json!(take_timeout(call)?.as_millis() as u64);
-            None
-        })
+    Fault::new("output-restarts-timeout", TimeoutNotEnforced, "An exec's time-out starts again whenever it prints, so a command that keeps printing never times out")
+        .before(&[Exec], |call, _| hide_timeout(call))
         .data(&[Exec], |call, data| {
-            let (process, limit) = (execution_in(call, data)?, Duration::from_millis(call.json["timeoutMs"].as_u64()?));
+            let (process, limit) = (execution_in(call, data)?, hidden_timeout(call)?);
             tokio::spawn(async move {
-                let _ = tokio::time::timeout(limit, process.ended()).await;
-                process.finish(End::TimedOut);
+                let (mut seen, mut since) = (0, Instant::now());
+                while timeout(Duration::from_millis(25), process.ended()).await.is_err() {
+                    if process.output_bytes() != seen {
+                        (seen, since) = (process.output_bytes(), Instant::now());
+                    } else if since.elapsed() >= limit {
+                        cut_off(&process, End::TimedOut);
+                    }
+                }
             });
             None
         }),
-    Fault::new("job-stop-leaves-processes", Leak, "A destroyed job is reported as cancelled, but its processes live on")
-        .before(&[StopJob], |call, _| {
-            call.process()?.finish(End::Stopped);
-            call.op = GetJob;
+
+    Fault::new("timeout-leaves-processes", Leak, "An exec is reported as timed out, but its processes live on")
+        .before(&[Exec], |call, _| hide_timeout(call))
+        .data(&[Exec], |call, data| {
+            let (process, limit) = (execution_in(call, data)?, hidden_timeout(call)?);
+            tokio::spawn(async move {
+                let _ = timeout(limit, process.ended()).await;
+                process.finish(End::TimedOut);
+            });
             None
         }),
     Fault::new("failed-execution-stays-queued", Leak, "An execution that did not succeed is listed as queued for ever")
@@ -129,7 +160,7 @@ pub const FAULTS: &[Fault] = &[
     Fault::new("second-exec-gets-first-output", Concurrency, "An exec during another is given the other's execution")
         .after(&[Exec], |call, reply, _| {
             when(failed_with(reply, 409))?;
-            let first = call.sandbox().ok()?.state().executions.back()?.clone();
+            let first = latest_execution(call)?;
             Some(Ok(Reply::data(api::execution(call, &first))))
         }),
     Fault::new("stop-during-exec-500", Concurrency, "Pause and delete answer 500 while a command runs")
@@ -140,8 +171,6 @@ pub const FAULTS: &[Fault] = &[
         .before(&[Exec], |call, _| (count(call, Event::Execute) % 6 == 4).then_some(Detour::Twice)),
     Fault::new("exec-runs-twice-after-resume", DuplicateEffect, "The first exec after a resume is run twice")
         .before(&[Exec], |call, _| just_after(call, Event::Resume).map(|_| Detour::Twice)),
-    Fault::new("job-starts-twice", DuplicateEffect, "Creating a job starts two")
-        .before(&[CreateJob], |_, _| Some(Detour::Twice)),
 ];
 
 /// The name under which a wrapping script runs, by which `unwrap` knows it.
@@ -177,18 +206,28 @@ fn until_output_closes(prefix: &str) -> String {
     )
 }
 
+fn exec_timeout(call: &Call) -> Option<Duration> {
+    duration("timeout", call.json["timeout"].as_str()).ok()?
+}
+
 /// Removes a valid time-out from the request.
 fn take_timeout(call: &mut Call) -> Option<Duration> {
-    let limit = duration("timeout", call.json["timeout"].as_str()).ok()??;
+    let limit = exec_timeout(call)?;
     take(&mut call.json, "timeout").map(|_| limit)
 }
 
-fn edit_exit_codes(records: &mut [Value], edit: fn(i64) -> i64) -> Option<()> {
-    for code in records
-        .iter_mut()
-        .filter_map(|record| record.get_mut("exitCode"))
-    {
-        *code = json!(edit(code.as_i64()?));
-    }
+/// Moves the time-out to where only `hidden_timeout` finds it, so that the fault keeps the time.
+fn hide_timeout(call: &mut Call) -> Option<Detour> {
+    call.json["timeoutMs"] = json!(take_timeout(call)?.as_millis() as u64);
     None
+}
+
+fn hidden_timeout(call: &Call) -> Option<Duration> {
+    call.json["timeoutMs"].as_u64().map(Duration::from_millis)
+}
+
+/// Kills a process, and reports this end for it.
+fn cut_off(process: &Process, end: End) {
+    process.finish(end);
+    process.order(Order::Kill);
 }

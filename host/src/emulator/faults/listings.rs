@@ -7,7 +7,9 @@ use super::Kind::*;
 use super::probes::*;
 use crate::emulator::api;
 use crate::emulator::call::Op::{self, *};
-use crate::emulator::sandbox::Status;
+use crate::emulator::call::Reply;
+use crate::emulator::error::Result;
+use crate::emulator::sandbox::{Event, Status};
 use crate::emulator::service::DEFAULT_REGION;
 
 const PAGED: &[Op] = &[List, ListSnapshots, Runtimes];
@@ -35,6 +37,28 @@ pub const FAULTS: &[Fault] = &[
             records(data, "jobs").iter_mut().for_each(|job| job["status"] = json!("running"));
             None
         }),
+    Fault::new("woken-sandbox-listed-paused", StaleListing, "A sandbox woken by an exec, not by `resume`, is shown as paused in listings until its next pause")
+        .before(&[Exec], |call, memory| {
+            let asleep = status(call).filter(|status| status.is_asleep())?;
+            memory.note(&format!("{} {}", call.sandbox_id, count(call, Event::Pause)), json!(asleep));
+            None
+        })
+        .after(&[List], |call, reply, memory| edit_rows(reply, "sandboxes", |row| {
+            let sandbox = call.service.sandbox(row["id"].as_str()?).filter(|it| !it.status().has_ended())?;
+            let pauses = sandbox.state().count(Event::Pause);
+            row["status"] = memory.recall(&format!("{} {pauses}", sandbox.id))?;
+            None
+        })),
+    Fault::new("snapshot-list-keeps-first-tag", StaleListing, "`snapshot list` shows the tag that a snapshot was created with, even after `snapshot tag`")
+        .after(&[CreateSnapshot], |_, reply, memory| {
+            let data = data_of(reply)?;
+            memory.note(data["snapshotId"].as_str()?, data["tag"].clone());
+            None
+        })
+        .after(&[ListSnapshots], |_, reply, memory| edit_rows(reply, "snapshots", |row| {
+            row["tag"] = memory.recall(row["snapshotId"].as_str()?)?;
+            None
+        })),
 
     Fault::new("offset-ignored", Paging, "Every page is the first")
         .before(PAGED, |call, _| pass(call.query.remove("offset"))),
@@ -51,6 +75,19 @@ pub const FAULTS: &[Fault] = &[
         }),
     Fault::new("execution-limit-ignored", Paging, "The limit of an execution or event list has no effect")
         .before(&[ListExecutions, Events], |call, _| pass(call.query.remove("limit"))),
+    Fault::new("sorted-after-paging", Paging, "With `--sort name`, a page is cut from the newest-first order and only then sorted by name")
+        .before(&[List, ListSnapshots], |call, _| {
+            when(call.text("sort") == Some("name") && matches!(call.text("direction"), None | Some("asc" | "desc")))?;
+            call.query.remove("sort");
+            let direction = call.query.remove("direction").unwrap_or_default();
+            pass(call.query.insert("pageDirection".into(), direction))
+        })
+        .data(&[List, ListSnapshots], |call, data| {
+            let direction = call.query.get("pageDirection")?;
+            let rows = records(data, if call.op == List { "sandboxes" } else { "snapshots" });
+            rows.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
+            (direction != "asc").then(|| rows.reverse())
+        }),
 
     Fault::new("status-filter-ignored", OptionIgnored, "`list --status` has no effect")
         .before(&[List], |call, _| pass(call.query.remove("status"))),
@@ -85,4 +122,17 @@ fn is_asleep(row: &Value) -> bool {
         .as_str()
         .and_then(|status| status.parse().ok())
         .is_some_and(Status::is_asleep)
+}
+
+/// The reply, with each item of this list edited.
+fn edit_rows(
+    reply: &Result<Reply>,
+    list: &str,
+    edit: impl Fn(&mut Value) -> Option<()>,
+) -> Option<Result<Reply>> {
+    let mut data = data_of(reply)?.clone();
+    for row in records(&mut data, list) {
+        edit(row);
+    }
+    Some(Ok(Reply::data(data)))
 }

@@ -1,16 +1,20 @@
 //! Planted faults. Each is one entry in a table, with hooks that wrap the healthy service.
 
+mod checkpoints;
 mod commands;
 mod enhancements;
+mod errors;
 mod files;
 mod host_paths;
+mod jobs;
 mod lifecycle;
 mod listings;
 mod output;
 mod probes;
-mod saves;
+mod snapshots;
+mod variables;
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
@@ -152,11 +156,15 @@ impl Fault {
 pub fn faults() -> impl Iterator<Item = &'static Fault> {
     let tables = [
         commands::FAULTS,
+        jobs::FAULTS,
+        variables::FAULTS,
         output::FAULTS,
+        errors::FAULTS,
         listings::FAULTS,
         files::FAULTS,
         lifecycle::FAULTS,
-        saves::FAULTS,
+        checkpoints::FAULTS,
+        snapshots::FAULTS,
         host_paths::FAULTS,
         enhancements::FAULTS,
     ];
@@ -172,21 +180,30 @@ pub fn find(name: &str) -> std::result::Result<&'static Fault, String> {
 /// What one planted fault remembers between requests.
 #[derive(Default)]
 struct Memory {
-    marks: Mutex<HashSet<String>>,
+    notes: Mutex<HashMap<String, Value>>,
     count: Mutex<u64>,
 }
 
 impl Memory {
-    /// Marks are forgotten beyond this many, so that a long campaign's memory is flat.
-    const MOST_MARKS: usize = 10_000;
+    /// Notes are forgotten beyond this many, so that a long campaign's memory is flat.
+    const MOST_NOTES: usize = 10_000;
 
-    /// Sets a mark, and says whether it is new.
-    fn mark(&self, key: &str) -> bool {
-        let mut marks = self.marks.lock();
-        if marks.len() == Self::MOST_MARKS {
-            marks.clear();
+    /// Keeps a value under a key, and says whether the key is new.
+    fn note(&self, key: &str, value: Value) -> bool {
+        let mut notes = self.notes.lock();
+        if notes.len() == Self::MOST_NOTES {
+            notes.clear();
         }
-        marks.insert(key.to_owned())
+        notes.insert(key.to_owned(), value).is_none()
+    }
+
+    /// Keeps only a key, and says whether it is new.
+    fn mark(&self, key: &str) -> bool {
+        self.note(key, Value::Null)
+    }
+
+    fn recall(&self, key: &str) -> Option<Value> {
+        self.notes.lock().get(key).cloned()
     }
 
     /// Counts from 1.

@@ -1,18 +1,16 @@
-//! Faults in what comes back: a command's output, and the wording of errors.
+//! Faults in a command's output.
 
-use super::Fault;
+use futures::StreamExt;
+use tokio::time::timeout;
+
 use super::Kind::*;
 use super::probes::*;
+use super::{Detour, Fault};
+use crate::emulator::behaviour::Behaviour;
 use crate::emulator::call::Op::*;
-use crate::emulator::call::Reply;
-use crate::emulator::error::{ApiError, Result};
-use crate::emulator::process::Role;
-
-const STACK_TRACE: &str = "panic: runtime error: invalid memory address or nil pointer dereference\n\
-    [signal SIGSEGV: segmentation violation code=0x1 addr=0x18 pc=0x9c41f2]\n\n\
-    goroutine 412 [running]:\n\
-    main.(*Server).writeError(0xc0001a4000, {0x0, 0x0})\n\t/src/server/errors.go:88 +0x52\n\
-    net/http.HandlerFunc.ServeHTTP(...)\n\t/usr/local/go/src/net/http/server.go:2220 +0x29";
+use crate::emulator::call::{Call, Reply};
+use crate::emulator::limits::LONG_POLL;
+use crate::emulator::process::{End, Process, Role};
 
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
@@ -28,11 +26,20 @@ pub const FAULTS: &[Fault] = &[
         }),
     Fault::new("stderr-lost-on-failure", OutputTruncation, "A command that exits with a non-zero code loses its stderr")
         .content(&[ReadStderr], |call, output| (call.process()?.exit_code()? != 0).then(|| output.clear())),
-    Fault::new("quick-job-logs-lost", OutputTruncation, "A job that ends within half a second has no logs")
-        .content(OUTPUT, |call, output| {
-            let job = call.process().filter(|process| process.role == Role::Job)?;
-            (job.outcome()?.1.duration_since(job.started_at).as_millis() < 500).then(|| output.clear())
-        }),
+    Fault::new("last-full-block-lost", OutputTruncation, "A stream of an exec or `run` whose length is an exact multiple of 4,096 bytes loses its last 4,096")
+        .before(OUTPUT, |call, _| edit_output(call, |_, output| {
+            if output.len().is_multiple_of(4096) {
+                output.truncate(output.len().saturating_sub(4096));
+            }
+        })),
+    Fault::new("output-lost-on-timeout", OutputTruncation, "An exec or `run` that times out loses all that it had printed")
+        .before(OUTPUT, |call, _| edit_output(call, |process, output| {
+            if matches!(process.outcome(), Some((End::TimedOut, _))) {
+                output.clear();
+            }
+        })),
+    Fault::new("output-ends-at-nul", OutputTruncation, "A stream of an exec or `run` ends at its first NUL byte")
+        .before(OUTPUT, |call, _| edit_output(call, |_, output| output.truncate(output.iter().position(|byte| *byte == 0).unwrap_or(output.len())))),
 
     Fault::new("multibyte-split", ByteCorruption, "A character across a multiple of 8,192 bytes of output is damaged")
         .content(OUTPUT, |_, output| {
@@ -49,20 +56,42 @@ pub const FAULTS: &[Fault] = &[
             output.retain(|byte| *byte != b'\r');
             None
         }),
+    Fault::new("colour-codes-stripped", ByteCorruption, "Colour sequences such as ESC[31m are removed from the output of an exec or `run`")
+        .before(OUTPUT, |call, _| edit_output(call, |_, output| *output = without_colours(output))),
 
-    Fault::new("vague-errors", ErrorShape, "Every refusal says only `internal error`")
-        .after(ALL, |_, reply, _| reworded(reply, "internal error")),
-    Fault::new("stack-trace-errors", ErrorShape, "Every refusal is a stack trace")
-        .after(ALL, |_, reply, _| reworded(reply, STACK_TRACE)),
-    Fault::new("missing-checkpoint-500", ErrorShape, "Naming a checkpoint that does not exist answers 500")
-        .after(&[Restore, DeleteCheckpoint], |_, reply, _| failed_with(reply, 404).then(server_error)),
-    Fault::new("wake-not-reported", ErrorShape, "An exec wakes a paused sandbox without saying so")
-        .after(&[Exec], |_, reply, _| match reply {
-            Ok(Reply::Json(json)) => Some(Ok(Reply::data(json["data"].clone()))),
-            _ => None,
+    Fault::new("full-stderr-pipe-hangs", Hang, "The result of an exec or `run` that writes over 64 KiB to a separate stderr never comes")
+        .before(&[GetExecution], |call, _| {
+            let process = call.process().filter(|it| !it.behaviours.has(Behaviour::CombinedStreams))?;
+            if call.text("wait").is_some() {
+                let _ = wait(async { timeout(LONG_POLL, process.ended()).await });
+            }
+            (process.stderr.size() > 64 * 1024).then_some(HANG)
         }),
 ];
 
-fn reworded(reply: &Result<Reply>, message: &str) -> Option<Result<Reply>> {
-    Some(Err(ApiError::new(reply.as_ref().err()?.status, message)))
+/// Answers with the edited stream of an exec or `run`. A content hook would also hold back the
+/// log of a running job, and so give the fault a second symptom.
+fn edit_output(call: &Call, edit: impl FnOnce(&Process, &mut Vec<u8>)) -> Option<Detour> {
+    let process = call.process().filter(|it| it.role != Role::Job)?;
+    let stream = stream_of(call, &process);
+    let mut output = wait(stream.follow().collect::<Vec<_>>()).concat();
+    edit(&process, &mut output);
+    Some(Detour::Answer(Ok(Reply::Bytes(output))))
+}
+
+fn without_colours(mut rest: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(rest.len());
+    while let [byte, tail @ ..] = rest {
+        let after_colour = rest.strip_prefix(b"\x1b[").and_then(|code| {
+            let end = code
+                .iter()
+                .position(|it| !it.is_ascii_digit() && *it != b';')?;
+            code[end..].strip_prefix(b"m")
+        });
+        rest = after_colour.unwrap_or_else(|| {
+            plain.push(*byte);
+            tail
+        });
+    }
+    plain
 }

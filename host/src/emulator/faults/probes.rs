@@ -1,6 +1,6 @@
 //! What the faults' hooks look at, and the small harms that several of them do.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +8,15 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 
-use super::Detour;
+use super::{Detour, Memory};
 use crate::emulator::call::{Call, Op, Reply};
 use crate::emulator::disk::{Entry, Files, Follow, HOME, Place};
 use crate::emulator::error::{ApiError, Result};
 use crate::emulator::process::Process;
-use crate::emulator::sandbox::{Event, Sandbox, Status};
+use crate::emulator::sandbox::{Event, Sandbox, State, Status};
+use crate::emulator::stream::Stream;
 
 /// For a hook that sees every operation.
 pub const ALL: &[Op] = &[];
@@ -59,6 +61,21 @@ pub fn pass<T>(_change: T) -> Option<Detour> {
     None
 }
 
+/// Waits inside a hook, which runs away from the runtime's threads.
+pub fn wait<T>(work: impl Future<Output = T>) -> T {
+    Handle::current().block_on(work)
+}
+
+/// Remembers the call's sandbox, and lets the call or its reply through.
+pub fn flag<T>(call: &Call, memory: &Memory) -> Option<T> {
+    memory.mark(&call.sandbox_id);
+    None
+}
+
+pub fn is_flagged(call: &Call, memory: &Memory) -> bool {
+    memory.recall(&call.sandbox_id).is_some()
+}
+
 /// Takes a field out of a JSON object.
 pub fn take(object: &mut Value, field: &str) -> Option<Value> {
     object.as_object_mut()?.remove(field)
@@ -72,6 +89,23 @@ pub fn status(call: &Call) -> Option<Status> {
     Some(call.sandbox().ok()?.status())
 }
 
+pub fn change(call: &Call, edit: impl FnOnce(&mut State)) -> Option<()> {
+    call.sandbox().ok().map(|sandbox| sandbox.update(edit))
+}
+
+pub fn latest_execution(call: &Call) -> Option<Arc<Process>> {
+    call.sandbox().ok()?.state().executions.back().cloned()
+}
+
+/// The stream of a process that the call reads.
+pub fn stream_of<'a>(call: &Call, process: &'a Process) -> &'a Stream {
+    if call.op == Op::ReadStdout {
+        &process.stdout
+    } else {
+        &process.stderr
+    }
+}
+
 /// How often this has happened to the call's sandbox.
 pub fn count(call: &Call, event: Event) -> usize {
     call.sandbox()
@@ -82,6 +116,14 @@ pub fn count(call: &Call, event: Event) -> usize {
 pub fn just_after(call: &Call, event: Event) -> Option<String> {
     let (id, latest, _) = call.sandbox().ok()?.state().events.back()?.clone();
     (latest == event).then_some(id)
+}
+
+/// The data of a successful reply, for a hook that also needs its memory.
+pub fn data_of(reply: &Result<Reply>) -> Option<&Value> {
+    match reply {
+        Ok(Reply::Json(json)) => json.get("data"),
+        _ => None,
+    }
 }
 
 /// The sandbox that a reply's data is about.
@@ -100,6 +142,16 @@ pub fn records<'a>(data: &'a mut Value, list: &str) -> &'a mut [Value] {
         return data[list].as_array_mut().map_or(&mut [], Vec::as_mut_slice);
     }
     std::slice::from_mut(data)
+}
+
+pub fn edit_exit_codes(records: &mut [Value], edit: fn(i64) -> i64) -> Option<()> {
+    for code in records
+        .iter_mut()
+        .filter_map(|record| record.get_mut("exitCode"))
+    {
+        *code = json!(edit(code.as_i64()?));
+    }
+    None
 }
 
 /// The path that a file call names, or the first of them.
@@ -122,15 +174,6 @@ pub fn edit_argv(call: &mut Call, edit: impl FnOnce(Vec<String>) -> Vec<String>)
     None
 }
 
-pub fn edit_env_values(call: &mut Call, edit: impl Fn(&str) -> &str) -> Option<Detour> {
-    for value in call.json.get_mut("env")?.as_object_mut()?.values_mut() {
-        if let Some(text) = value.as_str() {
-            *value = json!(edit(text));
-        }
-    }
-    None
-}
-
 pub fn edit_uploads(call: &mut Call, edit: impl Fn(&mut Vec<u8>)) -> Option<Detour> {
     for file in call.json.get_mut("files")?.as_array_mut()? {
         let mut content = STANDARD.decode(file["content"].as_str()?).ok()?;
@@ -150,6 +193,26 @@ pub fn stat(call: &Call, follow: Follow) -> Option<cap_std::fs::Metadata> {
         disk.locate(Path::new(path(call)), follow)
             .and_then(|place| place.volume.stat(&place.path))
     })
+}
+
+/// Whether such an entry is below the path that the call names, or else below the home.
+pub fn holds(call: &Call, is_wanted: impl Fn(&Entry) -> bool) -> Option<bool> {
+    on_disk(call, |disk| {
+        Ok(disk
+            .tree(Path::new(path(call)))?
+            .entries
+            .iter()
+            .any(is_wanted))
+    })
+}
+
+/// The content of a regular file of at most this many bytes.
+pub fn small_file(disk: &Files, path: &Path, most: u64) -> Option<Vec<u8>> {
+    let place = disk.locate(path, Follow::All).ok()?;
+    let mut content = Vec::new();
+    let file = place.volume.read(&place.path).ok()?;
+    file.take(most + 1).read_to_end(&mut content).ok()?;
+    (content.len() as u64 <= most).then_some(content)
 }
 
 /// Visits each entry of the home, children before their parents. Entries that resist are skipped.
