@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fuzz_host_sdk::generate::quote;
+use fuzz_host_sdk::generate::{Printout, quote};
 use fuzz_host_sdk::records::Output;
 use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, advice, check};
 use sha2::{Digest, Sha256};
@@ -126,6 +126,12 @@ pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
     );
     same_text(stdout, &out);
     check::same_bytes(STDERR_WRONG, stderr, err);
+}
+
+/// `run` and job logs have no flag to say that they were cut, so this asks `exec` whether the
+/// service has a limit that the printout passes.
+pub fn is_over_the_limit(sandbox: &Sandbox, printout: &Printout) -> bool {
+    printout.text().len() > UNCUT_BYTES && sandbox.shell(printout.script()).run().is_truncated()
 }
 
 fn may_be_cut(output: &Output, len: usize) -> bool {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use fuzz_host_sdk::generate::quote;
-use fuzz_host_sdk::records::{Phase, SandboxInfo};
-use fuzz_host_sdk::{Call, Fault, Kind, Refusal, Sandbox, check, draw, poll};
+use fuzz_host_sdk::records::{ListedSandbox, Phase, SandboxInfo};
+use fuzz_host_sdk::{Call, Fault, Kind, Refusal, Sandbox, Step, check, draw, org, poll};
 
 use crate::command::{self, HOME};
 use crate::errors;
+use crate::listing::{LAG, MAX_PAGE};
 
 /// Three times the slowest pause that has been reported in public.
 const CHANGE_PATIENCE: Duration = Duration::from_secs(45);
@@ -19,6 +20,10 @@ const NOT_READY: Fault = Fault::new(
 const FIRST_CALL_LOST: Fault = Fault::new(
     Kind::SilentFailure,
     "a sandbox accepts its first call, which has no effect",
+);
+const LEFT_BEHIND: Fault = Fault::new(
+    Kind::InconsistentState,
+    "a `create` that is refused leaves a live sandbox",
 );
 const STILL_LIVE: Fault = Fault::new(
     Kind::InconsistentState,
@@ -33,14 +38,16 @@ enum First {
     Checkpoints,
     Write,
     Env,
+    Job,
 }
 
-const FIRST_CALLS: [(u32, First); 5] = [
+const FIRST_CALLS: [(u32, First); 6] = [
     (4, First::Exec),
     (2, First::List),
     (1, First::Checkpoints),
     (2, First::Write),
     (2, First::Env),
+    (1, First::Job),
 ];
 
 /// `get` comes to show this phase. `after` is the command that should bring it about.
@@ -99,6 +106,7 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
         First::Checkpoints => sandbox.checkpoints().map(drop),
         First::Write => sandbox.write(&file, &mark).map(drop),
         First::Env => sandbox.set_env([(variable, &mark)]).map(drop),
+        First::Job => sandbox.start_job(["true"]).map(drop),
     };
     if let Err(refusal) = call().attempt() {
         let says_not_yet = refusal.is_conflict() || refusal.status().is_some_and(|it| it < 500);
@@ -125,6 +133,27 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
             "only a second one does",
         );
     }
+}
+
+/// A create with `what` is refused and leaves nothing, or its sandbox fails. It needs `org-read`.
+pub fn cannot_start(step: &Step, call: Call<Sandbox>, what: &str) {
+    // The host names a sandbox, and a refusal does not tell the name.
+    let mark = format!("With {what}, beside {}", step.sandbox().name());
+    if let Some(sandbox) = errors::may_refuse(call.with("description", &mark), "") {
+        settles(&sandbox);
+        let info = sandbox.get().run();
+        let fault = Fault::composed(Kind::SilentFailure, format!("`create` succeeds on {what}"));
+        return check::that(fault, !info.is_ready(), "an error", info);
+    }
+    let left = || {
+        let newest = org::sandboxes().with("limit", MAX_PAGE).run().items;
+        let is_live = |it: &ListedSandbox| Phase::of(&it.status()) != Phase::Ended;
+        newest
+            .into_iter()
+            .find(|it| it.description().as_ref() == Some(&mark) && is_live(it))
+    };
+    let left = poll(LAG, left, Option::is_none);
+    check::that(LEFT_BEHIND, left.is_none(), "no sandbox", left);
 }
 
 /// `get` comes to say that the sandbox has ended, or that there is no such sandbox.

@@ -187,7 +187,7 @@ pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&
         let ends = ends
             .into_iter()
             .filter(|&end| end >= WALKED && whole.0.len() < MAX_PAGE);
-        let offsets = || (0..WALKED).step_by(size).chain(ends.clone());
+        let offsets = || (0..WALKED).chain(ends.clone());
         let part = |offset| {
             (
                 whole.0.iter().skip(offset).take(size).cloned().collect(),

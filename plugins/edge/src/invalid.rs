@@ -1,7 +1,7 @@
 //! Calls that cannot be done. Each must fail clearly, and change nothing.
 
 use fuzz_host_checks::change::Change;
-use fuzz_host_checks::{Mirror, errors};
+use fuzz_host_checks::{Mirror, errors, lifecycle};
 use fuzz_host_sdk::{Call, Entry, Invalid, Step, Tree, draw, generate, org};
 
 use crate::basic::finds_nothing;
@@ -76,6 +76,11 @@ pub fn unknown_ids(step: &Step) {
             &name,
         )
     });
+}
+
+pub fn create(step: &Step) {
+    let call = org::create().spoil(Invalid::BadDuration);
+    lifecycle::cannot_start(step, call, "a time-out that is no duration");
 }
 
 pub fn usage(step: &Step) {

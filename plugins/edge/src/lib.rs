@@ -24,6 +24,7 @@ fuzz_host_sdk::plugin! {
         narrow("F10", "Makes calls that the CLI must reject", invalid::usage),
         narrow("F11", "Overlaps commands many times", overlap::many_commands),
         narrow("F12", "Creates two sandboxes at once, and pauses one that is busy", overlap::sandboxes).needs(&[Create]),
+        narrow("F13", "Creates a sandbox with a time-out that is no duration", invalid::create).needs(&[Create, OrgRead]),
     ],
 }
 

@@ -1,6 +1,6 @@
 //! Background jobs: their records, their logs and their end.
 
-use fuzz_host_checks::command::{self, UNCUT_BYTES};
+use fuzz_host_checks::command;
 use fuzz_host_checks::errors;
 use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::jobs::{end_of, start};
@@ -35,6 +35,8 @@ const DESTROYED_SUCCEEDS: Fault = Fault::new(
     Kind::WrongExitCode,
     "a job that was destroyed is reported as a success",
 );
+const DESTROYED_LOGS_LOST: Fault =
+    Fault::new(Kind::CorruptData, "a job that was destroyed loses its logs");
 const COLLATERAL: Fault = Fault::new(
     Kind::InconsistentState,
     "a job ends with another job or command",
@@ -111,10 +113,10 @@ fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
             logs
         }
     };
-    // A log has no flag to say that it was cut, so ask `exec` whether the service has such a limit.
-    let over_limit =
-        || expected.len() > UNCUT_BYTES && sandbox.shell(printout.script()).run().is_truncated();
-    if url("stdoutStreamUrl").is_some() && read() != expected && !over_limit() {
+    if url("stdoutStreamUrl").is_some()
+        && read() != expected
+        && !command::is_over_the_limit(sandbox, printout)
+    {
         check::same_bytes(
             WRONG_LOGS,
             expected,
@@ -189,7 +191,10 @@ fn is_destroyed(step: &Step) -> Job {
     let heartbeat = Heartbeat::new(sandbox, &step.path("destroyed"));
     let force = draw::boolean(0.5);
     let stubborn = if force { "trap '' TERM; " } else { "" };
-    let job = start(sandbox, &format!("{stubborn}{} wait", heartbeat.start()));
+    let job = start(
+        sandbox,
+        &format!("{stubborn}echo early; {} wait", heartbeat.start()),
+    );
     check::that(
         NEVER_STARTS,
         heartbeat.has_started(),
@@ -214,6 +219,21 @@ fn is_destroyed(step: &Step) -> Job {
         "`cancelled`, or a failure",
         &job,
     );
+    if job
+        .fields()
+        .get::<Option<String>>("stdoutStreamUrl")
+        .is_some()
+    {
+        // A shell may add a word on what killed its child.
+        let kept = |logs: &Vec<String>| logs.first().is_some_and(|line| line == "early");
+        let logs = poll(LAG, || sandbox.job_logs(&job.id()).run(), kept);
+        check::that(
+            DESTROYED_LOGS_LOST,
+            kept(&logs),
+            "what it had printed",
+            logs,
+        );
+    }
     job
 }
 

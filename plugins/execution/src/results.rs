@@ -94,6 +94,12 @@ fn short_output(step: &Step, journal: &mut Journal) {
     for (format, text) in FRAGILE {
         draw::part(|| command::prints(&journal.run(&format!("printf '{format}'")), text));
     }
+    draw::part(|| {
+        let (formats, texts): (String, String) = FRAGILE.into_iter().unzip();
+        let output = journal.run(&format!("printf '{formats}' >&2"));
+        command::exits(&output, 0);
+        command::streams_are(&output, "", &texts);
+    });
     draw::part(|| command::prints_unicode(step, &journal.run("echo é日本語😀"), "é日本語😀\n"));
     draw::part(|| {
         let trickle = "printf a; sleep 0.15; printf b; printf X >&2; sleep 0.15; printf 'c\\nd\\n'; printf Y >&2";

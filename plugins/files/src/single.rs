@@ -140,6 +140,8 @@ fn other_ways_in(mirror: &mut Mirror) {
     for way in ["to-file", "to-folder/file", "./real//../real/file"] {
         draw::part(|| mirror.check_download_by(&format!("ways/{way}"), "ways/real/file"));
     }
+    draw::part(|| mirror.try_make_folder_by("ways/to-folder/made", "ways/real/made"));
+    mirror.check();
     draw::part(|| mirror.check_listing_by("ways/real/", "ways/real"));
 }
 

@@ -15,8 +15,15 @@ const FROZEN: Fault = Fault::new(
 );
 const REPEATED: Fault = Fault::new(
     Kind::InconsistentState,
-    "a job that has ended runs again after pause and resume",
+    "a job runs twice across pause and resume",
 );
+
+#[derive(Clone, Copy)]
+enum Waker {
+    Resume,
+    Exec,
+    Job,
+}
 
 /// A job may be a reason to refuse a checkpoint or a pause, and a pause may end it. But nothing
 /// hangs, is lost or runs twice. The job may still run when the sandbox is deleted.
@@ -25,15 +32,21 @@ pub fn with_jobs(step: &Step, mirror: &mut Mirror) {
     let heartbeat = Heartbeat::new(&sandbox, &format!("{}-beats", step.folder_path()));
     let running = jobs::start(&sandbox, &format!("{} wait", heartbeat.start()));
     let runs = format!("{}-job-runs", step.folder_path());
-    jobs::end_of(&sandbox, &jobs::start(&sandbox, &format!("echo >> {runs}")));
+    let sign = format!("echo >> {runs}");
+    jobs::end_of(&sandbox, &jobs::start(&sandbox, &sign));
 
     mirror.try_checkpoint(&step.name("busy"));
+    let mut started = 1;
     if errors::may_refuse(sandbox.pause(), "").is_some() {
         lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
-        if draw::boolean(0.3) {
-            mirror.wake();
-        } else {
-            mirror.resume();
+        match draw::weighted(&[(2, Waker::Resume), (1, Waker::Exec), (1, Waker::Job)]) {
+            Waker::Resume => mirror.resume(),
+            Waker::Exec => mirror.wake(),
+            Waker::Job => {
+                let job = errors::may_refuse(sandbox.start_job(["sh", "-c", &sign]), "");
+                mirror.resume_if_paused();
+                started += job.map(|job| jobs::end_of(&sandbox, &job)).iter().count();
+            }
         }
     }
     mirror.check();
@@ -47,5 +60,6 @@ pub fn with_jobs(step: &Step, mirror: &mut Mirror) {
         "it stands still",
     );
     let count = command::read(&sandbox, &format!("wc -l < {runs}"));
-    check::equal(REPEATED, "1", count.trim());
+    let repeated = count.trim().parse().is_ok_and(|runs: usize| runs > started);
+    check::that(REPEATED, !repeated, format_args!("{started} runs"), count);
 }

@@ -17,7 +17,7 @@ pub struct Options {
     resources: Vec<(&'static str, String)>,
     variables: Vec<(String, String)>,
     /// The names and contents of attached files.
-    files: Vec<(&'static str, Vec<u8>)>,
+    files: Vec<(String, Vec<u8>)>,
 }
 
 pub fn drawn(step: &Step) {
@@ -33,15 +33,25 @@ impl Options {
                 (name, format!("{}{unit}", draw::integer(501..=999)))
             })
         };
-        let variables = || [generate::dense_value(), String::new(), generate::value()];
-        let files = || {
+        let variables = || {
             [
-                ("attached", generate::dense_content()),
-                ("attached-empty", Vec::new()),
-                ("attached-too", generate::content(5_000)),
+                generate::dense_value(),
+                String::new(),
+                generate::value(),
+                " padded\n".to_owned(),
             ]
         };
-        let names = ["GIVEN_1", "GIVEN_2", "GIVEN_3"].map(|name| step.name(name));
+        let files = || {
+            let mut contents = vec![
+                generate::dense_content(),
+                Vec::new(),
+                generate::content(5_000),
+            ];
+            contents.extend((0..draw::size(0..=30)).map(|number| number.to_string().into_bytes()));
+            let names = (1..).map(|number| format!("attached-{number}"));
+            names.zip(contents).collect::<Vec<_>>()
+        };
+        let names = ["GIVEN_1", "GIVEN_2", "GIVEN_3", "GIVEN_4"].map(|name| step.name(name));
         Options {
             runtime: draw::maybe(each, || draw::pick(&step.runtimes()).to_owned()),
             description: draw::maybe(each, generate::dense_name),
@@ -97,7 +107,7 @@ impl Options {
         }
         // The mark after each shows that an empty one exists.
         let read =
-            |(name, _): &(&str, _)| format!("{{ {}; }} && printf +", command::cat_attached(name));
+            |(name, _): &(String, _)| format!("{{ {}; }} && printf +", command::cat_attached(name));
         let script = self.files.iter().map(read).collect::<Vec<_>>().join("; ");
         let expected = self
             .files
@@ -113,7 +123,7 @@ impl Options {
 
     /// Changes one variable that `create` gave, and deletes another. The service may refuse.
     pub fn override_variables(&self, mirror: &mut Mirror) {
-        if let [(changed, _), _, (deleted, _)] = &self.variables[..] {
+        if let [(changed, _), .., (deleted, _)] = &self.variables[..] {
             mirror.try_env(
                 &[(changed.clone(), generate::word())],
                 std::slice::from_ref(deleted),

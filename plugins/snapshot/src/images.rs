@@ -1,23 +1,15 @@
 //! What a snapshot holds, what a sandbox made from it can do, and the snapshot's own life.
 
 use fuzz_host_checks::change::{Change, varied_tree};
-use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
+use fuzz_host_checks::listing::{self, LAG};
 use fuzz_host_checks::saved::{self, WRONG_TAG};
-use fuzz_host_checks::{Mirror, errors, lifecycle};
-use fuzz_host_sdk::records::{ListedSandbox, Phase, Snapshot};
+use fuzz_host_checks::{Mirror, lifecycle};
+use fuzz_host_sdk::records::Snapshot;
 use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
 
 const FILTER_IGNORED: Fault = Fault::new(
     Kind::InconsistentState,
     "`snapshot list --sandbox` shows another sandbox's snapshots",
-);
-const STARTS_FROM_NOTHING: Fault = Fault::new(
-    Kind::SilentFailure,
-    "a sandbox starts from a snapshot that was deleted",
-);
-const LEFT_BEHIND: Fault = Fault::new(
-    Kind::InconsistentState,
-    "a `create` that is refused leaves a live sandbox",
 );
 const WRONG_DESCRIPTION: Fault = Fault::new(
     Kind::SilentFailure,
@@ -72,7 +64,13 @@ pub fn all(step: &Step) {
     if let Some(first) = first {
         saved::delete_snapshot(step, sandbox, &first.id());
         org::snapshot(&image.record.id()).run();
-        draw::part(|| cannot_start(step, &first.id()));
+        draw::part(|| {
+            lifecycle::cannot_start(
+                step,
+                org::create().with("snapshot", first.id()),
+                "a deleted snapshot",
+            )
+        });
     }
     let orphan = draw::maybe(0.6, || booted.snapshot(None));
     lifecycle::delete(booted.sandbox());
@@ -105,34 +103,16 @@ pub fn of_a_sandbox_that_ends(step: &Step) {
     mirror.check();
     let image = asleep.unwrap_or_else(|| mirror.snapshot(None));
     lifecycle::delete(mirror.sandbox());
+    // A service may forget an ended sandbox, and refuse to filter by it.
+    if mirror.sandbox().get().attempt().is_ok() && mirror.sandbox().snapshots().attempt().is_ok() {
+        saved::snapshot_listed(mirror.sandbox(), &image.record);
+    }
     let mut booted = mirror.boot(&image, &[]);
     // The service may refuse to delete a snapshot that is in use, but not pull it away.
     let _ = org::delete_snapshot(&image.record.id()).attempt();
     booted.pause();
     booted.resume();
     booted.check();
-}
-
-/// A create from this deleted snapshot is refused and leaves nothing, or its sandbox fails.
-fn cannot_start(step: &Step, snapshot: &str) {
-    let mark = format!("From {snapshot}, beside {}", step.sandbox().name());
-    let call = org::create()
-        .with("snapshot", snapshot)
-        .with("description", &mark);
-    if let Some(sandbox) = errors::may_refuse(call, "") {
-        lifecycle::settles(&sandbox);
-        let info = sandbox.get().run();
-        return check::that(STARTS_FROM_NOTHING, !info.is_ready(), "an error", info);
-    }
-    let left = || {
-        let newest = org::sandboxes().with("limit", MAX_PAGE).run().items;
-        let is_live = |it: &ListedSandbox| Phase::of(&it.status()) != Phase::Ended;
-        newest
-            .into_iter()
-            .find(|it| it.description().as_ref() == Some(&mark) && is_live(it))
-    };
-    let left = poll(LAG, left, Option::is_none);
-    check::that(LEFT_BEHIND, left.is_none(), "no sandbox", left);
 }
 
 fn sorted(sandbox: &Sandbox) {

@@ -11,6 +11,8 @@ mod paging;
 mod snapshots;
 mod tasks;
 
+pub use snapshots::resolve as resolve_snapshot;
+
 pub use self::commands::{execution, write_input};
 use super::call::{Call, Op, Reply};
 use super::error::{ApiError, Result};

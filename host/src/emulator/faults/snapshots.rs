@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::Fault;
 use super::Kind::*;
 use super::probes::*;
+use crate::emulator::api::resolve_snapshot;
 use crate::emulator::call::Call;
 use crate::emulator::call::Op::*;
 use crate::emulator::sandbox::Sandbox;
-use crate::emulator::service::Snapshot;
 
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
@@ -43,7 +43,7 @@ pub const FAULTS: &[Fault] = &[
     Fault::new("new-snapshot-not-bootable", ReadinessRace, "For 2 s after a snapshot is created, making a sandbox from it answers 404")
         .before(&[Create], |call, _| {
             let wanted = call.json["snapshot"].as_str()?;
-            let created_at = named_snapshot(call, wanted)?.created_at;
+            let created_at = resolve_snapshot(call, wanted).ok()?.created_at;
             when(Timestamp::now().duration_since(created_at).as_secs() < 2)?;
             refuse(404, format!("snapshot {wanted} not found"))
         }),
@@ -51,22 +51,11 @@ pub const FAULTS: &[Fault] = &[
     Fault::new("snapshot-resolved-through-source", ScopeResolution, "Once its source sandbox has ended, a snapshot is still listed, but getting it or booting from it answers 404")
         .before(&[GetSnapshot, Create], |call, _| {
             let wanted = if call.op == Create { call.json["snapshot"].as_str()? } else { &call.item };
-            let source = named_snapshot(call, wanted)?.sandbox_id?;
+            let source = resolve_snapshot(call, wanted).ok()?.sandbox_id?;
             when(call.service.sandbox(&source).is_none_or(|it| it.status().has_ended()))?;
             refuse(404, format!("snapshot {wanted} not found"))
         }),
 ];
-
-/// The newest snapshot with this id or name.
-fn named_snapshot(call: &Call, wanted: &str) -> Option<Snapshot> {
-    let is_wanted = |it: &&Snapshot| it.id == wanted || it.name == wanted;
-    call.service
-        .registry()
-        .snapshots
-        .iter()
-        .rfind(is_wanted)
-        .cloned()
-}
 
 /// The sandbox just created, if it was made from a snapshot.
 fn booted(call: &Call, created: &Value) -> Option<Arc<Sandbox>> {

@@ -5,6 +5,7 @@
 //! before it, so the same fault gets the same label from a three-line action and from a long walk.
 
 mod files;
+mod listing;
 mod oddities;
 mod saving;
 mod survey;
