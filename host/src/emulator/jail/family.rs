@@ -20,9 +20,8 @@ impl Family {
     /// Finds the family that this bubblewrap process started, if it has got that far.
     pub fn of(bubblewrap: u32) -> Option<Self> {
         let parent_line = format!("\nPPid:\t{bubblewrap}\n");
-        fs::read_dir("/proc").ok()?.flatten().find_map(|entry| {
-            entry.file_name().to_str()?.parse::<u32>().ok()?;
-            let folder = Dir::from_std_file(File::open(entry.path()).ok()?);
+        possible_children(bubblewrap).into_iter().find_map(|pid| {
+            let folder = Dir::from_std_file(File::open(format!("/proc/{pid}")).ok()?);
             let status = folder.read_to_string("status").ok()?;
             status.contains(&parent_line).then(|| Self {
                 init: folder.into_std_file(),
@@ -99,6 +98,20 @@ impl Family {
     fn own_proc(&self) -> Option<Dir> {
         let proc = open_folder(&self.init, "root/proc")?;
         (proc.dir_metadata().ok()?.dev() != fs::metadata("/proc").ok()?.dev()).then_some(proc)
+    }
+}
+
+/// Not every kernel lists a process's children, and then any process may be one.
+fn possible_children(pid: u32) -> Vec<u32> {
+    let pid_in = |word: &str| word.parse().ok();
+    match fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")) {
+        Ok(children) => children.split(' ').filter_map(pid_in).collect(),
+        Err(_) => {
+            let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+            entries
+                .filter_map(|entry| pid_in(entry.file_name().to_str()?))
+                .collect()
+        }
     }
 }
 
