@@ -18,7 +18,7 @@ fn each_distinct_finding_is_filed_once_with_its_count_under_one_epic() {
         json!({"name": "fuzz-test-orphan", "age": "1h"}),
     );
     let report = world.report(
-        &format!("{CAMPAIGN} --runs 9 --actions A1,A2,B2 --keep-going"),
+        &format!("{CAMPAIGN} --runs 9 --seed 1 --actions A1,A2,B2 --keep-going"),
         1,
     );
     assert_eq!(column(&report["findings"], "count"), ["9", "9"]);

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Cloud, World, column, real_cli};
 
-const RUN: &str = "run --driver api --pace off --no-triage";
+/// Seeded, since a fault may spare some draws: an empty file cannot be corrupted.
+const RUN: &str = "run --driver api --pace off --no-triage --seed 1";
 
 /// A cloud with one fault that has been filed.
 fn with_filed_bug() -> (Cloud, World, Value) {

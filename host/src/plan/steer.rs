@@ -11,7 +11,7 @@ use super::{Plan, Planner, Seed};
 use crate::draw::Stream;
 
 /// How many seeds compete for each run while something is uncovered.
-const CANDIDATES: usize = 400;
+const CANDIDATES: usize = 1600;
 
 /// Steering ends after this many runs in a row that covered nothing new: a quota can put an
 /// action out of reach.
