@@ -3,27 +3,26 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use agentuity::Client;
+use agentuity::DriverKind;
+use agentuity::client::User;
+use agentuity::command::{Op, Trouble};
+use agentuity::driver::{self, ApiDriver, CliDriver, Driver, Environment, Options, StartError};
+use agentuity::versions::TESTED;
 use anyhow::Result;
+use engine::action::ActionRunner;
 use itertools::Itertools;
+use runtime::Catalog;
 use serde::Serialize;
-use serde_json::Value;
+use text::{count, suggest};
 
-use crate::command::{Op, Trouble};
-use crate::config::{Config, DriverKind};
-use crate::driver::{self, ApiDriver, CliDriver, Driver, Environment, Options, StartError};
-use crate::emulator;
-use crate::plugin::Catalog;
-use crate::service::Service;
-use crate::text::{count, suggest};
-
-/// The versions that the command table is tested with.
-const TESTED_CLIS: [&str; 3] = ["1.0.54", "1.0.64", "2.0.21"];
+use crate::config::Config;
 
 /// The checks that follow the login, and need it.
 const SERVICE_CHECKS: [&str; 4] = ["test org", "filing org", "regions", "runtimes"];
 
 #[derive(Debug, Serialize)]
-pub struct Check {
+pub struct Diagnosis {
     pub name: &'static str,
     pub result: Verdict,
     /// What was found and, where that is not well, the remedy.
@@ -42,9 +41,9 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn on(self, name: &'static str, detail: impl ToString) -> Check {
-        let detail = crate::secrets::redact(&crate::text::line(&detail.to_string())).into_owned();
-        Check {
+    pub fn on(self, name: &'static str, detail: impl ToString) -> Diagnosis {
+        let detail = text::line(&detail.to_string());
+        Diagnosis {
             name,
             result: self,
             detail,
@@ -52,7 +51,7 @@ impl Verdict {
     }
 }
 
-pub fn configuration(config: &Config) -> Check {
+pub fn configuration(config: &Config) -> Diagnosis {
     match &config.source {
         Some(path) => Verdict::Pass.on("configuration", path.display()),
         None => Verdict::Pass.on("configuration", "there is no file, so the defaults apply"),
@@ -60,7 +59,7 @@ pub fn configuration(config: &Config) -> Check {
 }
 
 /// Looks at the nearest folder that exists, so as not to create one.
-pub fn state_folder(folder: Result<PathBuf>) -> Check {
+pub fn state_folder(folder: Result<PathBuf>) -> Diagnosis {
     const NAME: &str = "state folder";
     let folder = match folder {
         Ok(folder) => folder,
@@ -84,7 +83,7 @@ pub fn state_folder(folder: Result<PathBuf>) -> Check {
 }
 
 /// Only the emulator needs bubblewrap, so only `local` makes its lack a failure.
-pub async fn isolation(local: bool) -> Check {
+pub async fn isolation(local: bool) -> Diagnosis {
     match emulator::check_isolation().await {
         Ok(()) => Verdict::Pass.on("bubblewrap", "the emulator can isolate commands"),
         Err(error) if local => Verdict::Fail.on("bubblewrap", format!("{error:#}")),
@@ -92,7 +91,7 @@ pub async fn isolation(local: bool) -> Check {
     }
 }
 
-pub fn plugins(catalog: Result<Catalog>, config: &Config) -> Vec<Check> {
+pub fn plugins(catalog: Result<Catalog>, config: &Config) -> Vec<Diagnosis> {
     const NAME: &str = "plugins";
     let catalog = match catalog {
         Ok(catalog) => catalog,
@@ -140,14 +139,14 @@ pub fn plugins(catalog: Result<Catalog>, config: &Config) -> Vec<Check> {
 }
 
 /// The CLI and its schema, the login, and all that a run asks of the service.
-pub async fn service(environment: &Environment, config: &Config, local: bool) -> Vec<Check> {
+pub async fn service(environment: &Environment, config: &Config, local: bool) -> Vec<Diagnosis> {
     let mut checks = Vec::new();
     let login = match connect(environment, config, local, &mut checks).await {
         Some(Ok(driver)) => {
-            let service = Service::new(driver, &config.test_org, &config.regions[0]);
-            match service.ask(&service.prepare(Op::Whoami)).await {
+            let client = Client::new(driver, &config.test_org, &config.regions[0]);
+            match client.user().await {
                 Ok(user) => {
-                    checks.extend(account(&service, &user, &environment.endpoint(), config).await);
+                    checks.extend(account(&client, &user, &environment.endpoint(), config).await);
                     return checks;
                 }
                 Err(error) => Verdict::Fail.on("login", error),
@@ -166,7 +165,7 @@ async fn connect(
     environment: &Environment,
     config: &Config,
     local: bool,
-    checks: &mut Vec<Check>,
+    checks: &mut Vec<Diagnosis>,
 ) -> Option<Result<Arc<dyn Driver>, StartError>> {
     let api = || {
         ApiDriver::start(environment.clone(), Options::default())
@@ -213,10 +212,10 @@ async fn connect(
     }
 }
 
-async fn examine_cli(cli: &CliDriver) -> [Check; 2] {
+async fn examine_cli(cli: &CliDriver) -> [Diagnosis; 2] {
     let found = format!("{} at {}", cli.version(), cli.path().display());
-    let tested = TESTED_CLIS.join(", ");
-    let version = if TESTED_CLIS.contains(&cli.version().to_string().as_str()) {
+    let tested = TESTED.iter().join(", ");
+    let version = if TESTED.contains(cli.version()) {
         Verdict::Pass.on("cli", found)
     } else {
         Verdict::Warn.on("cli", format!("{found}; fuzz-host is tested with {tested}"))
@@ -232,36 +231,29 @@ async fn examine_cli(cli: &CliDriver) -> [Check; 2] {
     [version, schema]
 }
 
-async fn account(service: &Service, user: &Value, endpoint: &str, config: &Config) -> [Check; 5] {
-    let name = ["firstName", "lastName"]
-        .iter()
-        .filter_map(|part| user[part].as_str())
-        .join(" ");
-    let filing = service.in_org(&config.file_org);
-    // One after another: on a cold home folder, the CLI's calls can trip over each other.
+async fn account(client: &Client, user: &User, endpoint: &str, config: &Config) -> [Diagnosis; 5] {
+    let filing = client.in_org(&config.file_org);
+    // One after another: CLI processes that create its database at the same time can fail.
     [
-        Verdict::Pass.on("login", format!("{name} at {endpoint}")),
-        org("test org", "--test-org", service, Op::List, user).await,
+        Verdict::Pass.on("login", format!("{} at {endpoint}", user.name)),
+        org("test org", "--test-org", client, Op::List, user).await,
         org("filing org", "--file-org", &filing, Op::TaskList, user).await,
-        regions(service, &config.regions).await,
-        runtimes(service, &config.runtimes).await,
+        regions(client, &config.regions).await,
+        runtimes(client, &config.runtimes).await,
     ]
 }
 
 async fn org(
     name: &'static str,
     flag: &str,
-    service: &Service,
+    client: &Client,
     listing: Op,
-    user: &Value,
-) -> Check {
-    let (id, own) = (service.org(), fields(&user["organizations"], "id"));
+    user: &User,
+) -> Diagnosis {
+    let (id, own) = (client.org().to_owned(), &user.orgs);
     let others = || format!("give {flag} one of {}", own.join(", "));
-    match service
-        .ask(&service.prepare(listing).with("limit", 1))
-        .await
-    {
-        Ok(_) if own.contains(&id) || own.is_empty() => {
+    match client.try_listing(listing).await {
+        Ok(()) if own.contains(&id) || own.is_empty() => {
             Verdict::Pass.on(name, format!("{id} answers `{listing}`"))
         }
         Err(error)
@@ -279,13 +271,13 @@ async fn org(
     }
 }
 
-async fn regions(service: &Service, wanted: &[String]) -> Check {
+async fn regions(client: &Client, wanted: &[String]) -> Diagnosis {
     const NAME: &str = "regions";
-    let reply = match service.ask(&service.prepare(Op::RegionList)).await {
-        Ok(reply) => reply,
+    let on_offer = match client.regions().await {
+        Ok(regions) => regions,
         Err(error) => return Verdict::Fail.on(NAME, error),
     };
-    let on_offer = fields(&reply, "region");
+    let on_offer = on_offer.iter().map(String::as_str).collect_vec();
     match wanted
         .iter()
         .find(|region| !on_offer.contains(&region.as_str()))
@@ -301,19 +293,15 @@ async fn regions(service: &Service, wanted: &[String]) -> Check {
     }
 }
 
-async fn runtimes(service: &Service, wanted: &[String]) -> Check {
+async fn runtimes(client: &Client, wanted: &[String]) -> Diagnosis {
     const NAME: &str = "runtimes";
-    let listed = match service
-        .list_all(&service.prepare(Op::RuntimeList), "runtimes", "id")
-        .await
-    {
-        Ok(listed) => Value::Array(listed),
+    let on_offer = match client.runtimes().await {
+        Ok(runtimes) => runtimes,
         Err(error) => return Verdict::Fail.on(NAME, error),
     };
-    let on_offer = fields(&listed, "name");
     match wanted
         .iter()
-        .filter(|runtime| !on_offer.contains(&runtime.as_str()))
+        .filter(|runtime| !on_offer.contains(runtime))
         .join(", ")
         .as_str()
     {
@@ -326,14 +314,4 @@ async fn runtimes(service: &Service, wanted: &[String]) -> Check {
             ),
         ),
     }
-}
-
-/// One string field of each object in an array.
-fn fields<'a>(array: &'a Value, field: &str) -> Vec<&'a str> {
-    array
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(|item| item[field].as_str())
-        .collect()
 }

@@ -1,18 +1,6 @@
-//! End-to-end tests through the binary.
+//! End-to-end tests, in the three tiers of docs/testing.md. They are one binary, which links once.
 
-mod authoring;
-mod campaign;
-mod compatibility;
-mod containment;
-mod detection;
-mod drivers;
-mod emulator;
-mod filing;
-mod manual;
-mod page;
-mod run;
-mod setup;
+mod fast;
+mod quality;
+mod real;
 mod support;
-mod teardown;
-mod terminal;
-mod triage;

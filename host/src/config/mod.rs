@@ -2,6 +2,7 @@
 
 mod file;
 mod quotas;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -10,19 +11,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
-use strum::Display;
-
-pub use file::FILE_NAME;
-pub use quotas::Quota;
-pub use values::{parse_duration, parse_list};
-
-use crate::limits::Limits;
-use crate::plugin::Permissions;
+use agentuity::DriverKind;
+use engine::limits::Limits;
+use engine::permission::Permissions;
+use engine::plan::{Pace, Quota};
+use serde::Deserialize;
+pub use values::{parse_duration, parse_list, parse_org};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Config {
     #[serde(deserialize_with = "values::org")]
     pub test_org: String,
@@ -50,8 +47,8 @@ pub struct Config {
     /// What the network action fetches from inside a sandbox. Empty skips that action.
     #[serde(deserialize_with = "values::url")]
     pub fetch_url: Option<String>,
-    /// By category name.
-    #[serde(deserialize_with = "quotas::merged")]
+    /// By category name. `quotas::read` fills this, since it needs `count`.
+    #[serde(skip)]
     pub quotas: BTreeMap<String, Quota>,
     /// Fingerprints of findings that are reported as known and never filed.
     #[serde(deserialize_with = "values::fingerprints")]
@@ -73,32 +70,6 @@ pub struct Config {
     /// The file that this was read from.
     #[serde(skip)]
     pub source: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, ValueEnum, Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum DriverKind {
-    /// The real agentuity CLI
-    Cli,
-    /// The same HTTP requests, sent directly
-    Api,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Pace {
-    /// The seed decides between short pauses and none
-    Seeded,
-    /// No pauses between steps
-    Off,
-}
-
-impl Config {
-    pub fn lists_as_known(&self, fingerprint: &str) -> bool {
-        self.known
-            .iter()
-            .any(|known| known.eq_ignore_ascii_case(fingerprint))
-    }
 }
 
 impl Default for Config {

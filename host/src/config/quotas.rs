@@ -1,152 +1,85 @@
 //! The `[quotas]` table: how many of a run's actions each category gives.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::collections::{BTreeMap, HashSet};
 
+use engine::plan::Quota;
 use serde::Deserialize;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Deserializer, Error, MapAccess, Visitor};
+use serde::de::IntoDeserializer;
+use toml::Spanned;
+use toml::de::{DeString, DeValue};
 
-/// How many of a run's actions come from one category.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Quota {
-    pub min: usize,
-    pub max: Option<usize>,
-}
+use super::tables::{Result, refuse, tidy_keys};
 
-/// The bundled categories, with the letters that start their actions' ids.
-const BUNDLED: [(&str, &str, Quota); 7] = [
-    ("A", "Execution", Quota::at_least(2)),
-    ("B", "Files", Quota::at_least(2)),
-    ("C", "Environment", Quota::at_least(1)),
-    ("D", "Lifecycle", Quota::at_least(1)),
-    ("E", "Checkpoint", Quota::at_least(1)),
-    ("F", "Edge", Quota::at_least(1)),
-    (
-        "G",
-        "Snapshot",
-        Quota {
-            min: 0,
-            max: Some(1),
-        },
-    ),
+/// Each bundled category: the letter that starts its actions' ids, its name, minimum and maximum.
+const BUNDLED: [(&str, &str, usize, Option<usize>); 7] = [
+    ("a", "Execution", 2, None),
+    ("b", "Files", 2, None),
+    ("c", "Environment", 1, None),
+    ("d", "Lifecycle", 1, None),
+    ("e", "Checkpoint", 1, None),
+    ("f", "Edge", 1, None),
+    ("g", "Snapshot", 0, Some(1)),
 ];
 
-impl Quota {
-    const fn at_least(min: usize) -> Self {
-        Quota { min, max: None }
-    }
-
-    /// A default bound gives way to the one that was written.
-    fn with(self, Bounds { min, max }: Bounds) -> Self {
-        let min = min.map_or(
-            self.min.min(max.map_or(usize::MAX, usize::from)),
-            usize::from,
-        );
-        Quota {
-            min,
-            max: max.map(usize::from).or(self.max.map(|max| max.max(min))),
-        }
-    }
-}
-
 pub(super) fn defaults() -> BTreeMap<String, Quota> {
-    BUNDLED
-        .map(|(_, name, quota)| (name.to_owned(), quota))
-        .into()
+    let quota = |(_, name, min, max): (_, &str, _, _)| (name.to_owned(), Quota { min, max });
+    BUNDLED.map(quota).into()
 }
 
-/// Reads the table, and lays it over the defaults.
-pub(super) fn merged<'de, D: Deserializer<'de>>(
-    input: D,
-) -> Result<BTreeMap<String, Quota>, D::Error> {
-    struct Table;
-    impl<'de> Visitor<'de> for Table {
-        type Value = BTreeMap<String, Quota>;
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("a [quotas] table with lines such as Files = 3")
+/// Lays the table over the defaults, for runs of `count` actions.
+pub(super) fn read(table: &Spanned<DeValue>, count: usize) -> Result<BTreeMap<String, Quota>> {
+    let Some(entries) = table.get_ref().as_table() else {
+        return refuse(table, "write [quotas], then lines such as Files = 3");
+    };
+    let (mut quotas, mut seen) = (defaults(), HashSet::new());
+    for (key, value) in entries {
+        let name = category(key)?;
+        if !seen.insert(name.to_lowercase()) {
+            return refuse(key, format!("{name} has two quotas; keep one"));
         }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Self::Value, A::Error> {
-            let (mut quotas, mut written) = (defaults(), Vec::new());
-            while let Some((Category(name), Written(bounds))) = table.next_entry()? {
-                if written.contains(&name.to_lowercase()) {
-                    return Err(Error::custom(format!("{name} has two quotas; keep one")));
-                }
-                written.push(name.to_lowercase());
-                let quota = quotas.entry(name).or_default();
-                *quota = quota.with(bounds);
-            }
-            Ok(quotas)
+        // A default bound gives way where it contradicts the one that was written.
+        let (min, max) = bounds(value)?;
+        let quota = quotas.entry(name).or_insert(Quota { min: 0, max: None });
+        quota.min = min.unwrap_or(quota.min.min(max.unwrap_or(usize::MAX)));
+        quota.max = max.or(quota.max.map(|max| max.max(quota.min)));
+        if quota.max.is_some_and(|max| max < quota.min) {
+            return refuse(value, "min is above max");
         }
     }
-    input.deserialize_map(Table)
+    let least: usize = quotas.values().map(|quota| quota.min).sum();
+    if least > count {
+        let message = format!(
+            "with the defaults, the quotas ask for {least} actions in a run of {count}; lower some, or set count = {least}"
+        );
+        return refuse(table, message);
+    }
+    Ok(quotas)
 }
 
 /// A bundled category under its proper name, or a plugin's as it was written.
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-struct Category(String);
-
-impl TryFrom<String> for Category {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let lower = text.trim().to_lowercase();
-        for (letter, name, _) in BUNDLED {
-            match strsim::damerau_levenshtein(&lower, &name.to_lowercase()) {
-                distance if distance == 0 || lower.eq_ignore_ascii_case(letter) => {
-                    return Ok(Category(name.to_owned()));
-                }
-                1 => return Err(format!("unknown category `{text}`; did you mean `{name}`?")),
-                _ => {}
-            }
-        }
-        Ok(Category(text.trim().to_owned()))
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Bounds {
-    min: Option<u16>,
-    max: Option<u16>,
-}
-
-/// Bounds as a table, or a bare minimum.
-struct Written(Bounds);
-
-impl<'de> Deserialize<'de> for Written {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_any(Written(Bounds::default()))
-    }
-}
-
-impl<'de> Visitor<'de> for Written {
-    type Value = Written;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a minimum such as 2, or { min = 1, max = 3 }")
-    }
-
-    fn visit_i64<E: Error>(self, min: i64) -> Result<Written, E> {
-        let min = min
-            .try_into()
-            .map_err(|_| E::custom(format!("a run cannot have {min} actions")))?;
-        Ok(Written(Bounds {
-            min: Some(min),
-            max: None,
-        }))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Written, A::Error> {
-        match Bounds::deserialize(MapAccessDeserializer::new(table))? {
-            Bounds {
-                min: Some(min),
-                max: Some(max),
-            } if min > max => Err(Error::custom(format!("min ({min}) is above max ({max})"))),
-            bounds => Ok(Written(bounds)),
+fn category(key: &Spanned<DeString>) -> Result<String> {
+    let lower = key.get_ref().trim().to_lowercase();
+    for (letter, name, ..) in BUNDLED {
+        let distance = strsim::damerau_levenshtein(&lower, &name.to_lowercase());
+        if distance == 0 || lower == letter {
+            return Ok(name.to_owned());
+        } else if distance == 1 {
+            return refuse(key, format!("unknown category; did you mean `{name}`?"));
         }
     }
+    Ok(key.get_ref().trim().to_owned())
+}
+
+/// Reads `{ min, max }`, or a bare minimum.
+fn bounds(value: &Spanned<DeValue>) -> Result<(Option<usize>, Option<usize>)> {
+    let number = |value: &Spanned<DeValue>| {
+        let number = u16::deserialize(value.clone().into_deserializer()).map(usize::from);
+        number.or_else(|_| refuse(value, "write a minimum such as 2, or { min = 1, max = 3 }"))
+    };
+    let Some(mut table) = value.get_ref().as_table().cloned() else {
+        return Ok((Some(number(value)?), None));
+    };
+    tidy_keys(&mut table, &["min", "max"])?;
+    let bound = |key| table.get(key).map(number).transpose();
+    Ok((bound("min")?, bound("max")?))
 }

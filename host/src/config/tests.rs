@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use engine::action::Grant;
+use engine::permission::Permission;
 use proptest::prelude::*;
 
 use super::*;
-use crate::command::Grant;
 
 fn parse(text: impl AsRef<[u8]>) -> anyhow::Result<Config> {
     Config::parse(text.as_ref(), Path::new("/team/f.toml")).map(|config| Config {
@@ -47,7 +48,10 @@ fn settings_are_taken_as_people_type_them() {
         "#,
     )
     .unwrap();
-    let grants = [Grant::File, Grant::OrgRead].into();
+    let permission = Permission {
+        grants: [Grant::File, Grant::OrgRead].into(),
+        ..Permission::default()
+    };
     let expected = Config {
         test_org: "org_a".into(),
         regions: vec!["usw".into(), "use".into()],
@@ -66,14 +70,7 @@ fn settings_are_taken_as_people_type_them() {
             snapshots: 0,
             ..Limits::default()
         },
-        plugins: [(
-            "My-x.wasm".into(),
-            crate::plugin::Permission {
-                grants,
-                ..Default::default()
-            },
-        )]
-        .into(),
+        plugins: [("My-x.wasm".into(), permission)].into(),
         ..Config::default()
     };
     assert_eq!(config, expected);
@@ -153,6 +150,16 @@ fn a_mistake_gets_its_line_and_a_remedy() {
         )
     });
     insta::assert_snapshot!(explained.join("\n"));
+}
+
+#[test]
+fn stray_bytes_outside_the_settings_are_ignored() {
+    let utf16 = "count=4".encode_utf16().flat_map(u16::to_le_bytes);
+    let appended_to: Vec<_> = utf16.chain(*b"\n").collect();
+    let two_marks = "\u{feff}\u{feff}count = 4".as_bytes();
+    for bytes in [two_marks, b"# caf\xe9\ncount = 4", &appended_to] {
+        assert_eq!(parse(bytes).unwrap().count, 4);
+    }
 }
 
 #[test]

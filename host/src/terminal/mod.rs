@@ -1,4 +1,4 @@
-//! All that is written to stdout and stderr. Nothing here panics when the reader has gone.
+//! All that is written to stdout and stderr. Unlike `println!`, it does not panic on a closed pipe.
 
 mod logging;
 mod progress;
@@ -9,21 +9,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::{Style, StyledObject};
 use indicatif::ProgressBar;
-use parking_lot::{Mutex, MutexGuard};
-
 pub use logging::init;
+use parking_lot::{Mutex, MutexGuard};
 pub use progress::Progress;
 
-use crate::{secrets, text};
-
-/// The live display, which has to step aside for every line.
+/// The progress bar, if one is shown. It is hidden while a line is written, or the two would mix.
 static LIVE: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 static OUTPUT_LOST: AtomicBool = AtomicBool::new(false);
 
 /// One line on stderr.
 pub fn say(message: &str) {
-    write_line(&clean(message));
+    write_line(&text::line(message));
 }
 
 pub fn warn(message: &str) {
@@ -51,32 +48,28 @@ pub fn print(output: &str) {
     }
 }
 
-/// Whether a result failed to reach a reader that was still there.
+/// Whether writing a result failed. A closed pipe, as with `| head`, does not count.
 pub fn output_lost() -> bool {
     OUTPUT_LOST.load(Ordering::Relaxed)
 }
 
 fn labelled(label: StyledObject<&str>, message: &str) {
-    write_line(&format!("{label} {}", clean(message)));
+    write_line(&format!("{label} {}", text::line(message)));
 }
 
 fn paint<T>(value: T) -> StyledObject<T> {
     Style::new().for_stderr().apply_to(value)
 }
 
-/// Redacts last, since dropping an escape sequence can join the halves of a key.
-fn clean(message: &str) -> String {
-    secrets::redact(&text::line(message)).into_owned()
-}
-
-/// `line` must be clean apart from our own colours.
+/// Text from outside must have been through `text::line`, which masks keys and drops escapes.
 fn write_line(line: &str) {
     let line = format!("{}\n", defuse(line));
     // There is nowhere left to say that stderr has failed.
     let _ = above_live_display(|| io::stderr().write_all(line.as_bytes()));
 }
 
-/// GitHub's runner takes a log line that starts with `::`, or has `##[`, as a command.
+/// GitHub's runner takes a log line that starts with `::`, or has `##[`, as a command. A zero-width
+/// space inside the marker prevents that.
 fn defuse(output: &str) -> Cow<'_, str> {
     if !(output.contains("::") || output.contains("##["))
         || std::env::var_os("GITHUB_ACTIONS").is_none()

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use console::StyledObject;
+use engine::finding::{Filing, Finding, Fingerprint};
+use engine::record::{Event, Header, JobKind, Observer, Record, RunDetail, StepResult, Sweep};
 use indicatif::{ProgressBar, ProgressStyle};
+use text::{count, seconds};
 
-use super::{clean, error, labelled, live, paint, say, warn, write_line};
-use crate::finding::{Filing, Finding, Fingerprint};
-use crate::record::{Event, Header, JobKind, Observer, Record, RunDetail, StepResult, Sweep};
-use crate::text::{count, seconds};
+use super::{error, labelled, live, paint, say, warn, write_line};
 
 const SPINNER_INTERVAL: Duration = Duration::from_millis(120);
 
 /// Often enough to show that a campaign in CI is alive, and a few hundred lines an hour.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(10);
 
-/// The report has the whole of a reason.
+/// A step's reason is cut to this width. The report has all of it.
 const MAX_REASON_COLUMNS: usize = 200;
 
 pub struct Progress {
@@ -77,7 +77,7 @@ impl Progress {
 
     fn doing(&self, what: &str) {
         if !self.bar.is_hidden() {
-            self.bar.set_message(clean(what));
+            self.bar.set_message(text::line(what));
         }
     }
 
@@ -91,7 +91,7 @@ impl Progress {
                 ));
             }
             Event::SandboxReady { run, id } => {
-                if let Some(RunDetail { plan, .. }) = record.live.get(run) {
+                if let Some(RunDetail { plan, .. }) = record.runs.live.get(run) {
                     say(&format!(
                         "sandbox {id} is ready ({}, {})",
                         plan.sandbox.runtime, plan.sandbox.region
@@ -102,7 +102,7 @@ impl Progress {
                 self.doing(&format!("{} {}", action.id, action.description))
             }
             Event::StepEnded { run, .. } => {
-                if let Some(detail) = record.live.get(run) {
+                if let Some(detail) = record.runs.live.get(run) {
                     step_line(detail);
                     let last = detail.steps.len() >= detail.plan.steps.len();
                     self.doing(if last { "tearing down" } else { "" });
@@ -126,12 +126,13 @@ impl Progress {
                 event,
                 Event::Planned { .. } | Event::RunEnded { .. } | Event::Seen { .. }
             ) {
-                self.bar.set_position(record.runs.len() as u64);
-                self.bar.set_message(standing(record, self.start.elapsed()));
+                self.bar.set_position(record.runs.ended.len() as u64);
+                self.bar
+                    .set_message(campaign_line(record, self.start.elapsed()));
             }
         } else if finished || self.last_plain_line.elapsed() >= PLAIN_INTERVAL {
             self.last_plain_line = Instant::now();
-            say(&standing(record, self.start.elapsed()));
+            say(&campaign_line(record, self.start.elapsed()));
         }
     }
 
@@ -161,12 +162,11 @@ impl Observer for Progress {
                 self.begin(header);
             }
             Event::Swept(sweep) => sweep_lines(sweep),
-            // Only at a sighting is it settled whether the finding is known.
+            // At `Found`, the host may not yet have checked whether the finding is known.
             Event::Seen { fingerprint, .. } if self.announced.insert(fingerprint.clone()) => {
-                record
-                    .entry(fingerprint)
-                    .into_iter()
-                    .for_each(|entry| announce(&entry.finding));
+                if let Some(entry) = record.findings.entry(fingerprint) {
+                    announce(&entry.finding);
+                }
             }
             Event::Found(finding) => {
                 if let Some(triage) = &finding.triage {
@@ -177,7 +177,7 @@ impl Observer for Progress {
                     ));
                 }
             }
-            // The record drops repeats, which in a campaign would scroll all else away.
+            // The record keeps each problem once, so a campaign does not show repeats.
             Event::Problem(problem) if record.problems.len() > self.problems_shown => {
                 self.problems_shown = record.problems.len();
                 error(problem);
@@ -239,20 +239,20 @@ fn step_line(detail: &RunDetail) {
         "{} {} {}",
         badge(end.result),
         paint(place).dim(),
-        clean(&format!("{} {}", action.id, action.description))
+        text::line(&format!("{} {}", action.id, action.description))
     );
     if let Some(reason) = &end.reason {
         line = format!(
             "{line}: {}",
-            console::truncate_str(&clean(reason), MAX_REASON_COLUMNS, "…")
+            console::truncate_str(&text::line(reason), MAX_REASON_COLUMNS, "…")
         );
     }
     write_line(&line);
 }
 
 fn sweep_lines(sweep: &Sweep) {
-    let sandboxes: u32 = sweep.regions.values().map(|region| region.deleted).sum();
-    if sandboxes + sweep.snapshots_deleted > 0 {
+    let sandboxes = sweep.sandboxes_deleted();
+    if sandboxes > 0 || sweep.snapshots_deleted > 0 {
         say(&format!(
             "deleted orphans: {} and {}",
             count(sandboxes, "sandbox"),
@@ -273,21 +273,17 @@ fn filing_line(fingerprint: &Fingerprint, filing: &Filing) {
 }
 
 /// Such as `40/100 runs, 12.5/min, 4 under way, 3 findings (1 new bug)`.
-fn standing(record: &Record, elapsed: Duration) -> String {
-    let done = record.runs.len();
+fn campaign_line(record: &Record, elapsed: Duration) -> String {
+    let done = record.runs.ended.len();
     let runs = record.header.runs.map_or_else(
         || count(done, "run"),
         |total| format!("{done}/{total} runs"),
     );
     let rate = done as f64 * 60.0 / elapsed.as_secs_f64().max(0.001);
-    let new_bugs = record
-        .findings
-        .iter()
-        .filter(|entry| entry.finding.is_bug() && entry.finding.known.is_none());
     format!(
         "{runs}, {rate:.1}/min, {} under way, {} ({})",
-        record.live.len(),
+        record.runs.live.len(),
         count(record.findings.len(), "finding"),
-        count(new_bugs.count(), "new bug"),
+        count(record.findings.new_bugs(), "new bug"),
     )
 }

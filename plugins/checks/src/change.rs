@@ -15,7 +15,7 @@ const MAX_FOLDER_PATH_BYTES: usize = 120;
 pub enum Change {
     /// Replaces whatever is at the path.
     Put(String, Entry),
-    /// Writes a file too long to spell out.
+    /// Writes a file that is too long for a command line, with a script that prints it.
     Fill(String, Printout),
     /// Changes a file's bytes in place, and neither its size nor its time.
     Rewrite(String, Vec<u8>),
@@ -24,9 +24,9 @@ pub enum Change {
     Remove(String),
 }
 
-/// A sort of change, before its target is drawn.
+/// A kind of change, before its target is drawn.
 #[derive(Clone, Copy, Debug)]
-pub enum Sort {
+pub enum ChangeKind {
     AddFile,
     AddFolder,
     AddLink,
@@ -37,31 +37,30 @@ pub enum Sort {
     Remove,
 }
 
-impl Sort {
-    /// Those that take away come first, so that in this order none undoes another.
-    pub const ALL: [Sort; 8] = [
-        Sort::Remove,
-        Sort::ChangeType,
-        Sort::Rename,
-        Sort::Rewrite,
-        Sort::Chmod,
-        Sort::AddFolder,
-        Sort::AddFile,
-        Sort::AddLink,
+impl ChangeKind {
+    /// Removals come first, so that in this order no change undoes an earlier one.
+    pub const ALL: [ChangeKind; 8] = [
+        ChangeKind::Remove,
+        ChangeKind::ChangeType,
+        ChangeKind::Rename,
+        ChangeKind::Rewrite,
+        ChangeKind::Chmod,
+        ChangeKind::AddFolder,
+        ChangeKind::AddFile,
+        ChangeKind::AddLink,
     ];
 
-    /// A change of this sort to `tree`, if it has something to change.
+    /// Draws a change of this kind to `tree`. `None` if the tree has no entry that it applies to.
     pub fn draw(self, tree: &Tree) -> Option<Change> {
-        let any = || one_of(&tree.iter().map(|(path, _)| path).collect::<Vec<_>>());
         let file = || one_of(&tree.paths(EntryKind::File));
         Some(match self {
-            Sort::AddFile => Change::Put(new_path(tree), small_file()),
-            Sort::AddFolder => Change::Put(
+            ChangeKind::AddFile => Change::Put(new_path(tree), small_file()),
+            ChangeKind::AddFolder => Change::Put(
                 new_path(tree),
                 Entry::folder().with_mode(generate::folder_mode()),
             ),
-            Sort::AddLink => {
-                // Beside its target, or dangling, and so never in a loop.
+            ChangeKind::AddLink => {
+                // The link points to a regular file in its own folder, or to nothing: never a loop.
                 let target = file().unwrap_or_else(|| "missing".to_owned());
                 let name = target.rsplit('/').next().unwrap_or_default();
                 let path = format!(
@@ -71,7 +70,7 @@ impl Sort {
                 );
                 Change::Put(path, Entry::link(name))
             }
-            Sort::Rewrite => {
+            ChangeKind::Rewrite => {
                 let path = file()?;
                 let content = tree.get(&path)?.content();
                 if content.len() > MAX_FILE_BYTES {
@@ -79,34 +78,39 @@ impl Sort {
                 }
                 Change::Rewrite(path, content.iter().map(|byte| byte ^ 1).collect())
             }
-            Sort::Chmod => {
+            ChangeKind::Chmod => {
                 let path = file()?;
                 let mode = tree.get(&path)?.mode().unwrap_or(0o644);
                 Change::Chmod(path, mode ^ draw::pick(&[0o100, 0o044, 0o111]))
             }
-            Sort::Rename => {
-                let (from, to) = (any()?, generate::name());
+            ChangeKind::Rename => {
+                let (from, to) = (any_path(tree)?, generate::name());
                 tree.get(&to)
                     .is_none()
                     .then_some(Change::Rename(from, to))?
             }
-            Sort::ChangeType => {
-                let path = any()?;
+            ChangeKind::ChangeType => {
+                let path = any_path(tree)?;
                 let entry = match tree.get(&path)?.kind() {
                     EntryKind::File => draw::pick(&[Entry::folder(), Entry::link("missing")]),
                     _ => small_file(),
                 };
                 Change::Put(path, entry)
             }
-            Sort::Remove => Change::Remove(any()?),
+            ChangeKind::Remove => Change::Remove(any_path(tree)?),
         })
     }
 }
 
-/// One of `paths`. The draw stays valid when shrinking takes some of them away.
+/// One of `paths`. The draw's range is fixed, so it stays valid when shrinking removes paths.
 pub fn one_of(paths: &[&str]) -> Option<String> {
     let index = draw::size(0..=255);
     Some(paths[index.checked_rem(paths.len())?].to_owned())
+}
+
+/// The path of any entry in the tree.
+pub fn any_path(tree: &Tree) -> Option<String> {
+    one_of(&tree.iter().map(|(path, _)| path).collect::<Vec<_>>())
 }
 
 /// A path that is not in the tree, in a folder that is.
@@ -165,8 +169,13 @@ pub fn varied_tree() -> Tree {
 }
 
 impl Change {
+    /// Writes a regular file.
+    pub fn file(path: &str, content: impl Into<Vec<u8>>) -> Change {
+        Change::Put(path.to_owned(), Entry::file(content))
+    }
+
     /// The changes that make `tree` from nothing.
-    pub fn planting(tree: &Tree) -> Vec<Change> {
+    pub fn creating(tree: &Tree) -> Vec<Change> {
         tree.iter()
             .map(|(path, entry)| Change::Put(path.to_owned(), entry.clone()))
             .collect()

@@ -5,46 +5,48 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fuzz_host_sdk::generate::{Printout, quote};
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, advice, check};
+use fuzz_host_sdk::{Call, Failure, Kind, Sandbox, Step, advice, check};
 use sha2::{Digest, Sha256};
 
 /// Where a command starts, and the only folder that is sure to persist.
 pub const HOME: &str = "/home/agentuity";
 
-/// The service may cut output, if it says so, only past 5,000 lines. This is the least they take:
-/// the length of `seq 5000`.
+/// A service may truncate output, if it says so, but 5,000 lines must arrive whole. This is the
+/// length of the output of `seq 5000`.
 pub const UNCUT_BYTES: usize = 23_893;
 
-/// No buffer is smaller than this, so what is lost of shorter output is lost for another reason.
+/// Output this short fits any buffer, so a missing end is not reported as a size limit.
 const SHORT_BYTES: usize = 512;
 
-pub const UNFINISHED: Fault = Fault::new(
+pub const UNFINISHED: Failure = Failure::new(
     Kind::InconsistentState,
     "the reply comes before the command has finished",
 );
-pub const WRONG_EXIT_CODE: Fault = Fault::new(
+pub const WRONG_EXIT_CODE: Failure = Failure::new(
     Kind::WrongExitCode,
     "a command's exit code is reported wrongly",
 );
-pub const ALTERED: Fault = Fault::new(Kind::CorruptData, "a command's output is altered");
-pub const CUT_SHORT: Fault = Fault::new(Kind::CorruptData, "long output is cut short");
-pub const NOT_ONCE: Fault = Fault::new(
+pub const ALTERED: Failure = Failure::new(Kind::CorruptData, "a command's output is altered");
+pub const CUT_SHORT: Failure = Failure::new(Kind::CorruptData, "long output is cut short");
+pub const NOT_ONCE: Failure = Failure::new(
     Kind::InconsistentState,
     "a command does not run exactly once",
 );
-const END_LOST: Fault = Fault::new(Kind::CorruptData, "the end of a command's output is lost");
-const MIXED_STREAMS: Fault = Fault::new(Kind::CorruptData, "stdout and stderr are mixed up");
-const STDERR_WRONG: Fault = Fault::new(Kind::CorruptData, "a command's stderr is lost or altered");
-const ARGUMENTS_CHANGED: Fault = Fault::new(Kind::CorruptData, "a command's arguments are changed");
-const EARLY_TIMEOUT: Fault = Fault::new(
+const END_LOST: Failure = Failure::new(Kind::CorruptData, "the end of a command's output is lost");
+const MIXED_STREAMS: Failure = Failure::new(Kind::CorruptData, "stdout and stderr are mixed up");
+const STDERR_WRONG: Failure =
+    Failure::new(Kind::CorruptData, "a command's stderr is lost or altered");
+const ARGUMENTS_CHANGED: Failure =
+    Failure::new(Kind::CorruptData, "a command's arguments are changed");
+const EARLY_TIMEOUT: Failure = Failure::new(
     Kind::UnexplainedTimeout,
     "a command times out before its time is up",
 );
-const WRONG_STATUS: Fault = Fault::new(
+const WRONG_STATUS: Failure = Failure::new(
     Kind::InconsistentState,
     "a command that exits with 0 is not `completed`",
 );
-const WRONG_PROCESS_STATUS: Fault = Fault::new(
+const WRONG_PROCESS_STATUS: Failure = Failure::new(
     Kind::WrongExitCode,
     "the CLI's exit status is not the command's",
 );
@@ -82,10 +84,10 @@ pub fn cli_exits(output: &Output, code: u8) {
     check::equal(WRONG_PROCESS_STATUS, i32::from(code), status);
 }
 
-/// Both of the above. CLI 1.0.54 always exits with 0, which is for A2 alone to report.
+/// [`exits`] and [`cli_exits`]. If the CLI always exits with 0, only action A2 reports that.
 pub fn exits_everywhere(step: &Step, output: &Output, code: u8) {
     exits(output, code);
-    if step.cli_version() != Some("1.0.54") {
+    if !step.cli_has_quirk("exit-status-always-zero") {
         cli_exits(output, code);
     }
 }
@@ -96,7 +98,7 @@ pub fn prints(output: &Output, expected: &str) {
     stdout_is(output, expected);
 }
 
-/// For a command that wrote nothing to stderr.
+/// Stdout is exactly `expected`. The command must not write to stderr, which may be mixed in.
 pub fn stdout_is(output: &Output, expected: &str) {
     if !may_be_cut(output, expected.len()) {
         same_text(expected, &output.stdout());
@@ -128,8 +130,8 @@ pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
     check::same_bytes(STDERR_WRONG, stderr, err);
 }
 
-/// `run` and job logs have no flag to say that they were cut, so this asks `exec` whether the
-/// service has a limit that the printout passes.
+/// Whether the printout exceeds the service's output limit. `run` and job logs do not say when they
+/// are truncated, so this prints it through `exec`, which does.
 pub fn is_over_the_limit(sandbox: &Sandbox, printout: &Printout) -> bool {
     printout.text().len() > UNCUT_BYTES && sandbox.shell(printout.script()).run().is_truncated()
 }
@@ -141,18 +143,18 @@ fn may_be_cut(output: &Output, len: usize) -> bool {
 fn same_text(expected: &str, actual: &str) {
     let only_blanks_lost =
         expected.trim_end() == actual.trim_end() && !actual.len().is_power_of_two();
-    let fault = if !expected.starts_with(actual) {
+    let failure = if !expected.starts_with(actual) {
         ALTERED
     } else if expected.len() <= SHORT_BYTES || only_blanks_lost {
         END_LOST
     } else {
         CUT_SHORT
     };
-    check::same_bytes(fault, expected, actual);
+    check::same_bytes(failure, expected, actual);
 }
 
-/// Text with multi-byte characters arrives intact. The CLI damages a character that falls between
-/// two chunks, which is a known fault with an action of its own, so under it that much is let by.
+/// Text with multi-byte characters arrives intact. The CLI damages a character that is split across
+/// two chunks. Action I1 reports that, so such damage is accepted here when the CLI is in use.
 pub fn prints_unicode(step: &Step, output: &Output, expected: &str) {
     let ascii = |text: &str| text.replace(|c: char| !c.is_ascii(), "");
     let actual = output.stdout();
@@ -172,8 +174,8 @@ pub fn shell(sandbox: &Sandbox, script: &str) -> String {
     output.stdout()
 }
 
-/// The same, for output that a check goes by. A last line shows that all of it came, so that lost
-/// output cannot pass for a fault in what the script looked at.
+/// Like [`shell`], for output that a check depends on. The script prints a final marker, so that
+/// lost output is reported as such, and not as a bug in whatever the script was reading.
 pub fn read(sandbox: &Sandbox, script: &str) -> String {
     let printed = shell(sandbox, &format!("{script}; echo end"));
     let whole = printed.trim_end().strip_suffix("end");
@@ -191,14 +193,14 @@ pub fn answers(sandbox: &Sandbox) {
     prints(&sandbox.exec(["echo", "alive"]).run(), "alive\n");
 }
 
-/// A number that this step has not had before.
+/// A number that is different on each call within a step.
 pub(crate) fn serial() -> u32 {
     static SERIAL: AtomicU32 = AtomicU32::new(1);
     SERIAL.fetch_add(1, Ordering::Relaxed)
 }
 
-/// A command that tells how often it has run, which must be once. It counts in a file whose path
-/// starts with `stem`, which no other step may use.
+/// A command that fails the step unless it runs exactly once. It counts its runs in a file whose
+/// path starts with `stem`, which no other step may use.
 pub fn counted(sandbox: &Sandbox, stem: &str) -> Call<Output> {
     let file = quote(&format!("{stem}-runs-{}", serial()));
     sandbox
@@ -249,14 +251,19 @@ pub fn echoing(arguments: &[String]) -> Vec<String> {
 
 /// The command from [`echoing`] got exactly these arguments.
 pub fn arguments_are(output: &Output, arguments: &[String]) {
-    let expected: String = arguments
-        .iter()
-        .map(|argument| format!("{argument}\0"))
-        .collect();
-    check::same_bytes(ARGUMENTS_CHANGED, expected, decoded(output));
+    check::same_bytes(
+        ARGUMENTS_CHANGED,
+        nul_terminated(arguments),
+        decoded(output),
+    );
 }
 
-/// Arguments too long or too many to print back arrive whole.
+/// What `printf '%s\0'` prints for these words.
+pub fn nul_terminated(words: &[String]) -> String {
+    words.iter().map(|word| format!("{word}\0")).collect()
+}
+
+/// Arguments arrive whole. They are compared by hash, since they may exceed the output limit.
 pub fn takes_long_arguments(sandbox: &Sandbox, arguments: &[String]) {
     let call = sandbox
         .shell(r#"printf '%s\n' "$@" | sha256sum"#)

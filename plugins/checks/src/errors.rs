@@ -1,13 +1,14 @@
 //! What must hold when a call cannot be done.
 
-use fuzz_host_sdk::{Call, Fault, Kind, Refusal, Step, check};
+use fuzz_host_sdk::{Call, Failure, Kind, Refusal, Step, check};
 
-/// The call fails, and clearly. `what` describes its input, such as "a missing path".
+/// The call fails with a clear error, which should name `culprit`. `what` describes the call's
+/// input, such as "a missing path".
 pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal {
     let label = format!("`{}` succeeds on {what}", call.name());
     let Err(refusal) = call.attempt() else {
         check::fail(
-            Fault::composed(Kind::SilentFailure, label),
+            Failure::composed(Kind::SilentFailure, label),
             "a clear error",
             "success",
         );
@@ -16,14 +17,14 @@ pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal 
     refusal
 }
 
-/// The same, where the API's reference gives a 4xx for the caller's mistake.
+/// Like [`refuses`], for a mistake that the API's reference answers with a 4xx: a 5xx is a bug.
 pub fn rejects<T: 'static>(call: Call<T>, what: &str, culprit: &str) {
     let label = format!("`{}` answers {what} with a 5xx", call.name());
     let refusal = refuses(call, what, culprit);
-    let blames_itself = refusal.status().is_some_and(|status| status >= 500);
+    let is_5xx = refusal.status().is_some_and(|status| status >= 500);
     check::that(
-        Fault::composed(Kind::VagueError, label),
-        !blames_itself,
+        Failure::composed(Kind::VagueError, label),
+        !is_5xx,
         "a 4xx",
         refusal,
     );
@@ -48,11 +49,16 @@ pub fn is_json(refusal: &Refusal) {
         "`{}` prints an error as text despite --json",
         refusal.command()
     );
-    let fault = Fault::composed(Kind::MalformedReply, label);
-    check::that(fault, refusal.is_json(), "a JSON error", refusal.message());
+    let failure = Failure::composed(Kind::MalformedReply, label);
+    check::that(
+        failure,
+        refusal.is_json(),
+        "a JSON error",
+        refusal.message(),
+    );
 }
 
-/// For an action about a fault of the CLI itself, which the `api` driver has no part in.
+/// Skips an action that tests the CLI itself, unless commands go through the CLI.
 pub fn needs_cli(step: &Step) {
     if !step.uses_cli() {
         check::skip("it tests the CLI itself");

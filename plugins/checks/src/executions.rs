@@ -1,28 +1,28 @@
 //! What must hold of the service's records of commands.
 
 use fuzz_host_sdk::records::{Execution, Output};
-use fuzz_host_sdk::{Fault, Kind, Sandbox, check, org, poll};
+use fuzz_host_sdk::{Failure, Kind, Sandbox, check, org, poll};
 
 use crate::listing::{LAG, MAX_PAGE};
 
-const DISAGREES: Fault = Fault::new(
+const DISAGREES: Failure = Failure::new(
     Kind::InconsistentState,
     "an execution's record disagrees with its reply",
 );
-const UNLISTED: Fault = Fault::new(
+const UNLISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "an execution is missing from `execution list`",
 );
-const FOREIGN: Fault = Fault::new(
+const FOREIGN: Failure = Failure::new(
     Kind::InconsistentState,
     "`execution list` shows another sandbox's execution",
 );
-const STUCK: Fault = Fault::new(
+const STUCK: Failure = Failure::new(
     Kind::InconsistentState,
     "an execution stays queued or running after its end",
 );
 
-/// `execution get` says what the reply said.
+/// `execution get` gives the same status and exit code as the command's reply.
 pub fn recorded(output: &Output) {
     let id = output.execution_id();
     agrees(
@@ -39,7 +39,7 @@ pub fn listed(sandbox: &Sandbox, outputs: &[Output]) {
             .find(|execution| execution.id() == output.execution_id())
             .cloned()
     };
-    // The listing has no second page and no stated order, so a full one may lack anything.
+    // The listing has no paging and no documented order, so a full one may omit any execution.
     let complete = |listing: &[Execution]| {
         listing.len() >= MAX_PAGE || outputs.iter().all(|output| find(listing, output).is_some())
     };

@@ -1,16 +1,17 @@
-//! A grandchild that keeps writing to a file, which shows whether a whole process tree has ended.
+//! A background process that keeps appending to a file. While the file grows, the process is alive,
+//! which shows whether the service kills a command's children along with the command.
 
 use std::time::Duration;
 
 use fuzz_host_sdk::generate::quote;
-use fuzz_host_sdk::{Fault, Sandbox, check, poll};
+use fuzz_host_sdk::{Failure, Sandbox, check, poll};
 
 use crate::command;
 
 /// Time for a service that asks a process to stop before it kills it.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// At five a second, this outlasts every wait on it, and still ends by itself.
+/// Two minutes at five beats a second: longer than any wait on it, but not for ever.
 const MAX_BEATS: u32 = 600;
 
 pub struct Heartbeat<'a> {
@@ -49,11 +50,11 @@ impl<'a> Heartbeat<'a> {
         before != after
     }
 
-    /// Gives how often it beat.
-    pub fn stops(&self, fault: Fault) -> u32 {
+    /// Fails unless it stops within the grace period. Gives the number of beats.
+    pub fn stops(&self, failure: Failure) -> u32 {
         let counts @ [before, after] =
             poll(GRACE, || self.counts(), |[before, after]| before == after);
-        check::that(fault, before == after, "its file stops growing", counts);
+        check::that(failure, before == after, "its file stops growing", counts);
         after
     }
 

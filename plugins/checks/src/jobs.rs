@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use fuzz_host_sdk::records::Job;
-use fuzz_host_sdk::{Fault, Kind, Sandbox, check, poll};
+use fuzz_host_sdk::{Failure, Kind, Sandbox, check, poll};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-const WRONG_COMMAND: Fault = Fault::new(Kind::CorruptData, "a job's record has another command");
-const STUCK: Fault = Fault::new(
+const WRONG_COMMAND: Failure =
+    Failure::new(Kind::CorruptData, "a job's record has another command");
+const STUCK: Failure = Failure::new(
     Kind::InconsistentState,
     "a job stays pending or running after its end",
 );
@@ -26,4 +27,9 @@ pub fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
     let job = poll(PATIENCE, || sandbox.job(&job.id()).run(), Job::is_finished);
     check::that(STUCK, job.is_finished(), "a final status", &job);
     job
+}
+
+/// The URL of the job's `stdout` or `stderr`. Without one, that log cannot be read.
+pub fn stream_url(job: &Job, stream: &str) -> Option<String> {
+    job.fields().get(&format!("{stream}StreamUrl"))
 }

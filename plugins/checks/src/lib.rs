@@ -1,8 +1,8 @@
 //! The properties that the bundled actions assert.
 //!
-//! A label is a finding's fingerprint. Each property lives here once, under one label, so that one
-//! fault of the service makes one task whichever action meets it. Each accepts every behaviour that
-//! a correct service might have.
+//! A finding's fingerprint comes from its label. Each property is written here once, under one
+//! label, so that one bug in the service makes one task whichever action meets it. Each accepts
+//! every behaviour that a correct service might have.
 
 pub mod change;
 pub mod command;
@@ -12,8 +12,8 @@ pub mod heartbeat;
 pub mod jobs;
 pub mod lifecycle;
 pub mod listing;
-mod mirror;
+mod model;
 pub mod saved;
 pub mod selection;
 
-pub use mirror::{Format, Mirror};
+pub use model::{Format, SandboxModel};

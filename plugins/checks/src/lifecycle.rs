@@ -1,10 +1,10 @@
-//! What must hold as a sandbox starts, sleeps, wakes and ends.
+//! What must hold as a sandbox starts, pauses, resumes and ends.
 
 use std::time::Duration;
 
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::{ListedSandbox, Phase, SandboxInfo};
-use fuzz_host_sdk::{Call, Fault, Kind, Refusal, Sandbox, Step, check, draw, org, poll};
+use fuzz_host_sdk::{Call, Failure, Kind, Refusal, Sandbox, Step, check, draw, org, poll};
 
 use crate::command::{self, HOME};
 use crate::errors;
@@ -13,23 +13,24 @@ use crate::listing::{LAG, MAX_PAGE};
 /// Three times the slowest pause that has been reported in public.
 const CHANGE_PATIENCE: Duration = Duration::from_secs(45);
 
-const NOT_READY: Fault = Fault::new(
+const NOT_READY: Failure = Failure::new(
     Kind::Unresponsive,
     "a sandbox that is said to be ready refuses its first call",
 );
-const FIRST_CALL_LOST: Fault = Fault::new(
+const FIRST_CALL_LOST: Failure = Failure::new(
     Kind::SilentFailure,
     "a sandbox accepts its first call, which has no effect",
 );
-const LEFT_BEHIND: Fault = Fault::new(
+const LEFT_BEHIND: Failure = Failure::new(
     Kind::InconsistentState,
     "a `create` that is refused leaves a live sandbox",
 );
-const STILL_LIVE: Fault = Fault::new(
+const STILL_LIVE: Failure = Failure::new(
     Kind::InconsistentState,
     "a sandbox is still live after its end",
 );
-const WRONG_SANDBOX: Fault = Fault::new(Kind::InconsistentState, "`get` describes another sandbox");
+const WRONG_SANDBOX: Failure =
+    Failure::new(Kind::InconsistentState, "`get` describes another sandbox");
 
 #[derive(Clone, Copy)]
 enum First {
@@ -50,16 +51,16 @@ const FIRST_CALLS: [(u32, First); 6] = [
     (1, First::Job),
 ];
 
-/// `get` comes to show this phase. `after` is the command that should bring it about.
+/// Waits until `get` shows this phase. `after` is the command that should bring it about.
 pub fn reaches(sandbox: &Sandbox, phase: Phase, after: &str) -> SandboxInfo {
     let settled = |info: &SandboxInfo| [phase, Phase::Ended].contains(&Phase::of(&info.status()));
     let info = poll(CHANGE_PATIENCE, || sandbox.get().run(), settled);
-    let fault = Fault::composed(
+    let failure = Failure::composed(
         Kind::InconsistentState,
         format!("a sandbox has the wrong status after `{after}`"),
     );
     check::that(
-        fault,
+        failure,
         Phase::of(&info.status()) == phase,
         format_args!("a status that means {phase:?}"),
         info.status(),
@@ -83,21 +84,17 @@ pub fn create(call: Call<Sandbox>) -> Sandbox {
     if !sandbox.started_ready() {
         reaches(&sandbox, Phase::Ready, "create");
     }
-    first_call(
-        &sandbox,
-        &format!("{HOME}/{}", sandbox.name()),
-        true,
-        "create",
-    );
+    let stem = format!("{HOME}/{}", sandbox.name());
+    first_call(&sandbox, &stem, true, "create");
     sandbox
 }
 
-/// Makes a drawn call straight after the command `after`. A sandbox that
-/// was not `said_ready` may answer that it is still on its way.
-/// `stem` is as for [`command::counted`].
+/// Makes a drawn call straight after the command `after`, to catch a sandbox that reports ready too
+/// early. Unless the service has `said_ready`, it may refuse the call as not ready yet. `stem` is
+/// as for [`command::counted`].
 pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) {
     let which = draw::weighted(&FIRST_CALLS);
-    // It differs each time, so that what an earlier first call left cannot pass for this one's.
+    // The value differs each time, so that an earlier call's effect cannot pass for this one's.
     let mark = command::serial().to_string();
     let (file, variable) = (format!("{stem}-first"), "FUZZ_FIRST_CALL");
     let call = || match which {
@@ -112,7 +109,7 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
         let says_not_yet = refusal.is_conflict() || refusal.status().is_some_and(|it| it < 500);
         let excused = !said_ready && (says_not_yet || !sandbox.get().run().is_ready());
         reaches(sandbox, Phase::Ready, after);
-        // A call that fails now as well has a fault of its own, and the host reports that one.
+        // If it fails on a ready sandbox too, the bug is in the call, and the host reports that.
         call().run();
         check::that(NOT_READY, excused, "the call works", refusal);
     }
@@ -124,7 +121,7 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
     reaches(sandbox, Phase::Ready, after);
     let took_effect = || command::read(sandbox, &read).trim() == mark;
     if !took_effect() {
-        // One that is lost now as well has a fault of its own, which other checks name.
+        // If a second call is lost too, the bug is in the call itself, and other checks report it.
         call().run();
         check::that(
             FIRST_CALL_LOST,
@@ -135,15 +132,17 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
     }
 }
 
-/// A create with `what` is refused and leaves nothing, or its sandbox fails. It needs `org-read`.
+/// A `create` with the bad input `what` is refused and leaves no sandbox, or gives one that does
+/// not become ready. It needs the `org-read` grant.
 pub fn cannot_start(step: &Step, call: Call<Sandbox>, what: &str) {
-    // The host names a sandbox, and a refusal does not tell the name.
+    // A refusal does not give the sandbox's name, so a leftover is found by its description.
     let mark = format!("With {what}, beside {}", step.sandbox().name());
     if let Some(sandbox) = errors::may_refuse(call.with("description", &mark), "") {
         settles(&sandbox);
         let info = sandbox.get().run();
-        let fault = Fault::composed(Kind::SilentFailure, format!("`create` succeeds on {what}"));
-        return check::that(fault, !info.is_ready(), "an error", info);
+        let failure =
+            Failure::composed(Kind::SilentFailure, format!("`create` succeeds on {what}"));
+        return check::that(failure, !info.is_ready(), "an error", info);
     }
     let left = || {
         let newest = org::sandboxes().with("limit", MAX_PAGE).run().items;
@@ -156,7 +155,7 @@ pub fn cannot_start(step: &Step, call: Call<Sandbox>, what: &str) {
     check::that(LEFT_BEHIND, left.is_none(), "no sandbox", left);
 }
 
-/// `get` comes to say that the sandbox has ended, or that there is no such sandbox.
+/// Waits until `get` says that the sandbox has ended, or that there is no such sandbox.
 pub fn ends(sandbox: &Sandbox) {
     let ended = |reply: &Result<SandboxInfo, Refusal>| {
         reply

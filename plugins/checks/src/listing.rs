@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_sdk::records::{ListedSandbox, Page, Phase, SandboxInfo};
-use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, advice, check, org, poll};
+use fuzz_host_sdk::{Call, Failure, Kind, Sandbox, advice, check, org, poll};
 
 /// How far a listing may be behind.
 pub const LAG: Duration = Duration::from_secs(15);
@@ -11,37 +11,37 @@ pub const LAG: Duration = Duration::from_secs(15);
 /// The most that the service gives on one page.
 pub const MAX_PAGE: usize = 100;
 
-/// A sandbox of this run is among the newest, however many others run beside it.
+/// How many pages are searched. The listing is newest first, so this run's sandboxes come early.
 const MAX_PAGES: usize = 20;
 
-/// Paging is read this often, in effect, before a disagreement counts.
+/// How long pages that disagree are read again before that counts as a bug.
 const PAGING_PATIENCE: Duration = Duration::from_millis(300);
 
-const UNLISTED: Fault = Fault::new(
+const UNLISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "a live sandbox is missing from `list`",
 );
-const STALE: Fault = Fault::new(
+const STALE: Failure = Failure::new(
     Kind::InconsistentState,
     "`list` shows a status that the sandbox no longer has",
 );
-const STILL_LISTED: Fault = Fault::new(
+const STILL_LISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "a deleted sandbox is listed as live",
 );
-const DISAGREES: Fault = Fault::new(
+const DISAGREES: Failure = Failure::new(
     Kind::InconsistentState,
     "`list` and `get` disagree about a sandbox",
 );
-const NAME_FILTER: Fault = Fault::new(
+const NAME_FILTER: Failure = Failure::new(
     Kind::InconsistentState,
     "`list --name` gives the wrong sandboxes",
 );
-const STATUS_FILTER: Fault = Fault::new(
+const STATUS_FILTER: Failure = Failure::new(
     Kind::InconsistentState,
     "`list --status` gives the wrong sandboxes",
 );
-const FILTERED_TOTAL: Fault = Fault::new(
+const FILTERED_TOTAL: Failure = Failure::new(
     Kind::InconsistentState,
     "the total of `list` does not follow its filters",
 );
@@ -96,7 +96,7 @@ pub fn shows(sandbox: &Sandbox, phase: Phase) -> ListedSandbox {
     entry
 }
 
-/// The listing says what `get` said.
+/// The listing agrees with `info`, the reply of `get`.
 pub fn agrees(sandbox: &Sandbox, info: &SandboxInfo) {
     let entry = shows(sandbox, Phase::of(&info.status()));
     let got = (Some(info.name()), info.description(), Some(info.region()));
@@ -108,7 +108,7 @@ pub fn agrees(sandbox: &Sandbox, info: &SandboxInfo) {
     advice::same_format("createdAt", info.fields(), entry.fields());
 }
 
-/// Filtering by the sandbox's name and by its present status finds it, and by `other` does not.
+/// Filtering by the sandbox's name and present status finds it. The status `other` does not.
 pub fn filters(sandbox: &Sandbox, other: &str) {
     // The status is read each time, since `paused` may settle into `suspended`.
     let read = || {
@@ -132,16 +132,16 @@ pub fn filters(sandbox: &Sandbox, other: &str) {
     }
     check::equal(FILTERED_TOTAL, page.items.len() as u64, page.total);
     // The match may be by substring.
-    let stranger = page.items.iter().find(|entry| {
+    let foreign = page.items.iter().find(|entry| {
         !entry
             .name()
             .is_some_and(|name| name.contains(sandbox.name()))
     });
     check::that(
         NAME_FILTER,
-        stranger.is_none(),
+        foreign.is_none(),
         format_args!("only {}", sandbox.name()),
-        stranger,
+        foreign,
     );
     let page = poll(
         LAG,
@@ -172,8 +172,8 @@ pub fn drops(sandbox: &Sandbox) {
     );
 }
 
-/// Walking a listing `size` at a time gives what one large page does. `list` makes the call, and
-/// `id` names an item. A listing that changes meanwhile proves nothing, and passes.
+/// Pages of `size` items agree with one large page. `list` makes the call, and `id` names an item.
+/// If the listing changes meanwhile, nothing can be concluded, and the check passes.
 pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&T) -> String) {
     const WALKED: usize = 3;
     let read = |limit: usize, offset: usize| {
@@ -182,7 +182,7 @@ pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&
     };
     let walk = || {
         let whole = read(MAX_PAGE, 0);
-        // The first pages, then the last item and the place after it, where one page has them.
+        // Read the first few offsets. If one page holds everything, read at and past the end too.
         let ends = [whole.0.len().saturating_sub(1), whole.0.len()];
         let ends = ends
             .into_iter()
@@ -207,7 +207,7 @@ pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&
     );
     let expected = format_args!("pages and totals that fit a listing of {count}: {expected:?}");
     check::that(
-        Fault::composed(Kind::InconsistentState, label),
+        Failure::composed(Kind::InconsistentState, label),
         holds,
         expected,
         walked,
@@ -219,7 +219,7 @@ pub fn limited<T: 'static>(call: Call<Vec<T>>, limit: usize) -> Vec<T> {
     let label = format!("`{}` does not obey --limit", call.name());
     let items = call.with("limit", limit).run();
     check::equal(
-        Fault::composed(Kind::InconsistentState, label),
+        Failure::composed(Kind::InconsistentState, label),
         limit,
         items.len(),
     );
@@ -245,7 +245,7 @@ pub fn in_order(command: &str, times: &[String], newest_first: bool) {
         "oldest first"
     };
     check::that(
-        Fault::composed(Kind::InconsistentState, label),
+        Failure::composed(Kind::InconsistentState, label),
         holds,
         expected,
         times,

@@ -1,38 +1,39 @@
 //! What must hold of the records of checkpoints and snapshots.
 
 use fuzz_host_sdk::records::{Checkpoint, Snapshot};
-use fuzz_host_sdk::{Call, Fault, Kind, Sandbox, Step, check, org, poll};
+use fuzz_host_sdk::{Call, Failure, Kind, Sandbox, Step, check, org, poll};
 
 use crate::listing::{LAG, MAX_PAGE};
 
-const CHECKPOINT_STAYS: Fault = Fault::new(
+const CHECKPOINT_STAYS: Failure = Failure::new(
     Kind::InconsistentState,
     "a deleted checkpoint is still listed",
 );
-const SNAPSHOT_UNLISTED: Fault = Fault::new(
+const SNAPSHOT_UNLISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "a snapshot is missing from `snapshot list`",
 );
-const SNAPSHOT_STAYS: Fault =
-    Fault::new(Kind::InconsistentState, "a deleted snapshot is still there");
-const SNAPSHOT_DISAGREES: Fault = Fault::new(
+const SNAPSHOT_STAYS: Failure =
+    Failure::new(Kind::InconsistentState, "a deleted snapshot is still there");
+const SNAPSHOT_DISAGREES: Failure = Failure::new(
     Kind::InconsistentState,
     "a snapshot's record changes between commands",
 );
-const SNAPSHOT_MISNAMED: Fault = Fault::new(
+const SNAPSHOT_MISNAMED: Failure = Failure::new(
     Kind::InconsistentState,
     "a snapshot does not get the name that it was given",
 );
-pub const WRONG_TAG: Fault = Fault::new(
+pub const WRONG_TAG: Failure = Failure::new(
     Kind::InconsistentState,
     "a snapshot does not have the tag that it was given",
 );
-const EMPTY_REPLY: Fault = Fault::new(
+const EMPTY_REPLY: Failure = Failure::new(
     Kind::MalformedReply,
     "the CLI fails on a delete that is answered with 204",
 );
 
-/// Each of `present` is listed once and none of `absent` is, `after` this event. Gives all names.
+/// Each of `present` is listed once, and none of `absent` is. `after` names the preceding event,
+/// for the label. Gives all the listed names.
 pub fn checkpoints_are(
     sandbox: &Sandbox,
     present: &[&str],
@@ -52,12 +53,12 @@ pub fn checkpoints_are(
             .collect::<Vec<_>>()
     };
     let names = poll(LAG, read, |names| has_all(names) && has_none(names));
-    let fault = Fault::composed(
+    let failure = Failure::composed(
         Kind::InconsistentState,
         format!("a checkpoint is not listed once after {after}"),
     );
     check::that(
-        fault,
+        failure,
         has_all(&names),
         format_args!("a listing with {present:?}"),
         &names,
@@ -71,8 +72,8 @@ pub fn checkpoints_are(
     names
 }
 
-/// Runs the delete of a checkpoint or a snapshot. The API's reference gives 204 as the reply, on
-/// which the CLI fails although the delete is done. That is its own fault, with its own label.
+/// Deletes a checkpoint or a snapshot. The API's reference gives 204 as the reply, on which the CLI
+/// fails although the delete is done. That bug is the CLI's, so it has a label of its own.
 pub fn delete(step: &Step, call: Call<()>) {
     if !step.uses_cli() {
         return call.run();
@@ -80,12 +81,12 @@ pub fn delete(step: &Step, call: Call<()>) {
     let label = format!("`{}` fails on valid input", call.name());
     if let Err(refusal) = call.attempt() {
         let answered_with_error = refusal.status().is_some_and(|status| status >= 400);
-        let fault = if answered_with_error {
-            Fault::composed(Kind::InconsistentState, label)
+        let failure = if answered_with_error {
+            Failure::composed(Kind::InconsistentState, label)
         } else {
             EMPTY_REPLY
         };
-        check::fail(fault, "success", refusal.message());
+        check::fail(failure, "success", refusal.message());
     }
 }
 
@@ -93,7 +94,7 @@ pub fn delete(step: &Step, call: Call<()>) {
 pub fn create_snapshot(call: Call<(String, Snapshot)>, tag: Option<&str>) -> Snapshot {
     let (name, snapshot) = call.with_each("tag", tag).run();
     check::equal(SNAPSHOT_MISNAMED, name, snapshot.name());
-    // Given none, the service may choose one, such as `latest`.
+    // Without a tag, the service may choose one, such as `latest`.
     if tag.is_some() {
         check::equal(WRONG_TAG, tag, snapshot.tag().as_deref());
     }
@@ -152,7 +153,7 @@ fn same_snapshot(created: &Snapshot, later: &Snapshot) {
     };
     check::equal(WRONG_TAG, created.tag(), later.tag());
     check::equal(SNAPSHOT_DISAGREES, facts(created), facts(later));
-    // Both must be there, however they are written.
+    // Reading the field fails the step if either record lacks it.
     let _ = (created.created_at(), later.created_at());
     fuzz_host_sdk::advice::same_format("createdAt", created.fields(), later.fields());
 }

@@ -1,7 +1,7 @@
 //! Declares a bundled action, with the weight that its role gives it.
 //!
-//! A default run has ten actions, and finds most when they are the broad ones. The others keep a
-//! small weight, so that a campaign still reaches them.
+//! A default run has ten actions, and finds the most bugs when they are the broad ones. The others
+//! keep a small weight, so that a campaign still reaches them.
 
 use fuzz_host_sdk::{Action, Step, Tier};
 
@@ -18,7 +18,7 @@ pub const fn broad(id: &'static str, description: &'static str, run: fn(&Step)) 
     Action::new(id, description, run).weight(BROAD_WEIGHT)
 }
 
-/// Looks hard at one thing.
+/// Tests one thing in depth.
 pub const fn narrow(id: &'static str, description: &'static str, run: fn(&Step)) -> Action {
     Action::new(id, description, run).weight(NARROW_WEIGHT)
 }

@@ -1,18 +1,18 @@
-//! The work that `fs cp` does by itself, around the service's.
+//! The parts of `fs cp` that the CLI implements itself.
 
 use fuzz_host_checks::{command, errors};
 use fuzz_host_sdk::generate::quote;
-use fuzz_host_sdk::{Entry, Fault, Kind, Step, Tree, check, generate};
+use fuzz_host_sdk::{Entry, Failure, Kind, Step, Tree, check, generate};
 
-const LINK_DROPPED: Fault = Fault::new(
+const LINK_DROPPED: Failure = Failure::new(
     Kind::SilentFailure,
     "`fs cp --recursive` leaves out a link without a word",
 );
-const FALSE_FOLDERS: Fault = Fault::new(
+const FALSE_FOLDERS: Failure = Failure::new(
     Kind::MalformedReply,
     "`fs cp` says that it created a folder that already existed",
 );
-const LINK_BREAKS_COPY: Fault = Fault::new(
+const LINK_BREAKS_COPY: Failure = Failure::new(
     Kind::VagueError,
     "`fs cp --recursive` fails on an absolute link, and does not name it",
 );
@@ -45,7 +45,7 @@ pub fn existing_folder(step: &Step) {
     );
 }
 
-/// A Python virtual environment has such a link.
+/// Copies out a tree with an absolute link, such as a Python virtual environment has.
 pub fn link_out(step: &Step) {
     let (sandbox, name) = (step.sandbox(), generate::word());
     let script = format!(

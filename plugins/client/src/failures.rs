@@ -1,22 +1,22 @@
 //! How the CLI reports a failure.
 
 use fuzz_host_checks::errors;
-use fuzz_host_sdk::{Fault, Invalid, Kind, Step, check, draw, generate};
+use fuzz_host_sdk::{Failure, Invalid, Kind, Step, check, draw, generate};
 
 const MISSING: &str = "a missing path";
 
-const TWO_CODES: Fault = Fault::new(
+const TWO_CODES: Failure = Failure::new(
     Kind::WrongExitCode,
     "an error's `exitCode` is not the CLI's exit status",
 );
 
-/// The CLI takes an error with one of these words for the user's own Ctrl-C.
+/// The CLI mistakes an error that contains one of these words for the user's own Ctrl-C.
 pub fn cancelled(step: &Step) {
     let name = draw::pick(&["cancelled", "canceled", "sigterm", "sigint"]);
     errors::refuses(step.sandbox().list(&step.path(name)), MISSING, name);
 }
 
-/// The CLI looks for the word anywhere, and then forgets `--json`.
+/// The CLI takes any argument `help` as a request for help, and then ignores `--json`.
 pub fn help(step: &Step) {
     errors::refuses(step.sandbox().list("help"), MISSING, "help");
 }

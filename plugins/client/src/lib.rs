@@ -1,7 +1,7 @@
 //! CLI: inputs on which the CLI itself goes wrong, whatever the service does.
 //!
-//! Each asserts the right behaviour, so it passes once the CLI is fixed. The host lists the
-//! versions that are known to fail, in `finding/cli_faults.toml`.
+//! Each action asserts the right behaviour, so it passes once the CLI is fixed. The host lists the
+//! versions that are known to fail.
 
 mod copying;
 mod failures;

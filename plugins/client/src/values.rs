@@ -1,21 +1,21 @@
 //! Values that the CLI changes, drops or refuses on their way through it.
 
 use fuzz_host_checks::{command, errors};
-use fuzz_host_sdk::{Fault, Kind, Step, check, draw, generate};
+use fuzz_host_sdk::{Failure, Kind, Step, check, draw, generate};
 
-const SPLIT: Fault = Fault::new(
+const SPLIT: Failure = Failure::new(
     Kind::CorruptData,
     "a character that is printed in two pieces is damaged",
 );
-const DROPPED: Fault = Fault::new(
+const DROPPED: Failure = Failure::new(
     Kind::SilentFailure,
     "`env` drops a variable named `__proto__` without a word",
 );
-const OWN_RULE: Fault = Fault::new(
+const OWN_RULE: Failure = Failure::new(
     Kind::VagueError,
     "`snapshot create` refuses a tag that the rule in its message allows",
 );
-const MIXED_FORMATS: Fault = Fault::new(
+const MIXED_FORMATS: Failure = Failure::new(
     Kind::MalformedReply,
     "`job logs --json` prints neither one JSON document nor one to a line",
 );
@@ -46,7 +46,7 @@ pub fn prototype(step: &Step) {
     }
 }
 
-/// The service may have a stricter rule, but then it is the one to refuse.
+/// The CLI must not refuse a tag that its own stated rule allows. The service still may.
 pub fn underscore(step: &Step) {
     errors::needs_cli(step);
     let call = step
@@ -57,16 +57,16 @@ pub fn underscore(step: &Step) {
         .attempt()
         .err()
         .filter(|refusal| refusal.status().is_none());
-    let unfair = by_the_cli.filter(|refusal| {
+    let wrongful = by_the_cli.filter(|refusal| {
         refusal
             .message()
             .contains("cannot start with a period or dash")
     });
     check::that(
         OWN_RULE,
-        unfair.is_none(),
+        wrongful.is_none(),
         "the tag is accepted, as `snapshot tag` accepts it",
-        unfair,
+        wrongful,
     );
 }
 

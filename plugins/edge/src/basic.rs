@@ -1,11 +1,11 @@
 //! The core checks of extremes and of calls that must fail.
 
 use fuzz_host_checks::change::Change;
-use fuzz_host_checks::{Mirror, command, errors};
+use fuzz_host_checks::{SandboxModel, command, errors};
 use fuzz_host_sdk::records::Removal;
-use fuzz_host_sdk::{Call, Entry, Fault, Kind, Step, advice, check, draw, generate};
+use fuzz_host_sdk::{Call, Failure, Kind, Step, advice, check, draw, generate};
 
-const NO_NETWORK: Fault = Fault::new(
+const NO_NETWORK: Failure = Failure::new(
     Kind::Unresponsive,
     "a sandbox with network cannot fetch a URL",
 );
@@ -22,18 +22,18 @@ pub fn back_to_back(step: &Step) {
 
 pub fn large_file(step: &Step) {
     let size = (1 << 20) + generate::size(1 << 16);
-    let mut mirror = Mirror::new(step);
-    mirror.upload("large", &generate::content_of(size));
-    mirror.check();
-    mirror.check_listing("");
-    mirror.remove("large");
+    let mut model = SandboxModel::new(step);
+    model.upload("large", &generate::content_of(size));
+    model.check();
+    model.check_listing("");
+    model.remove("large");
 }
 
 pub fn deep_path(step: &Step) {
     let path = generate::path(11..=16);
-    let mut mirror = Mirror::new(step);
-    mirror.upload(&path, &generate::content(1_000));
-    mirror.check_download(&path);
+    let mut model = SandboxModel::new(step);
+    model.upload(&path, &generate::content(1_000));
+    model.check_download(&path);
 }
 
 pub fn list_missing(step: &Step) {
@@ -50,15 +50,15 @@ pub fn remove_missing(step: &Step) {
     finds_nothing(step.sandbox().remove_file(&step.path(&name)), &name);
 }
 
-/// The removal of something missing is an error, or says that it found nothing. Where the service
-/// does not say, CLI 2 fills in `found: true`, so that cannot be told from a false claim.
+/// Removing a missing path is an error, or says that it found nothing. If the service omits
+/// `found`, CLI 2 fills in `true`, which looks the same as a false claim and is reported too.
 pub fn finds_nothing(call: Call<Removal>, name: &str) {
     let label = format!("`{}` says that it found a missing path", call.name());
     if let Some(removal) = errors::may_refuse(call, name) {
         advice::bare_success(&removal);
-        let fault = Fault::composed(Kind::SilentFailure, label);
+        let failure = Failure::composed(Kind::SilentFailure, label);
         check::that(
-            fault,
+            failure,
             removal.found() != Some(true),
             "an error, or found: false",
             removal,
@@ -68,18 +68,18 @@ pub fn finds_nothing(call: Call<Removal>, name: &str) {
 
 pub fn remove_full_folder(step: &Step) {
     let folder = generate::word();
-    let mut mirror = Mirror::new(step);
-    mirror.upload(
+    let mut model = SandboxModel::new(step);
+    model.upload(
         &format!("{folder}/{}", generate::name()),
         &generate::content(1_000),
     );
     errors::refuses(
-        step.sandbox().remove_folder(&mirror.path(&folder)),
+        step.sandbox().remove_folder(&model.path(&folder)),
         "a full folder",
         &folder,
     );
-    mirror.after_refusal();
-    mirror.check();
+    model.after_refusal();
+    model.check();
 }
 
 pub fn fetch(step: &Step) {
@@ -98,7 +98,7 @@ pub fn fetch(step: &Step) {
     if status.trim() == "none" {
         check::skip("the runtime has no curl");
     }
-    // Any status shows that the network works. `000` is curl's word for none.
+    // Any HTTP status shows that the network works. curl prints `000` when it got no reply.
     if status
         .trim()
         .parse::<u16>()
@@ -113,10 +113,7 @@ pub fn fetch(step: &Step) {
 }
 
 pub fn binary_file(step: &Step) {
-    let mut mirror = Mirror::new(step);
-    mirror.change([Change::Put(
-        generate::name(),
-        Entry::file(generate::dense_content()),
-    )]);
-    mirror.check_listing("");
+    let mut model = SandboxModel::new(step);
+    model.change([Change::file(&generate::name(), generate::dense_content())]);
+    model.check_listing("");
 }

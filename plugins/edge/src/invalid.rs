@@ -1,7 +1,7 @@
 //! Calls that cannot be done. Each must fail clearly, and change nothing.
 
 use fuzz_host_checks::change::Change;
-use fuzz_host_checks::{Mirror, errors, lifecycle};
+use fuzz_host_checks::{SandboxModel, errors, lifecycle};
 use fuzz_host_sdk::{Call, Entry, Invalid, Step, Tree, draw, generate, org};
 
 use crate::basic::finds_nothing;
@@ -9,10 +9,10 @@ use crate::basic::finds_nothing;
 const MISSING: &str = "a missing path";
 const UNKNOWN: &str = "an id that never existed";
 
-pub fn missing_paths(mirror: &mut Mirror) {
-    mirror.make_folder("");
-    let (sandbox, name) = (mirror.sandbox(), generate::word());
-    let path = mirror.path(&name);
+pub fn missing_paths(model: &mut SandboxModel) {
+    model.make_folder("");
+    let (sandbox, name) = (model.sandbox(), generate::word());
+    let path = model.path(&name);
     draw::part(|| errors::refuses(sandbox.list(&path), MISSING, &name));
     draw::part(|| errors::refuses(sandbox.read(&path), MISSING, &name));
     draw::part(|| errors::refuses(sandbox.download_archive(&path), MISSING, &name));
@@ -20,11 +20,11 @@ pub fn missing_paths(mirror: &mut Mirror) {
     draw::part(|| errors::may_refuse(sandbox.remove_folder(&path), &name));
 }
 
-pub fn wrong_types(mirror: &mut Mirror) {
+pub fn wrong_types(model: &mut SandboxModel) {
     let files = ["full/kept", "dotted/.kept", "plain"].map(|path| (path, Entry::file(path)));
-    mirror.change(Change::planting(&Tree::from_iter(files)));
-    let sandbox = mirror.sandbox().clone();
-    let [full, dotted, plain] = ["full", "dotted", "plain"].map(|name| mirror.path(name));
+    model.change(Change::creating(&Tree::from_iter(files)));
+    let sandbox = model.sandbox().clone();
+    let [full, dotted, plain] = ["full", "dotted", "plain"].map(|name| model.path(name));
     draw::part(|| errors::refuses(sandbox.remove_folder(&full), "a full folder", "full"));
     draw::part(|| errors::refuses(sandbox.remove_folder(&dotted), "a full folder", "dotted"));
     draw::part(|| errors::refuses(sandbox.remove_file(&full), "a folder", "full"));
@@ -37,20 +37,20 @@ pub fn wrong_types(mirror: &mut Mirror) {
             "plain",
         )
     });
-    mirror.after_refusal();
-    mirror.check();
+    model.after_refusal();
+    model.check();
     draw::part(|| {
         // The service may put the file inside the folder, as `cp` does.
         if errors::may_refuse(sandbox.write(&dotted, "x"), "dotted").is_some() {
-            mirror.change([Change::Remove("dotted".to_owned())]);
+            model.change([Change::Remove("dotted".to_owned())]);
         }
-        mirror.after_refusal();
-        mirror.check();
+        model.after_refusal();
+        model.check();
     });
     draw::part(|| sandbox.make_folder(&full).switch("parents").run());
-    draw::part(|| mirror.try_make_folder("full"));
-    draw::part(|| mirror.try_make_folder("no/parent"));
-    mirror.check();
+    draw::part(|| model.try_make_folder("full"));
+    draw::part(|| model.try_make_folder("no/parent"));
+    model.check();
 }
 
 pub fn unknown_ids(step: &Step) {

@@ -5,7 +5,7 @@ mod invalid;
 mod overlap;
 
 use fuzz_host_checks::selection::{broad, core, narrow};
-use fuzz_host_checks::{Mirror, listing};
+use fuzz_host_checks::{SandboxModel, listing};
 use fuzz_host_sdk::Grant::{Create, Network, OrgRead};
 use fuzz_host_sdk::records::Runtime;
 use fuzz_host_sdk::{Step, draw, org};
@@ -29,14 +29,14 @@ fuzz_host_sdk::plugin! {
 }
 
 fn mistakes(step: &Step) {
-    let mut mirror = Mirror::new(step);
-    draw::part(|| invalid::missing_paths(&mut mirror));
-    draw::part(|| invalid::wrong_types(&mut mirror));
+    let mut model = SandboxModel::new(step);
+    draw::part(|| invalid::missing_paths(&mut model));
+    draw::part(|| invalid::wrong_types(&mut model));
     draw::part(|| invalid::unknown_ids(step));
     draw::part(|| overlap::commands(step));
-    draw::part(|| overlap::writes(step, &mut mirror));
-    draw::part(|| overlap::same_file(&mut mirror));
-    draw::part(|| overlap::beside_a_command(step, &mut mirror));
-    draw::part(|| overlap::checkpoints(step, &mut mirror));
+    draw::part(|| overlap::writes(step, &mut model));
+    draw::part(|| overlap::same_file(&mut model));
+    draw::part(|| overlap::beside_a_command(step, &mut model));
+    draw::part(|| overlap::checkpoints(step, &mut model));
     draw::part(|| listing::pages(draw::size(1..=2), org::runtimes, Runtime::id));
 }

@@ -2,24 +2,25 @@
 
 use std::time::Duration;
 
-use fuzz_host_checks::{Mirror, command, errors, executions, lifecycle};
+use fuzz_host_checks::{SandboxModel, command, errors, executions, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Fault, Kind, Refusal, Step, check, draw, generate, org, sleep};
+use fuzz_host_sdk::{Failure, Kind, Refusal, Step, check, draw, generate, org, sleep};
 
-const CROSSED: Fault = Fault::new(
+const CROSSED: Failure = Failure::new(
     Kind::CorruptData,
     "commands that overlap do not each get their own result",
 );
-const ALL_REFUSED: Fault = Fault::new(Kind::Unresponsive, "commands that overlap are all refused");
-const NOT_BUSY: Fault = Fault::new(
+const ALL_REFUSED: Failure =
+    Failure::new(Kind::Unresponsive, "commands that overlap are all refused");
+const NOT_BUSY: Failure = Failure::new(
     Kind::InconsistentState,
     "a call that overlaps another fails, and not as busy",
 );
-const TORN: Fault = Fault::new(
+const TORN: Failure = Failure::new(
     Kind::CorruptData,
     "writes to one file that overlap are mixed",
 );
-const SAME_SANDBOX: Fault = Fault::new(
+const SAME_SANDBOX: Failure = Failure::new(
     Kind::InconsistentState,
     "two creates at once give one sandbox",
 );
@@ -37,7 +38,7 @@ fn accepted<T>(reply: Result<T, Refusal>) -> Option<T> {
     reply.inspect_err(is_busy).ok()
 }
 
-/// The first lasts long enough that the second meets it, though the CLI starts slowly and retries.
+/// Two commands at once. Through the CLI, which starts slowly, they run longer so as to overlap.
 pub fn commands(step: &Step) {
     let sandbox = step.sandbox();
     let pause = if step.uses_cli() { "1.5" } else { "0.3" };
@@ -65,7 +66,7 @@ pub fn commands(step: &Step) {
         let own =
             output.exit_code() == Some(0) && output.stdout().split_whitespace().eq([word, word]);
         if !own {
-            // A fault that one command shows alone is not one of overlapping.
+            // If the command also goes wrong when it runs alone, report that and not the overlap.
             command::prints(
                 &start(word).wait().unwrap_or_else(|_| output.clone()),
                 &format!("{word}\n{word}\n"),
@@ -87,21 +88,21 @@ pub fn many_commands(step: &Step) {
 }
 
 /// Writes to different files, and to different variables, all take effect.
-pub fn writes(step: &Step, mirror: &mut Mirror) {
-    mirror.make_folder("");
-    mirror.check();
-    let sandbox = mirror.sandbox().clone();
+pub fn writes(step: &Step, model: &mut SandboxModel) {
+    model.make_folder("");
+    model.check();
+    let sandbox = model.sandbox().clone();
     let files =
         ["one", "two", "three"].map(|name| (name, generate::content_of(draw::size(1..=70_000))));
     let pending = files
         .each_ref()
-        .map(|(name, content)| sandbox.write(&mirror.path(name), content).start_attempt());
+        .map(|(name, content)| sandbox.write(&model.path(name), content).start_attempt());
     for ((name, content), pending) in files.iter().zip(pending) {
         if accepted(pending.wait()).is_some() {
-            mirror.uploaded(name, content);
+            model.uploaded(name, content);
         }
     }
-    mirror.check();
+    model.check();
     let variables = ["ONE", "TWO", "THREE"].map(|name| (step.name(name), generate::word()));
     let pending = variables
         .clone()
@@ -110,14 +111,14 @@ pub fn writes(step: &Step, mirror: &mut Mirror) {
         .into_iter()
         .zip(pending)
         .filter_map(|(variable, pending)| accepted(pending.wait()).map(|_| variable));
-    mirror.set_at_once(&set.collect::<Vec<_>>());
-    mirror.check();
+    model.set_at_once(&set.collect::<Vec<_>>());
+    model.check();
 }
 
-/// Of writes to one file, one wins whole.
-pub fn same_file(mirror: &mut Mirror) {
-    mirror.make_folder("");
-    let (sandbox, path) = (mirror.sandbox().clone(), mirror.path("contested"));
+/// After overlapping writes to one file, it holds exactly the bytes of one of them.
+pub fn same_file(model: &mut SandboxModel) {
+    model.make_folder("");
+    let (sandbox, path) = (model.sandbox().clone(), model.path("contested"));
     let contents = [(b'a', 200_000), (b'b', 70_000), (b'c', 10)].map(|(byte, len)| vec![byte; len]);
     let pending = contents
         .each_ref()
@@ -126,10 +127,10 @@ pub fn same_file(mirror: &mut Mirror) {
     if replies.iter().any(Option::is_some) {
         let actual = sandbox.read(&path).run();
         if !contents.contains(&actual) {
-            // A fault that the writes show in turn is not one of overlapping.
+            // If the writes also go wrong one at a time, report that and not the overlap.
             for content in &contents {
-                mirror.upload("contested", content);
-                mirror.check_download("contested");
+                model.upload("contested", content);
+                model.check_download("contested");
             }
             check::fail(
                 TORN,
@@ -137,43 +138,43 @@ pub fn same_file(mirror: &mut Mirror) {
                 format_args!("{} other bytes", actual.len()),
             );
         }
-        mirror.uploaded("contested", &actual);
+        model.uploaded("contested", &actual);
     }
-    mirror.check();
+    model.check();
 }
 
-/// A running command is a reason to refuse other calls as busy, and for nothing else.
-pub fn beside_a_command(step: &Step, mirror: &mut Mirror) {
-    mirror.make_folder("");
-    let sandbox = mirror.sandbox().clone();
+/// While a command runs, other calls either work or are refused as busy.
+pub fn beside_a_command(step: &Step, model: &mut SandboxModel) {
+    model.make_folder("");
+    let sandbox = model.sandbox().clone();
     let seconds = if step.uses_cli() { "4" } else { "0.6" };
     let running = sandbox
         .shell(&format!("echo start; sleep {seconds}; echo end"))
         .start_attempt();
     sleep(Duration::from_millis(200));
     draw::part(|| {
-        if accepted(sandbox.write(&mirror.path("beside"), "a command").attempt()).is_some() {
-            mirror.uploaded("beside", b"a command");
+        if accepted(sandbox.write(&model.path("beside"), "a command").attempt()).is_some() {
+            model.uploaded("beside", b"a command");
         }
     });
     draw::part(|| {
         let variable = [(step.name("BESIDE"), generate::word())];
         if accepted(sandbox.set_env(variable.clone()).attempt()).is_some() {
-            mirror.set_at_once(&variable);
+            model.set_at_once(&variable);
         }
     });
-    draw::part(|| accepted(sandbox.list(&mirror.path("")).attempt()));
+    draw::part(|| accepted(sandbox.list(&model.path("")).attempt()));
     if let Some(output) = accepted(running.wait()) {
         command::prints(&output, "start\nend\n");
     }
-    mirror.after_overlap();
-    mirror.check();
+    model.after_overlap();
+    model.check();
 }
 
 /// Each checkpoint that is accepted exists.
-pub fn checkpoints(step: &Step, mirror: &mut Mirror) {
+pub fn checkpoints(step: &Step, model: &mut SandboxModel) {
     let (sandbox, names) = (
-        mirror.sandbox().clone(),
+        model.sandbox().clone(),
         ["one", "two"].map(|name| step.name(name)),
     );
     let pending = names
@@ -181,10 +182,10 @@ pub fn checkpoints(step: &Step, mirror: &mut Mirror) {
         .map(|name| sandbox.create_checkpoint(name).start_attempt());
     for (name, pending) in names.iter().zip(pending) {
         if let Some(checkpoint) = accepted(pending.wait()) {
-            mirror.checkpointed(name, &checkpoint);
+            model.checkpointed(name, &checkpoint);
         }
     }
-    mirror.check_checkpoints("two are made at once");
+    model.check_checkpoints("two are made at once");
 }
 
 pub fn sandboxes(step: &Step) {
@@ -194,7 +195,7 @@ pub fn sandboxes(step: &Step) {
     check::that(SAME_SANDBOX, one.id() != two.id(), "two ids", one.id());
     let [mut one, mut two] = [one, two].map(|sandbox| {
         lifecycle::reaches(&sandbox, Phase::Ready, "create");
-        Mirror::of(step, sandbox)
+        SandboxModel::of(step, sandbox)
     });
     one.set(&step.name("MINE"), &generate::word());
     one.upload("mine", b"only here");
@@ -205,7 +206,7 @@ pub fn sandboxes(step: &Step) {
     let running = one.sandbox().exec(["sleep", "2"]).start_attempt();
     sleep(Duration::from_millis(500));
     if errors::may_refuse(one.sandbox().pause(), "").is_some() {
-        // The command may wake it again, so its status says nothing yet.
+        // The running command may resume the sandbox, so accept either status.
         lifecycle::settles(one.sandbox());
         one.resume_if_paused();
     }

@@ -2,10 +2,10 @@
 
 use fuzz_host_checks::command::{self, HOME};
 use fuzz_host_sdk::generate::{self, quote};
-use fuzz_host_sdk::{Fault, Kind, Step, check, draw};
+use fuzz_host_sdk::{Failure, Kind, Step, check, draw};
 
-const WRONG_HOME: Fault = Fault::new(Kind::InconsistentState, "HOME is not the home folder");
-const NO_IDENTITY: Fault = Fault::new(
+const WRONG_HOME: Failure = Failure::new(Kind::InconsistentState, "HOME is not the home folder");
+const NO_IDENTITY: Failure = Failure::new(
     Kind::InconsistentState,
     "a command has no plausible process id, user or directory",
 );

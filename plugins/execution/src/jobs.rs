@@ -1,51 +1,51 @@
 //! Background jobs: their records, their logs and their end.
 
-use fuzz_host_checks::command;
-use fuzz_host_checks::errors;
 use fuzz_host_checks::heartbeat::Heartbeat;
-use fuzz_host_checks::jobs::{end_of, start};
+use fuzz_host_checks::jobs::{end_of, start, stream_url};
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
+use fuzz_host_checks::{command, errors};
 use fuzz_host_sdk::generate::{self, Printout, quote};
 use fuzz_host_sdk::records::Job;
-use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, poll};
+use fuzz_host_sdk::{Failure, Kind, Sandbox, Step, check, draw, poll};
 
 const ERR: &str = "ERR";
 
-const NEVER_STARTS: Fault = Fault::new(Kind::Unresponsive, "a job does not start");
-const ENDS_EARLY: Fault = Fault::new(
+const NEVER_STARTS: Failure = Failure::new(Kind::Unresponsive, "a job does not start");
+const ENDS_EARLY: Failure = Failure::new(
     Kind::InconsistentState,
     "a job that is running is reported as finished",
 );
-const WRONG_EXIT_CODE: Fault =
-    Fault::new(Kind::WrongExitCode, "a job's exit code is reported wrongly");
-const WRONG_LOGS: Fault = Fault::new(Kind::CorruptData, "a job's logs are incomplete or altered");
-const LOGS_GONE: Fault = Fault::new(
+const WRONG_EXIT_CODE: Failure =
+    Failure::new(Kind::WrongExitCode, "a job's exit code is reported wrongly");
+const WRONG_LOGS: Failure =
+    Failure::new(Kind::CorruptData, "a job's logs are incomplete or altered");
+const LOGS_GONE: Failure = Failure::new(
     Kind::CorruptData,
     "a job's logs change when they are read again",
 );
-const WRONG_INPUT: Fault = Fault::new(
+const WRONG_INPUT: Failure = Failure::new(
     Kind::CorruptData,
     "a job loses or changes an argument or a variable",
 );
-const FALSE_SUCCESS: Fault = Fault::new(
+const FALSE_SUCCESS: Failure = Failure::new(
     Kind::WrongExitCode,
     "a job that cannot start is reported as a success",
 );
-const DESTROYED_SUCCEEDS: Fault = Fault::new(
+const DESTROYED_SUCCEEDS: Failure = Failure::new(
     Kind::WrongExitCode,
     "a job that was destroyed is reported as a success",
 );
-const DESTROYED_LOGS_LOST: Fault =
-    Fault::new(Kind::CorruptData, "a job that was destroyed loses its logs");
-const COLLATERAL: Fault = Fault::new(
+const DESTROYED_LOGS_LOST: Failure =
+    Failure::new(Kind::CorruptData, "a job that was destroyed loses its logs");
+const UNRELATED_ENDS: Failure = Failure::new(
     Kind::InconsistentState,
     "a job ends with another job or command",
 );
-const UNLISTED: Fault = Fault::new(
+const UNLISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "`job list` lacks a job, or disagrees with `job get`",
 );
-const ORPHAN: Fault = Fault::new(
+const ORPHAN: Failure = Failure::new(
     Kind::InconsistentState,
     "`job destroy` leaves the job's processes running",
 );
@@ -53,11 +53,8 @@ const ORPHAN: Fault = Fault::new(
 pub fn all(step: &Step) {
     let sandbox = step.sandbox();
     let quick = draw::part(|| {
-        finishes(
-            sandbox,
-            &Printout::new(draw::size(1..=40), "\n", draw::pick(&["\n", "end"])),
-            generate::exit_code(),
-        )
+        let printout = Printout::new(draw::size(1..=40), "\n", draw::pick(&["\n", "end"]));
+        finishes(sandbox, &printout, generate::exit_code())
     });
     let long = draw::part(|| {
         let printout = Printout::new(
@@ -78,27 +75,25 @@ pub fn all(step: &Step) {
     }
 }
 
-/// A job that fails also writes to stderr. Its text must be ASCII, since a service that combines
-/// the streams may put one in the middle of the other's character.
+/// Runs a job to its end, and checks its exit code and logs. With a non-zero `code` it also writes
+/// to stderr, so the printout must be ASCII: combined streams may interleave within a character.
 fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
     let ending = if code == 0 {
         String::new()
     } else {
         format!("; printf {ERR} >&2; exit {code}")
     };
-    let job = end_of(
-        sandbox,
-        &start(sandbox, &format!("{}{ending}", printout.script())),
-    );
+    let script = format!("{}{ending}", printout.script());
+    let job = end_of(sandbox, &start(sandbox, &script));
     check::that(
         WRONG_EXIT_CODE,
         job.exit_code() == Some(code.into()),
         format_args!("exit code {code}"),
         &job,
     );
-    let url = |key| job.fields().get::<Option<String>>(key);
-    let combined = url("stdoutStreamUrl") == url("stderrStreamUrl");
-    // Where the streams are one, what follows the last line decides how many line ends are left.
+    let (out_url, err_url) = (stream_url(&job, "stdout"), stream_url(&job, "stderr"));
+    let combined = out_url == err_url;
+    // With combined streams, stderr may come last and change the trailing line feeds: ignore them.
     let text = printout.text();
     let expected = if combined {
         text.trim_end_matches('\n')
@@ -113,17 +108,14 @@ fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
             logs
         }
     };
-    if url("stdoutStreamUrl").is_some()
-        && read() != expected
-        && !command::is_over_the_limit(sandbox, printout)
-    {
+    if out_url.is_some() && read() != expected && !command::is_over_the_limit(sandbox, printout) {
         check::same_bytes(
             WRONG_LOGS,
             expected,
             poll(LAG, read, |logs| logs == expected),
         );
     }
-    if code != 0 && !combined && url("stderrStreamUrl").is_some() {
+    if code != 0 && !combined && err_url.is_some() {
         let read = || sandbox.job_logs(&job.id()).switch("stderr").run();
         let logs = poll(LAG, read, |logs| logs == &[ERR]);
         check::that(WRONG_LOGS, logs == [ERR], ERR, logs);
@@ -131,22 +123,21 @@ fn finishes(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
     job
 }
 
-/// An ended job's logs can be read again, an empty one too. Destroying it may be refused.
+/// A finished job's logs can be read again, even its empty stderr. Destroying it may be refused.
 fn after_its_end(sandbox: &Sandbox) {
     let word = generate::word();
     let job = finishes(sandbox, &Printout::new(0, "", &format!("{word}\n")), 0);
-    let has = |key| job.fields().get::<Option<String>>(key).is_some();
-    if has("stdoutStreamUrl") {
+    if stream_url(&job, "stdout").is_some() {
         check::equal(LOGS_GONE, vec![word], sandbox.job_logs(&job.id()).run());
     }
-    if has("stderrStreamUrl") {
+    if stream_url(&job, "stderr").is_some() {
         errors::may_refuse(sandbox.job_logs(&job.id()).switch("stderr"), "");
     }
     errors::may_refuse(sandbox.destroy_job(&job.id()), "");
 }
 
-/// A job gets its arguments and the sandbox's variables. It tells through a file, since not every
-/// CLI reads logs.
+/// A job gets its arguments and the sandbox's variables. It writes them to a file, since not every
+/// CLI version can read logs.
 fn takes_input(step: &Step) {
     let (sandbox, file) = (step.sandbox(), quote(&step.path("input")));
     let (name, value, arguments) = (step.name("JOB"), generate::word(), generate::dense_argv());
@@ -157,7 +148,7 @@ fn takes_input(step: &Step) {
     let output = sandbox
         .shell(&command::encoding(&format!("cat {file}")))
         .run();
-    let expected = format!("{}\0", [vec![value], arguments].concat().join("\0"));
+    let expected = command::nul_terminated(&[vec![value], arguments].concat());
     check::same_bytes(WRONG_INPUT, expected, command::decoded(&output));
 }
 
@@ -165,36 +156,32 @@ fn cannot_start(sandbox: &Sandbox) {
     let call = sandbox.start_job([format!("no-such-{}", generate::word())]);
     if let Some(job) = errors::may_refuse(call, "") {
         let job = end_of(sandbox, &job);
-        let failed = job
-            .exit_code()
-            .map_or(job.status() != "completed", |code| code != 0);
+        let failed = job.has_failed();
         check::that(FALSE_SUCCESS, failed, "a failure or a non-zero code", job);
     }
 }
 
-/// Runs `others`, which end commands and jobs, beside a job that they must leave alone.
-pub fn spares_a_bystander(step: &Step, others: impl FnOnce()) {
+/// Runs `others`, which kill commands and jobs, and checks that an unrelated job survives.
+pub fn beside_another_job(step: &Step, others: impl FnOnce()) {
     let sandbox = step.sandbox();
-    let bystander = draw::part(|| start(sandbox, "sleep 900"));
+    let unrelated = draw::part(|| start(sandbox, "sleep 900"));
     others();
-    if let Some(job) = bystander {
+    if let Some(job) = unrelated {
         let job = sandbox.job(&job.id()).run();
-        check::that(COLLATERAL, !job.is_finished(), "it still runs", &job);
+        check::that(UNRELATED_ENDS, !job.is_finished(), "it still runs", &job);
         sandbox.destroy_job(&job.id()).switch("force").run();
         end_of(sandbox, &job);
     }
 }
 
-/// A job that is killed by force cannot hold out.
+/// `job destroy` ends a job and its children. With `--force`, even one that ignores SIGTERM.
 fn is_destroyed(step: &Step) -> Job {
     let sandbox = step.sandbox();
     let heartbeat = Heartbeat::new(sandbox, &step.path("destroyed"));
     let force = draw::boolean(0.5);
-    let stubborn = if force { "trap '' TERM; " } else { "" };
-    let job = start(
-        sandbox,
-        &format!("{stubborn}echo early; {} wait", heartbeat.start()),
-    );
+    let ignore_term = if force { "trap '' TERM; " } else { "" };
+    let script = format!("{ignore_term}echo early; {} wait", heartbeat.start());
+    let job = start(sandbox, &script);
     check::that(
         NEVER_STARTS,
         heartbeat.has_started(),
@@ -219,12 +206,8 @@ fn is_destroyed(step: &Step) -> Job {
         "`cancelled`, or a failure",
         &job,
     );
-    if job
-        .fields()
-        .get::<Option<String>>("stdoutStreamUrl")
-        .is_some()
-    {
-        // A shell may add a word on what killed its child.
+    if stream_url(&job, "stdout").is_some() {
+        // Only the first line is compared, since the shell may add one about its killed child.
         let kept = |logs: &Vec<String>| logs.first().is_some_and(|line| line == "early");
         let logs = poll(LAG, || sandbox.job_logs(&job.id()).run(), kept);
         check::that(

@@ -1,11 +1,11 @@
 //! Execution: `exec`, `run` and jobs.
 
 mod basic;
+mod hangs;
 mod jobs;
-mod journal;
 mod one_shot;
 mod results;
-mod shapes;
+mod run_log;
 mod timing;
 
 use fuzz_host_checks::selection::{broad, core, narrow, slow};
@@ -29,19 +29,19 @@ fuzz_host_sdk::plugin! {
         narrow("A13", "Echoes drawn argument vectors", results::drawn_arguments),
         narrow("A14", "Prints output of drawn shapes and sizes, many times", results::drawn_output),
         narrow("A15", "Exits with many drawn codes", results::drawn_exit_codes),
-        narrow("A16", "Runs commands that tend to hang", shapes::all),
+        narrow("A16", "Runs commands that tend to hang", hangs::all),
         narrow("A17", "Lets a time-out expire on a shell with a grandchild", timing::expires),
         narrow("A18", "Runs jobs to their end, and destroys one", jobs::all),
         narrow("A19", "Runs commands in one-shot sandboxes", one_shot::all).needs(&[Create]),
         slow("A20", "Waits for a quiet and a chatty command of over a minute", timing::past_a_minute),
         slow("A21", "Waits for a quiet command of over five minutes", timing::past_five_minutes),
-        slow("A22", "Runs a command past its sandbox's memory limit", shapes::out_of_memory).needs(&[Create]),
+        slow("A22", "Runs a command past its sandbox's memory limit", hangs::out_of_memory).needs(&[Create]),
     ],
 }
 
 fn awkward(step: &Step) {
-    draw::part(|| shapes::all(step));
-    jobs::spares_a_bystander(step, || {
+    draw::part(|| hangs::all(step));
+    jobs::beside_another_job(step, || {
         draw::part(|| timing::expires(step));
         draw::part(|| timing::lasts(step));
         draw::part(|| jobs::all(step));

@@ -2,22 +2,23 @@
 
 use fuzz_host_checks::{command, lifecycle};
 use fuzz_host_sdk::generate::{self, Printout};
-use fuzz_host_sdk::{Entry, Fault, Kind, Step, check, draw, org};
+use fuzz_host_sdk::{Entry, Failure, Kind, Step, check, draw, org};
 
 use crate::timing::{self, OVERSLEEP};
 
-const WRONG_EXIT_CODE: Fault = Fault::new(Kind::WrongExitCode, "`run` reports the wrong exit code");
-const WRONG_OUTPUT: Fault = Fault::new(
+const WRONG_EXIT_CODE: Failure =
+    Failure::new(Kind::WrongExitCode, "`run` reports the wrong exit code");
+const WRONG_OUTPUT: Failure = Failure::new(
     Kind::CorruptData,
     "the output of `run` is incomplete or altered",
 );
-const WRONG_INPUT: Fault = Fault::new(
+const WRONG_INPUT: Failure = Failure::new(
     Kind::SilentFailure,
     "`run` loses or changes an argument, a variable or a file",
 );
-const FALSE_SUCCESS: Fault =
-    Fault::new(Kind::WrongExitCode, "`run` exits with 0 after its time-out");
-const NOT_ENFORCED: Fault = Fault::new(Kind::SilentFailure, "`run` outlives its time-out");
+const FALSE_SUCCESS: Failure =
+    Failure::new(Kind::WrongExitCode, "`run` exits with 0 after its time-out");
+const NOT_ENFORCED: Failure = Failure::new(Kind::SilentFailure, "`run` outlives its time-out");
 
 pub fn all(step: &Step) {
     draw::part(|| finishes(step));
@@ -74,7 +75,7 @@ pub fn takes_hard_input() {
         .with("env", format!("VALUE={value}"));
     let (_, output) = call.attach("attached", &Entry::file(content.clone())).run();
     check::equal(WRONG_EXIT_CODE, Some(0), output.exit_code());
-    let words = format!("{}\0", [vec![value], arguments].concat().join("\0"));
+    let words = command::nul_terminated(&[vec![value], arguments].concat());
     check::same_bytes(
         WRONG_INPUT,
         [words.into_bytes(), content].concat(),
@@ -83,7 +84,7 @@ pub fn takes_hard_input() {
 }
 
 pub fn expires() {
-    // A refusal that says so is as good as a reply.
+    // The service may report the time-out as an error instead of a reply.
     let call = org::run(["sh", "-c", OVERSLEEP]).with("timeout", "1s");
     if let Some((sandbox, output)) = fuzz_host_checks::errors::may_refuse(call, "") {
         timing::was_cut_off(&output, NOT_ENFORCED, FALSE_SUCCESS);

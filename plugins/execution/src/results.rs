@@ -4,15 +4,15 @@ use fuzz_host_checks::command::{self, UNCUT_BYTES};
 use fuzz_host_checks::{errors, executions, listing};
 use fuzz_host_sdk::generate::{self, Printout};
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Fault, Kind, Step, check, draw};
+use fuzz_host_sdk::{Failure, Kind, Step, check, draw};
 
-use crate::journal::Journal;
+use crate::run_log::RunLog;
 
-const FALSE_SUCCESS: Fault = Fault::new(
+const FALSE_SUCCESS: Failure = Failure::new(
     Kind::WrongExitCode,
     "a command that cannot start is reported as a success",
 );
-const SIGNAL_IGNORED: Fault = Fault::new(
+const SIGNAL_IGNORED: Failure = Failure::new(
     Kind::WrongExitCode,
     "a command that a signal kills is reported as a success",
 );
@@ -33,23 +33,23 @@ const FRAGILE: [(&str, &str); 4] = [
 ];
 
 pub fn all(step: &Step) {
-    let mut journal = Journal::new(step);
+    let mut run_log = RunLog::new(step);
     draw::part(|| arguments(step));
-    draw::part(|| short_output(step, &mut journal));
-    draw::part(|| long_output(step, &mut journal));
+    draw::part(|| short_output(step, &mut run_log));
+    draw::part(|| long_output(step, &mut run_log));
     draw::part(|| {
         let codes = [
             draw::integer(2..=125) as u8,
             draw::integer(128..=254) as u8,
-            // What a shell gives of itself, and what `timeout`, Docker and a kill do.
+            // Codes with a meaning to a shell, then to `timeout` or Docker, or after a signal.
             draw::pick(&[126, 127, 255]),
             draw::pick(&[124, 125, 137, 143]),
             generate::exit_code(),
         ];
-        exit_codes(step, &mut journal, &codes);
+        exit_codes(step, &mut run_log, &codes);
     });
     draw::part(|| cannot_finish(step));
-    journal.check();
+    run_log.check();
 }
 
 pub fn drawn_arguments(step: &Step) {
@@ -57,26 +57,24 @@ pub fn drawn_arguments(step: &Step) {
 }
 
 pub fn drawn_output(step: &Step) {
-    let mut journal = Journal::new(step);
-    draw::list(1..=20, || print(&mut journal, &generate::printout(1 << 18)));
-    journal.check();
+    let mut run_log = RunLog::new(step);
+    draw::list(1..=20, || print(&mut run_log, &generate::printout(1 << 18)));
+    run_log.check();
 }
 
 pub fn drawn_exit_codes(step: &Step) {
-    let mut journal = Journal::new(step);
-    exit_codes(step, &mut journal, &draw::list(1..=20, generate::exit_code));
-    journal.check();
+    let mut run_log = RunLog::new(step);
+    exit_codes(step, &mut run_log, &draw::list(1..=20, generate::exit_code));
+    run_log.check();
 }
 
 fn echo(step: &Step, arguments: &[String]) {
-    command::arguments_are(
-        &step.sandbox().exec(command::echoing(arguments)).run(),
-        arguments,
-    );
+    let output = step.sandbox().exec(command::echoing(arguments)).run();
+    command::arguments_are(&output, arguments);
 }
 
-fn print(journal: &mut Journal, printout: &Printout) {
-    command::prints(&journal.run(printout.script()), printout.text());
+fn print(run_log: &mut RunLog, printout: &Printout) {
+    command::prints(&run_log.run(printout.script()), printout.text());
 }
 
 fn arguments(step: &Step) {
@@ -90,51 +88,41 @@ fn arguments(step: &Step) {
     });
 }
 
-fn short_output(step: &Step, journal: &mut Journal) {
+fn short_output(step: &Step, run_log: &mut RunLog) {
     for (format, text) in FRAGILE {
-        draw::part(|| command::prints(&journal.run(&format!("printf '{format}'")), text));
+        draw::part(|| command::prints(&run_log.run(&format!("printf '{format}'")), text));
     }
     draw::part(|| {
         let (formats, texts): (String, String) = FRAGILE.into_iter().unzip();
-        let output = journal.run(&format!("printf '{formats}' >&2"));
+        let output = run_log.run(&format!("printf '{formats}' >&2"));
         command::exits(&output, 0);
         command::streams_are(&output, "", &texts);
     });
-    draw::part(|| command::prints_unicode(step, &journal.run("echo é日本語😀"), "é日本語😀\n"));
+    draw::part(|| command::prints_unicode(step, &run_log.run("echo é日本語😀"), "é日本語😀\n"));
     draw::part(|| {
         let trickle = "printf a; sleep 0.15; printf b; printf X >&2; sleep 0.15; printf 'c\\nd\\n'; printf Y >&2";
-        let output = journal.run(trickle);
+        let output = run_log.run(trickle);
         command::exits(&output, 0);
         command::streams_are(&output, "abc\nd\n", "XY");
     });
 }
 
-fn long_output(step: &Step, journal: &mut Journal) {
-    draw::part(|| print(journal, &Printout::new(UNCUT_BYTES, "\n", "\n")));
+fn long_output(step: &Step, run_log: &mut RunLog) {
+    draw::part(|| print(run_log, &Printout::new(UNCUT_BYTES, "\n", "\n")));
     for boundaries in [[1_024, 4_096, 8_192], [16_384, 32_768, 65_536]] {
         draw::part(|| {
-            print(
-                journal,
-                &generate::printout_of(generate::size_near(draw::pick(&boundaries))),
-            )
+            let size = generate::size_near(draw::pick(&boundaries));
+            print(run_log, &generate::printout_of(size))
         });
     }
     draw::part(|| {
-        print(
-            journal,
-            &Printout::new(draw::size(66_000..=140_000), " on one line ", "\n"),
-        )
+        let size = draw::size(66_000..=140_000);
+        print(run_log, &Printout::new(size, " on one line ", "\n"))
     });
     draw::part(|| {
         let size = draw::weighted(&[(1, 1 << 18), (3, 1 << 20)]) + draw::size(1_000..=50_000);
-        print(
-            journal,
-            &Printout::new(
-                size,
-                " is one of very many lines, each of which must arrive\n",
-                "end\n",
-            ),
-        );
+        let separator = " is one of very many lines, each of which must arrive\n";
+        print(run_log, &Printout::new(size, separator, "end\n"));
     });
     draw::part(|| {
         let printout = Printout::new(
@@ -142,21 +130,19 @@ fn long_output(step: &Step, journal: &mut Journal) {
             "é日本語😀😀日本語😀😀\n",
             "\n",
         );
-        command::prints_unicode(step, &journal.run(printout.script()), printout.text());
+        command::prints_unicode(step, &run_log.run(printout.script()), printout.text());
     });
     draw::part(|| {
-        let (printout, code) = (
-            generate::printout_of(draw::size(66_000..=140_000)),
-            generate::exit_code(),
-        );
-        let output = journal.run(&format!("{}; exit {code}", printout.script()));
+        let printout = generate::printout_of(draw::size(66_000..=140_000));
+        let code = generate::exit_code();
+        let output = run_log.run(&format!("{}; exit {code}", printout.script()));
         command::exits(&output, code);
         command::stdout_is(&output, printout.text());
     });
     draw::part(|| {
-        // More than a pipe holds, and first, so a service that reads stdout alone gets stuck.
+        // Overfill the stderr pipe first, so that a service that reads only stdout gets stuck.
         let (size, text) = (draw::size(66_000..=90_000), generate::word());
-        let output = journal.run(&format!(
+        let output = run_log.run(&format!(
             "head -c {size} /dev/zero | tr '\\0' E >&2; echo {text}"
         ));
         command::exits(&output, 0);
@@ -165,10 +151,10 @@ fn long_output(step: &Step, journal: &mut Journal) {
 }
 
 /// Each code is in the reply, the CLI's status and the records, and the output is kept with it.
-fn exit_codes(step: &Step, journal: &mut Journal, codes: &[u8]) {
+fn exit_codes(step: &Step, run_log: &mut RunLog, codes: &[u8]) {
     let run = |&code: &u8| {
         draw::part(|| {
-            let output = journal.run(&format!("echo out; printf ERR >&2; exit {code}"));
+            let output = run_log.run(&format!("echo out; printf ERR >&2; exit {code}"));
             command::exits_everywhere(step, &output, code);
             command::streams_are(&output, "out\n", "ERR");
             output
@@ -183,36 +169,24 @@ fn exit_codes(step: &Step, journal: &mut Journal, codes: &[u8]) {
     }
 }
 
-/// Which code these get is the service's choice, but it is not success.
+/// A command that cannot start, or is killed, must fail. The service may choose the exit code.
 fn cannot_finish(step: &Step) {
-    let failed = |output: &Output| match output.exit_code() {
-        Some(code) => code != 0,
-        None => output.is_finished() && output.status().as_deref() != Some("completed"),
-    };
     for program in [&format!("no-such-{}", generate::word()), "/etc/passwd"] {
         draw::part(|| {
             let output = errors::may_refuse(step.sandbox().exec([program]), "");
-            check::that(
-                FALSE_SUCCESS,
-                output.as_ref().is_none_or(failed),
-                "an error or a non-zero code",
-                output,
-            );
+            let failed = output.as_ref().is_none_or(Output::has_failed);
+            check::that(FALSE_SUCCESS, failed, "an error or a non-zero code", output);
         });
     }
     draw::part(|| {
-        let output = step
-            .sandbox()
-            .shell(&format!(
-                "kill -{} $$; echo immune",
-                draw::pick(&["KILL", "TERM"])
-            ))
-            .run();
-        // The first process of a container ignores its own signals.
-        let immune = output.stdout().contains("immune");
+        let signal = draw::pick(&["KILL", "TERM"]);
+        let script = format!("kill -{signal} $$; echo immune");
+        let output = step.sandbox().shell(&script).run();
+        // A shell that is a container's first process survives signals that it sends to itself.
+        let holds = output.stdout().contains("immune") || output.has_failed();
         check::that(
             SIGNAL_IGNORED,
-            immune || failed(&output),
+            holds,
             "a failure or a non-zero code",
             output,
         );

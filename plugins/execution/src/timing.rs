@@ -6,32 +6,32 @@ use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::{command, executions};
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::{Execution, Output};
-use fuzz_host_sdk::{Fault, Kind, Step, advice, check, draw, org, poll};
+use fuzz_host_sdk::{Failure, Kind, Step, advice, check, draw, org, poll};
 
-/// Twenty times the time-out that is meant to cut it off.
+/// Runs about twenty times as long as the time-out that should stop it.
 pub const OVERSLEEP: &str = "sleep 20; echo late";
 const CHATTY_OVERSLEEP: &str = "for i in $(seq 100); do echo $i; sleep 0.2; done; echo late";
 const FAR_TOO_LATE: Duration = Duration::from_secs(45);
 
-const NOT_ENFORCED: Fault = Fault::new(Kind::SilentFailure, "a command outlives its time-out");
-const FALSE_SUCCESS: Fault = Fault::new(
+const NOT_ENFORCED: Failure = Failure::new(Kind::SilentFailure, "a command outlives its time-out");
+const FALSE_SUCCESS: Failure = Failure::new(
     Kind::WrongExitCode,
     "a command that timed out is reported as a success",
 );
-const EARLY_OUTPUT_LOST: Fault = Fault::new(
+const EARLY_OUTPUT_LOST: Failure = Failure::new(
     Kind::CorruptData,
     "a time-out loses what the command had printed",
 );
-const ORPHAN: Fault = Fault::new(
+const ORPHAN: Failure = Failure::new(
     Kind::InconsistentState,
     "a time-out leaves the command's children running",
 );
 
 pub fn expires(step: &Step) {
     let heartbeat = Heartbeat::new(step.sandbox(), &step.path("timed-out"));
-    let stubborn = draw::pick(&["", "trap '' TERM; "]);
+    let ignore_term = draw::pick(&["", "trap '' TERM; "]);
     let oversleep = draw::pick(&[OVERSLEEP, CHATTY_OVERSLEEP]);
-    let script = format!("{stubborn}echo early; {} {oversleep}", heartbeat.start());
+    let script = format!("{ignore_term}echo early; {} {oversleep}", heartbeat.start());
     let output = step
         .sandbox()
         .shell(&script)
@@ -64,8 +64,8 @@ pub fn expires(step: &Step) {
     executions::recorded(&output);
 }
 
-/// For a command that ends in [`OVERSLEEP`].
-pub fn was_cut_off(output: &Output, not_enforced: Fault, false_success: Fault) {
+/// The time-out stopped a command that ends in [`OVERSLEEP`], and it is not reported as a success.
+pub fn was_cut_off(output: &Output, not_enforced: Failure, false_success: Failure) {
     check::that(
         command::UNFINISHED,
         output.is_finished(),
@@ -90,8 +90,8 @@ pub fn was_cut_off(output: &Output, not_enforced: Fault, false_success: Fault) {
     );
 }
 
-/// A command that is quiet for a few seconds is waited for, under a time-out in any unit or none.
-/// The time-out of the command before it runs out meanwhile, and is not its own.
+/// A command that is silent for a few seconds runs to its end, with a time-out in any unit or none.
+/// An earlier command's time-out expires meanwhile, to catch a timer that was not cancelled.
 pub fn lasts(step: &Step) {
     draw::part(|| {
         step.sandbox()
@@ -120,7 +120,7 @@ pub fn past_a_minute(step: &Step) {
 }
 
 pub fn past_five_minutes(step: &Step) {
-    // The CLI waits five minutes and no longer, so from then on the record has to tell.
+    // The CLI stops waiting after five minutes. After that, only the record has the result.
     const CLIENT_PATIENCE: Duration = Duration::from_secs(295);
     let marker = quote(&step.path("marker"));
     let output = step

@@ -1,13 +1,13 @@
 //! Whole trees, as archives and by recursive copy.
 
 use fuzz_host_checks::change::{Change, varied_tree};
-use fuzz_host_checks::{Format, Mirror};
+use fuzz_host_checks::{Format, SandboxModel};
 use fuzz_host_sdk::{Entry, Step, Tree, draw, generate};
 
 pub fn all(step: &Step) {
-    let mut mirror = Mirror::new(step);
+    let mut model = SandboxModel::new(step);
     let mut tree = varied_tree();
-    // Past the 100 bytes that the oldest tar header holds.
+    // A path longer than the 100 bytes that a classic tar header holds.
     tree.extend(draw::part(|| {
         (format!("{0}/{0}", "long".repeat(30)), Entry::file("far"))
     }));
@@ -17,105 +17,96 @@ pub fn all(step: &Step) {
             .filter(|name| name.len() < 20)
             .map(|name| (format!("odd/{name}"), Entry::file("odd"))),
     );
-    draw::part(|| downloads(step, &mut mirror, &tree));
+    draw::part(|| downloads(step, &mut model, &tree));
     tree.extend(draw::part(|| {
-        (
-            "big",
-            Entry::file(generate::content_of(draw::size(66_000..=300_000))),
-        )
+        let content = generate::content_of(draw::size(66_000..=300_000));
+        ("big", Entry::file(content))
     }));
     for format in Format::ALL {
-        draw::part(|| uploads(&mut mirror, &tree, format));
+        draw::part(|| uploads(&mut model, &tree, format));
     }
-    draw::part(|| many_entries(&mut mirror));
+    draw::part(|| many_entries(&mut model));
     draw::part(|| {
-        mirror.add_oddities();
-        mirror.download_oddities(draw::pick(&["tar.gz", "zip"]));
-        mirror.remove_oddities();
+        model.add_unusual_files();
+        model.download_unusual_files(draw::pick(&["tar.gz", "zip"]));
+        model.remove_unusual_files();
     });
-    draw::part(|| deep(&mut mirror));
-    draw::part(|| mirror.check_long_listing(draw::weighted(&[(1, 60), (3, 270), (2, 1_030)])));
+    draw::part(|| deep(&mut model));
+    draw::part(|| model.check_long_listing(draw::weighted(&[(1, 60), (3, 270), (2, 1_030)])));
 }
 
 pub fn drawn(step: &Step) {
-    let mut mirror = Mirror::new(step);
-    mirror.upload_tree("tree", &generate::tree(1..=12), draw::pick(&Format::ALL));
-    mirror.check_tree_download("tree", draw::pick(downloadable(step)));
+    let mut model = SandboxModel::new(step);
+    model.upload_tree("tree", &generate::tree(1..=12), draw::pick(&Format::ALL));
+    model.check_tree_download("tree", draw::pick(downloadable(step)));
 }
 
-/// CLI 1.x copies a tree out by reading what `find` prints, which loses odd names.
+/// Leaves out `fs cp --recursive` for a CLI that parses what `find` prints, and so loses odd names.
 fn downloadable(step: &Step) -> &'static [Format] {
-    if step
-        .cli_version()
-        .is_some_and(|version| version.starts_with("1."))
-    {
-        &Format::ALL[..2]
+    if step.cli_has_quirk("unsafe-tree-download") {
+        &Format::ARCHIVES
     } else {
         &Format::ALL
     }
 }
 
-fn downloads(step: &Step, mirror: &mut Mirror, tree: &Tree) {
+fn downloads(step: &Step, model: &mut SandboxModel, tree: &Tree) {
     let folder = generate::name();
     let inside: Tree = tree
         .iter()
         .map(|(path, entry)| (format!("{folder}/{path}"), entry.clone()))
         .collect();
-    let mut changes = Change::planting(&inside);
-    changes.push(Change::Put(
-        format!("{folder}-beside"),
-        Entry::file("not in the download"),
-    ));
+    let mut changes = Change::creating(&inside);
+    let beside = format!("{folder}-beside");
+    changes.push(Change::file(&beside, "not in the download"));
     changes.extend(draw::part(|| {
-        Change::Fill(
-            format!("{folder}/big"),
-            generate::printout_of(draw::size(66_000..=300_000)),
-        )
+        let printout = generate::printout_of(draw::size(66_000..=300_000));
+        Change::Fill(format!("{folder}/big"), printout)
     }));
-    mirror.change(changes);
+    model.change(changes);
     for &format in downloadable(step) {
-        draw::part(|| mirror.check_tree_download(&folder, format));
+        draw::part(|| model.check_tree_download(&folder, format));
     }
-    mirror.remove(&folder);
-    mirror.check();
+    model.remove(&folder);
+    model.check();
 }
 
 /// Into an empty folder, and then over it: what is in both is replaced, and the rest stays.
-fn uploads(mirror: &mut Mirror, tree: &Tree, format: Format) {
+fn uploads(model: &mut SandboxModel, tree: &Tree, format: Format) {
     let folder = generate::name();
-    mirror.upload_tree(&folder, tree, format);
+    model.upload_tree(&folder, tree, format);
     draw::maybe(0.6, || {
         let update =
             Tree::from_iter([("plain", Entry::file("1")), ("app/added", Entry::file("2"))]);
-        mirror.upload_tree(&folder, &update, format);
+        model.upload_tree(&folder, &update, format);
     });
-    if mirror.tree().get(&folder).is_some() {
-        mirror.remove(&folder);
-        mirror.check();
+    if model.tree().get(&folder).is_some() {
+        model.remove(&folder);
+        model.check();
     }
 }
 
-/// As many as a listing from inside can show within the least output limit.
-fn many_entries(mirror: &mut Mirror) {
+/// Over 100 files, yet few enough that listing them from inside fits the lowest output limit.
+fn many_entries(model: &mut SandboxModel) {
     let file = |number: usize| (number.to_string(), Entry::file(number.to_string()));
     let tree: Tree = (0..draw::size(101..=140)).map(file).collect();
-    mirror.upload_tree("m", &tree, draw::pick(&Format::ALL));
-    mirror.check_tree_download("m", draw::pick(&Format::ALL[..2]));
-    mirror.remove("m");
+    model.upload_tree("m", &tree, draw::pick(&Format::ALL));
+    model.check_tree_download("m", draw::pick(&Format::ARCHIVES));
+    model.remove("m");
 }
 
-fn deep(mirror: &mut Mirror) {
+fn deep(model: &mut SandboxModel) {
     let folders = vec!["down"; draw::weighted(&[(1, 3), (2, 12), (4, 34)])].join("/");
     let path = format!("{folders}/{}", generate::name());
-    mirror.make_folder(&folders);
-    mirror.check();
-    mirror.upload(&path, &generate::content(100));
-    mirror.check_download(&path);
-    mirror.try_upload(
+    model.make_folder(&folders);
+    model.check();
+    model.upload(&path, &generate::content(100));
+    model.check_download(&path);
+    model.try_upload(
         &format!("made/on/the/way/{}", generate::name()),
         b"with its folders",
     );
-    mirror.check();
-    mirror.remove("down");
-    mirror.check();
+    model.check();
+    model.remove("down");
+    model.check();
 }

@@ -1,40 +1,36 @@
 //! The core checks of a sandbox's state and of the org's listings.
 
 use fuzz_host_checks::change::Change;
-use fuzz_host_checks::{Mirror, command, executions, lifecycle, listing};
+use fuzz_host_checks::{SandboxModel, command, executions, lifecycle, listing};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Entry, Fault, Kind, Step, check, generate, org};
+use fuzz_host_sdk::{Failure, Kind, Step, check, generate, org};
 
-pub const WRONG_DETAILS: Fault = Fault::new(
+pub const WRONG_DETAILS: Failure = Failure::new(
     Kind::InconsistentState,
     "`get` gives the wrong name or runtime",
 );
-const NO_DETAILS: Fault = Fault::new(
+const NO_DETAILS: Failure = Failure::new(
     Kind::MalformedReply,
     "`get` gives an empty region or time of creation",
 );
-const BAD_FIGURE: Fault = Fault::new(Kind::InconsistentState, "`stats` gives a negative figure");
-const NO_RUNTIME: Fault = Fault::new(
+const BAD_FIGURE: Failure =
+    Failure::new(Kind::InconsistentState, "`stats` gives a negative figure");
+const NO_RUNTIME: Failure = Failure::new(
     Kind::InconsistentState,
     "`runtime list` has no usable runtime",
 );
 
 pub fn pause_and_resume(step: &Step) {
-    let mut mirror = Mirror::new(step);
-    mirror.change([Change::Put(
-        generate::name(),
-        Entry::file(generate::content(200)),
-    )]);
-    mirror.pause();
-    mirror.resume();
-    mirror.check();
+    let mut model = SandboxModel::new(step);
+    model.change([Change::file(&generate::name(), generate::content(200))]);
+    model.check_pause_and_resume();
 }
 
 pub fn get(step: &Step) {
     let info = lifecycle::reaches(step.sandbox(), Phase::Ready, "create");
     check::equal(WRONG_DETAILS, step.sandbox().name(), info.name());
     check::equal(WRONG_DETAILS, step.runtime(), info.runtime());
-    // The region travels only in the host's name, so behind another URL it may be any.
+    // A client picks the region by host name, so with a custom URL `get` may show any region.
     check::that(
         NO_DETAILS,
         !info.region().is_empty() && !info.created_at().is_empty(),

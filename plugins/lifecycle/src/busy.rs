@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use fuzz_host_checks::heartbeat::Heartbeat;
-use fuzz_host_checks::{Mirror, command, errors, jobs, lifecycle};
+use fuzz_host_checks::{SandboxModel, command, errors, jobs, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Fault, Kind, Step, check, draw, poll};
+use fuzz_host_sdk::{Failure, Kind, Step, check, draw, poll};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
-const FROZEN: Fault = Fault::new(
+const FROZEN: Failure = Failure::new(
     Kind::InconsistentState,
     "a job is said to run after pause and resume, and does not",
 );
-const REPEATED: Fault = Fault::new(
+const REPEATED: Failure = Failure::new(
     Kind::InconsistentState,
     "a job runs twice across pause and resume",
 );
@@ -25,31 +25,31 @@ enum Waker {
     Job,
 }
 
-/// A job may be a reason to refuse a checkpoint or a pause, and a pause may end it. But nothing
-/// hangs, is lost or runs twice. The job may still run when the sandbox is deleted.
-pub fn with_jobs(step: &Step, mirror: &mut Mirror) {
-    let sandbox = mirror.sandbox().clone();
+/// With a job running, the service may refuse a checkpoint or a pause, and a pause may end the job.
+/// But nothing may hang, be lost or run twice. The job is left running, for the delete to meet.
+pub fn with_jobs(step: &Step, model: &mut SandboxModel) {
+    let sandbox = model.sandbox().clone();
     let heartbeat = Heartbeat::new(&sandbox, &format!("{}-beats", step.folder_path()));
     let running = jobs::start(&sandbox, &format!("{} wait", heartbeat.start()));
     let runs = format!("{}-job-runs", step.folder_path());
-    let sign = format!("echo >> {runs}");
-    jobs::end_of(&sandbox, &jobs::start(&sandbox, &sign));
+    let count_run = format!("echo >> {runs}");
+    jobs::end_of(&sandbox, &jobs::start(&sandbox, &count_run));
 
-    mirror.try_checkpoint(&step.name("busy"));
+    model.try_checkpoint(&step.name("busy"));
     let mut started = 1;
     if errors::may_refuse(sandbox.pause(), "").is_some() {
         lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
         match draw::weighted(&[(2, Waker::Resume), (1, Waker::Exec), (1, Waker::Job)]) {
-            Waker::Resume => mirror.resume(),
-            Waker::Exec => mirror.wake(),
+            Waker::Resume => model.resume(),
+            Waker::Exec => model.wake(),
             Waker::Job => {
-                let job = errors::may_refuse(sandbox.start_job(["sh", "-c", &sign]), "");
-                mirror.resume_if_paused();
+                let job = errors::may_refuse(sandbox.start_job(["sh", "-c", &count_run]), "");
+                model.resume_if_paused();
                 started += job.map(|job| jobs::end_of(&sandbox, &job)).iter().count();
             }
         }
     }
-    mirror.check();
+    model.check();
 
     let is_truthful = || heartbeat.beats() || sandbox.job(&running.id()).run().is_finished();
     let truthful = poll(PATIENCE, is_truthful, |holds| *holds);

@@ -3,32 +3,32 @@
 use std::time::Duration;
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{Mirror, errors, lifecycle, listing};
+use fuzz_host_checks::{SandboxModel, errors, lifecycle, listing};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, org, sleep};
+use fuzz_host_sdk::{Failure, Kind, Sandbox, Step, check, draw, org, sleep};
 
-const FALSE_SUCCESS: Fault = Fault::new(
+const FALSE_SUCCESS: Failure = Failure::new(
     Kind::WrongExitCode,
     "a command whose sandbox is deleted is reported as a success",
 );
-const HALF_FORGOTTEN: Fault = Fault::new(
+const EVENTS_GONE: Failure = Failure::new(
     Kind::InconsistentState,
     "`events` fails on an ended sandbox that `get` describes",
 );
-const WEDGED: Fault = Fault::new(
+const SILENT_FAILURE: Failure = Failure::new(
     Kind::Unresponsive,
     "commands fail without a word once the home folder is removed",
 );
 
-/// Ends the mirror's sandbox in a drawn way.
-pub fn any(mirror: &mut Mirror) {
-    let sandbox = mirror.sandbox().clone();
+/// Deletes the sandbox in a drawn state: without its home folder, paused or busy.
+pub fn any(model: &mut SandboxModel) {
+    let sandbox = model.sandbox().clone();
     match draw::size(0..=2) {
         0 => without_its_home(&sandbox),
         1 => {
-            mirror.pause();
+            model.pause();
             if errors::may_refuse(sandbox.delete(), "").is_none() {
-                mirror.resume_if_paused();
+                model.resume_if_paused();
                 sandbox.delete().run();
             }
         }
@@ -68,7 +68,7 @@ fn without_its_home(sandbox: &Sandbox) {
                     .get::<Option<String>>("error")
             };
             check::that(
-                WEDGED,
+                SILENT_FAILURE,
                 !output.combined().is_empty() || reason().is_some_and(|it| !it.is_empty()),
                 "it runs, or says why not",
                 output,
@@ -78,7 +78,7 @@ fn without_its_home(sandbox: &Sandbox) {
     sandbox.delete().run();
 }
 
-/// The command's call comes back, whichever of the two gets there first.
+/// Deletes during a command, whose call must return, and not as a success if it was cut off.
 fn while_busy(sandbox: &Sandbox) {
     let running = sandbox.shell("sleep 20; echo finished").start_attempt();
     sleep(Duration::from_millis(500));
@@ -103,12 +103,12 @@ fn while_busy(sandbox: &Sandbox) {
     }
 }
 
-/// The host's own probe tries `exec`. These are the other ways back in.
+/// A deleted sandbox refuses further calls. The host itself tries `exec` after each run.
 fn stays_deleted(sandbox: &Sandbox) {
     const DELETED: &str = "a deleted sandbox";
     draw::part(|| errors::refuses(sandbox.list(HOME), DELETED, ""));
     draw::part(|| errors::refuses(sandbox.set_env([("LATE", "1")]), DELETED, ""));
-    // A service may forget an ended sandbox, but not in one command alone.
+    // A service may forget an ended sandbox, but if `get` still knows it, `events` must too.
     draw::part(|| {
         if let Some(refusal) = sandbox
             .events()
@@ -117,7 +117,7 @@ fn stays_deleted(sandbox: &Sandbox) {
             .filter(|_| sandbox.get().attempt().is_ok())
         {
             check::fail(
-                HALF_FORGOTTEN,
+                EVENTS_GONE,
                 "its events, since `get` still has it",
                 refusal.message(),
             );

@@ -1,73 +1,71 @@
 //! A sandbox through every state, with all that it holds compared after each.
 
-use fuzz_host_checks::change::{Change, Sort, varied_tree};
+use fuzz_host_checks::change::{Change, ChangeKind, varied_tree};
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_checks::{Mirror, errors, executions};
+use fuzz_host_checks::{SandboxModel, errors, executions};
 use fuzz_host_sdk::records::{Event, ListedSandbox, Phase};
-use fuzz_host_sdk::{Fault, Kind, Sandbox, Step, check, draw, generate, org, poll};
+use fuzz_host_sdk::{Failure, Kind, Sandbox, Step, check, draw, generate, org, poll};
 
 use crate::options::Options;
 use crate::{busy, ending};
 
 const RESUME: &str = "pause and resume";
 
-const FOREIGN_CHECKPOINT: Fault = Fault::new(
+const FOREIGN_CHECKPOINT: Failure = Failure::new(
     Kind::InconsistentState,
     "`checkpoint list` shows another sandbox's checkpoint",
 );
-const NO_EVENTS: Fault = Fault::new(
+const NO_EVENTS: Failure = Failure::new(
     Kind::InconsistentState,
     "`events` has no history of a sandbox",
 );
-const WRONG_EVENTS: Fault = Fault::new(
+const WRONG_EVENTS: Failure = Failure::new(
     Kind::InconsistentState,
     "`events` repeats an event, or shows another sandbox's",
 );
-const NOT_REVERSED: Fault = Fault::new(
+const NOT_REVERSED: Failure = Failure::new(
     Kind::InconsistentState,
     "`events` is not in the order asked for",
 );
 
 pub fn whole(step: &Step) {
     let options = Options::draw(step, 0.9);
-    let mut mirror = options.create(step);
-    let sandbox = mirror.sandbox().clone();
+    let mut model = options.create(step);
+    let sandbox = model.sandbox().clone();
     draw::part(|| listed(&sandbox));
     draw::part(|| {
-        mirror.upload("first", &generate::content(1_000));
-        mirror.check();
-        mirror.set(&step.name("EARLY"), &generate::word());
-        mirror.change(Change::planting(&varied_tree()));
-        mirror.add_oddities();
-        mirror.checkpoint(&step.name("early"));
+        model.upload("first", &generate::content(1_000));
+        model.check();
+        model.set(&step.name("EARLY"), &generate::word());
+        model.change(Change::creating(&varied_tree()));
+        model.add_unusual_files();
+        model.checkpoint(&step.name("early"));
         draw::part(|| belongs_to_its_sandbox(step, &step.name("early")));
     });
-    draw::part(|| options.override_variables(&mut mirror));
+    draw::part(|| options.override_variables(&mut model));
     draw::part(|| {
-        if let Some(info) = mirror.pause() {
+        if let Some(info) = model.pause() {
             draw::part(|| listing::agrees(&sandbox, &info));
             draw::part(|| listing::filters(&sandbox, "idle"));
         }
-        mirror.resume();
-        mirror.check();
-        mirror.check_checkpoints(RESUME);
+        model.resume();
+        model.check();
+        model.check_checkpoints(RESUME);
         listing::agrees(&sandbox, &options.check(&sandbox, RESUME));
     });
-    draw::part(|| second_sleep(step, &mut mirror));
-    draw::part(|| calls_in_the_wrong_state(step, &mut mirror));
+    draw::part(|| second_pause(step, &mut model));
+    draw::part(|| calls_in_the_wrong_state(step, &mut model));
     draw::part(|| executions::listed(&sandbox, &[]));
     draw::part(|| history(&sandbox));
-    draw::part(|| busy::with_jobs(step, &mut mirror));
-    ending::any(&mut mirror);
+    draw::part(|| busy::with_jobs(step, &mut model));
+    ending::any(&mut model);
 }
 
 pub fn many_pauses(step: &Step) {
-    let mut mirror = Mirror::new(step);
+    let mut model = SandboxModel::new(step);
     draw::list(3..=14, || {
-        mirror.change(Sort::AddFile.draw(mirror.tree()));
-        mirror.pause();
-        mirror.resume();
-        mirror.check();
+        model.change(ChangeKind::AddFile.draw(model.tree()));
+        model.check_pause_and_resume();
     });
 }
 
@@ -106,32 +104,32 @@ fn belongs_to_its_sandbox(step: &Step, checkpoint: &str) {
     );
 }
 
-/// What was written after the first resume outlasts a second pause, which a command ends.
-fn second_sleep(step: &Step, mirror: &mut Mirror) {
-    mirror.change_everything();
-    mirror.set(&step.name("EARLY"), &generate::word());
-    mirror.upload("last", &generate::content(1_000));
-    mirror.check();
-    mirror.pause();
-    mirror.wake();
-    mirror.check();
-    draw::part(|| listing::shows(mirror.sandbox(), Phase::Ready));
+/// What was written after the first resume survives a second pause, which `exec` ends.
+fn second_pause(step: &Step, model: &mut SandboxModel) {
+    model.change_everything();
+    model.set(&step.name("EARLY"), &generate::word());
+    model.upload("last", &generate::content(1_000));
+    model.check();
+    model.pause();
+    model.wake();
+    model.check();
+    draw::part(|| listing::shows(model.sandbox(), Phase::Ready));
 }
 
 /// Each of these may be refused. One that is accepted takes effect, and none does harm.
-fn calls_in_the_wrong_state(step: &Step, mirror: &mut Mirror) {
-    mirror.make_folder("");
-    draw::part(|| errors::may_refuse(mirror.sandbox().resume(), ""));
-    mirror.pause();
-    draw::part(|| errors::may_refuse(mirror.sandbox().pause(), ""));
+fn calls_in_the_wrong_state(step: &Step, model: &mut SandboxModel) {
+    model.make_folder("");
+    draw::part(|| errors::may_refuse(model.sandbox().resume(), ""));
+    model.pause();
+    draw::part(|| errors::may_refuse(model.sandbox().pause(), ""));
     draw::maybe(0.7, || {
-        mirror.try_env(&[(step.name("ASLEEP"), generate::word())], &[])
+        model.try_env(&[(step.name("ASLEEP"), generate::word())], &[])
     });
-    draw::maybe(0.7, || mirror.try_upload("asleep", b"written while paused"));
-    draw::maybe(0.7, || mirror.try_checkpoint(&step.name("asleep")));
-    mirror.resume_if_paused();
-    mirror.check();
-    mirror.check_checkpoints(RESUME);
+    draw::maybe(0.7, || model.try_upload("asleep", b"written while paused"));
+    draw::maybe(0.7, || model.try_checkpoint(&step.name("asleep")));
+    model.resume_if_paused();
+    model.check();
+    model.check_checkpoints(RESUME);
 }
 
 fn history(sandbox: &Sandbox) {

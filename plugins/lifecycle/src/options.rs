@@ -1,12 +1,13 @@
 //! The options of `create`, each seen from inside or through `get`.
 
-use fuzz_host_checks::{Mirror, command, lifecycle};
+use fuzz_host_checks::{SandboxModel, command, lifecycle};
 use fuzz_host_sdk::records::{Phase, SandboxInfo};
-use fuzz_host_sdk::{Entry, Fault, Kind, Sandbox, Step, check, draw, generate, org};
+use fuzz_host_sdk::{Entry, Failure, Kind, Sandbox, Step, check, draw, generate, org};
 
 use crate::basic::WRONG_DETAILS;
 
-const WRONG_FILE: Fault = Fault::new(Kind::SilentFailure, "`create --file` is ignored or changed");
+const WRONG_FILE: Failure =
+    Failure::new(Kind::SilentFailure, "`create --file` is ignored or changed");
 
 /// What a sandbox is created with. Each is left out now and then.
 pub struct Options {
@@ -69,7 +70,7 @@ impl Options {
     }
 
     /// Creates the sandbox, and sees each option take effect.
-    pub fn create<'a>(&self, step: &'a Step) -> Mirror<'a> {
+    pub fn create<'a>(&self, step: &'a Step) -> SandboxModel<'a> {
         let call = org::create()
             .with_each("runtime", &self.runtime)
             .with_each("description", &self.description)
@@ -95,17 +96,17 @@ impl Options {
         let sandbox = lifecycle::create(call);
         self.check(&sandbox, "`create`");
         self.check_files(&sandbox);
-        let mut mirror = Mirror::of(step, sandbox);
-        mirror.created_with(&self.variables);
-        mirror.check();
-        mirror
+        let mut model = SandboxModel::of(step, sandbox);
+        model.created_with(&self.variables);
+        model.check();
+        model
     }
 
     fn check_files(&self, sandbox: &Sandbox) {
         if self.files.is_empty() {
             return;
         }
-        // The mark after each shows that an empty one exists.
+        // A `+` is printed after each file, so that an empty file differs from a missing one.
         let read =
             |(name, _): &(String, _)| format!("{{ {}; }} && printf +", command::cat_attached(name));
         let script = self.files.iter().map(read).collect::<Vec<_>>().join("; ");
@@ -122,21 +123,21 @@ impl Options {
     }
 
     /// Changes one variable that `create` gave, and deletes another. The service may refuse.
-    pub fn override_variables(&self, mirror: &mut Mirror) {
+    pub fn override_variables(&self, model: &mut SandboxModel) {
         if let [(changed, _), .., (deleted, _)] = &self.variables[..] {
-            mirror.try_env(
+            model.try_env(
                 &[(changed.clone(), generate::word())],
                 std::slice::from_ref(deleted),
             );
-            mirror.check();
+            model.check();
         }
     }
 
-    /// `get` shows the options, `after` this event.
+    /// `get` shows the options. `after` names the preceding event, for the label.
     pub fn check(&self, sandbox: &Sandbox, after: &str) -> SandboxInfo {
         let info = lifecycle::reaches(sandbox, Phase::Ready, "create");
         let lost = |option: &str| {
-            Fault::composed(
+            Failure::composed(
                 Kind::SilentFailure,
                 format!("a sandbox's {option} is not as given after {after}"),
             )
@@ -171,7 +172,7 @@ impl Options {
     }
 }
 
-/// In thousandths, since the service may write an amount in another unit.
+/// An amount such as `512Mi`, in thousandths, since the service may write it in another unit.
 fn quantity(text: &str) -> Option<u64> {
     let units = [
         ("m", 0.001),

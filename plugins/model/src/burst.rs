@@ -1,9 +1,9 @@
 //! Commands that change a sandbox's state, one straight after another.
 //!
-//! The walk looks after each move, and a look can mend what a move has wedged. Here no file or
-//! variable changes, so one look at the end is enough, and any two commands can be neighbours.
+//! The walk checks after each move, and that extra command can hide a bug that needs two operations
+//! in a row. Here no file or variable changes, so one check at the end is enough.
 
-use fuzz_host_checks::{Mirror, errors, jobs, lifecycle};
+use fuzz_host_checks::{SandboxModel, errors, jobs, lifecycle};
 use fuzz_host_sdk::records::Phase;
 use fuzz_host_sdk::{Sandbox, Step, draw};
 
@@ -28,23 +28,21 @@ const COMMANDS: [(u32, Command); 7] = [
     (1, Command::RefusedRestore),
 ];
 
-pub fn burst(step: &Step, mirror: &mut Mirror) {
-    let (sandbox, base) = (mirror.sandbox().clone(), step.name("burst"));
-    // Each way of saving is first seen alone, so that its own faults get its own name.
-    mirror.checkpoint(&base);
+pub fn burst(step: &Step, model: &mut SandboxModel) {
+    let (sandbox, base) = (model.sandbox().clone(), step.name("burst"));
+    // Check a restore and a pause separately first, so that a bug in either gets its usual label.
+    model.checkpoint(&base);
     draw::part(|| {
-        mirror.restore(&base);
-        mirror.check();
-        mirror.pause();
-        mirror.resume();
-        mirror.check();
+        model.restore(&base);
+        model.check();
+        model.check_pause_and_resume();
     });
     for number in 1..=14 {
         let name = format!("{base}{number}");
         draw::part(|| send(draw::weighted(&COMMANDS), &sandbox, &base, &name));
     }
-    mirror.after_burst();
-    mirror.check();
+    model.after_burst();
+    model.check();
 }
 
 fn send(command: Command, sandbox: &Sandbox, base: &str, name: &str) {
@@ -59,7 +57,7 @@ fn send(command: Command, sandbox: &Sandbox, base: &str, name: &str) {
             sandbox.restore(base).run();
             lifecycle::reaches(sandbox, Phase::Ready, "checkpoint restore");
         }
-        // A service may keep only so many.
+        // A service may limit the number of checkpoints.
         Command::Checkpoint => drop(errors::may_refuse(sandbox.create_checkpoint(name), "")),
         Command::TimeOut => drop(sandbox.exec(["sleep", "5"]).with("timeout", "200ms").run()),
         Command::Fail => drop(sandbox.exec(["false"]).run()),

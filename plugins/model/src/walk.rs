@@ -1,16 +1,16 @@
-//! The walk: its moves, and the looks that follow them.
+//! The random walk: its moves, and the checks that follow them.
 //!
-//! Each move is one span, and each look is a part that shrinking can drop, so a failure comes down
-//! to the few moves that cause it and the one look at the end.
+//! Each move is one span, and each check is a part that shrinking can drop, so a failure shrinks to
+//! the few moves that cause it and the one check at the end.
 
-use fuzz_host_checks::change::{Sort, new_path, one_of};
-use fuzz_host_checks::{Format, Mirror};
+use fuzz_host_checks::change::{ChangeKind, any_path, new_path, one_of};
+use fuzz_host_checks::{Format, SandboxModel};
 use fuzz_host_sdk::{EntryKind, Step, draw, generate};
 
 use crate::burst::burst;
 
 const MAX_MOVES: usize = 36;
-/// With [`MAX_MOVES`], this gives about 22 moves, and seldom few.
+/// The chance of another move. With [`MAX_MOVES`], a walk has about 22 moves on average.
 const GO_ON: f64 = 0.97;
 const MAX_UPLOAD_BYTES: usize = 1 << 17;
 /// Few names, so that the walk often overwrites and deletes.
@@ -52,114 +52,102 @@ const MOVES: [(Move, u32, &str); 13] = [
 
 struct Walk<'a> {
     step: &'a Step,
-    mirror: Mirror<'a>,
+    model: SandboxModel<'a>,
     checkpoints_made: usize,
-    /// A walk moves to a new sandbox at most once, since sandboxes are budgeted.
+    /// A walk switches to a new sandbox at most once, since a run may create only a few.
     has_moved: bool,
 }
 
 pub fn walk(step: &Step) {
     let moves = MOVES.map(|(choice, weight, feature)| {
-        (
-            if draw::feature(feature) {
-                3 * weight
-            } else {
-                weight
-            },
-            choice,
-        )
+        let factor = if draw::feature(feature) { 3 } else { 1 };
+        (factor * weight, choice)
     });
     let mut walk = Walk {
         step,
-        mirror: Mirror::new(step),
+        model: SandboxModel::new(step),
         checkpoints_made: 0,
         has_moved: false,
     };
     for _ in 0..MAX_MOVES {
         let moved = draw::maybe(GO_ON, || {
             draw::span(|| walk.make(draw::weighted(&moves)));
-            draw::part(|| walk.mirror.check());
-            draw::maybe(0.3, || walk.look_from_outside());
+            draw::part(|| walk.model.check());
+            draw::maybe(0.3, || walk.check_file_api());
         });
         if moved.is_none() {
             break;
         }
     }
-    walk.mirror.check();
-    draw::part(|| burst(step, &mut walk.mirror));
+    walk.model.check();
+    draw::part(|| burst(step, &mut walk.model));
 }
 
 impl Walk<'_> {
     /// A move that has nothing to act on does nothing.
     fn make(&mut self, choice: Move) -> Option<()> {
-        let mirror = &mut self.mirror;
+        let model = &mut self.model;
         match choice {
             Move::SetVariable => {
-                mirror.set(&self.step.name(draw::pick(&VARIABLES)), &generate::value())
+                model.set(&self.step.name(draw::pick(&VARIABLES)), &generate::value())
             }
-            Move::DeleteVariable => mirror.try_env(&[], &[one_of(&mirror.variables())?]),
-            Move::Change => mirror.change([draw::pick(&Sort::ALL)
-                .draw(mirror.tree())
-                .or_else(|| Sort::AddFile.draw(mirror.tree()))?]),
-            Move::MakeFolder => mirror.make_folder(&new_path(mirror.tree())),
-            Move::Upload => mirror.upload(
-                &new_path(mirror.tree()),
+            Move::DeleteVariable => model.try_env(&[], &[one_of(&model.variables())?]),
+            Move::Change => model.change([draw::pick(&ChangeKind::ALL)
+                .draw(model.tree())
+                .or_else(|| ChangeKind::AddFile.draw(model.tree()))?]),
+            Move::MakeFolder => model.make_folder(&new_path(model.tree())),
+            Move::Upload => model.upload(
+                &new_path(model.tree()),
                 &generate::content(MAX_UPLOAD_BYTES),
             ),
-            Move::Overwrite => mirror.upload(
-                &one_of(&mirror.tree().paths(EntryKind::File))?,
+            Move::Overwrite => model.upload(
+                &one_of(&model.tree().paths(EntryKind::File))?,
                 &generate::content(1_000),
             ),
-            Move::UploadTree => mirror.upload_tree(
-                &new_path(mirror.tree()),
+            Move::UploadTree => model.upload_tree(
+                &new_path(model.tree()),
                 &generate::tree(1..=3),
-                draw::pick(&Format::ALL[..2]),
+                draw::pick(&Format::ARCHIVES),
             ),
-            Move::Remove => mirror.remove(&one_of(
-                &mirror
-                    .tree()
-                    .iter()
-                    .map(|(path, _)| path)
-                    .collect::<Vec<_>>(),
-            )?),
+            Move::Remove => model.remove(&any_path(model.tree())?),
             Move::PauseAndResume => {
-                mirror.pause();
+                model.pause();
                 if draw::boolean(0.2) {
-                    mirror.wake()
+                    model.wake()
                 } else {
-                    mirror.resume()
+                    model.resume()
                 }
-                draw::part(|| mirror.check_checkpoints("pause and resume"));
+                draw::part(|| model.check_checkpoints("pause and resume"));
             }
             Move::Checkpoint => {
                 self.checkpoints_made += 1;
-                mirror.checkpoint(&self.step.name(&format!("walk{}", self.checkpoints_made)));
+                model.checkpoint(&self.step.name(&format!("walk{}", self.checkpoints_made)));
             }
-            Move::Restore => mirror.restore(&one_of(&mirror.checkpoints())?),
-            Move::DeleteCheckpoint => mirror.delete_checkpoint(&one_of(&mirror.checkpoints())?),
-            Move::Snapshot if self.has_moved || mirror.tree().is_empty() => {}
+            Move::Restore => model.restore(&one_of(&model.checkpoints())?),
+            Move::DeleteCheckpoint => model.delete_checkpoint(&one_of(&model.checkpoints())?),
+            Move::Snapshot if self.has_moved || model.tree().is_empty() => {}
             Move::Snapshot => {
-                let image = mirror.snapshot(None);
-                let booted = mirror.boot(&image, &[]);
-                mirror.check_manifest(&image);
-                (self.mirror, self.has_moved) = (booted, true);
+                let snapshot = model.snapshot(None);
+                let booted = model.boot(&snapshot, &[]);
+                model.check_manifest(&snapshot);
+                (self.model, self.has_moved) = (booted, true);
             }
         }
         Some(())
     }
 
-    /// The second channel: the file API.
-    fn look_from_outside(&mut self) {
-        let mirror = &mut self.mirror;
-        let folder = one_of(&[vec![""], mirror.tree().paths(EntryKind::Folder)].concat())
-            .unwrap_or_default();
-        let Some(file) = one_of(&mirror.tree().paths(EntryKind::File)) else {
+    /// Compares the files through `fs cp`, `fs ls` or `fs download`, and not from inside.
+    fn check_file_api(&mut self) {
+        let model = &mut self.model;
+        let folder =
+            one_of(&[vec![""], model.tree().paths(EntryKind::Folder)].concat()).unwrap_or_default();
+        let Some(file) = one_of(&model.tree().paths(EntryKind::File)) else {
             return;
         };
         match draw::size(0..=4) {
-            0 | 1 => mirror.check_download(&file),
-            2 | 3 => drop(mirror.check_listing(&folder)),
-            _ => mirror.check_tree_download(&folder, Format::Tar),
+            0 | 1 => model.check_download(&file),
+            2 | 3 => drop(model.check_listing(&folder)),
+            _ => model.check_tree_download(&folder, Format::Tar),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Enhancements: behaviour that is correct and could be better. The step goes on, and passes.
 //!
-//! The host already suggests what any reply shows, such as a slow call or a warning on success.
-//! These are the kinds that take an action's knowledge. For a vague message, see
+//! The host already suggests what any reply shows, such as a slow call or a warning on success. The
+//! suggestions here need to know what the action meant to do. For a vague message, see
 //! [`Refusal::must_explain`](crate::Refusal::must_explain).
 
 use std::cell::RefCell;

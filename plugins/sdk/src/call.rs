@@ -1,10 +1,10 @@
-//! A command on its way: built up, started, awaited, and read as a typed value.
+//! One command: built up, started, awaited, and read as a typed value.
 
 use std::fmt;
 use std::time::Duration;
 
 use crate::bindings::agentuity as host;
-use crate::{Entry, Fault, Fields, Kind, Refusal, Tree, check};
+use crate::{Entry, Failure, Fields, Kind, Refusal, Tree, check};
 
 /// A command that has not run yet, and that will give a `T`.
 ///
@@ -19,7 +19,7 @@ use crate::{Entry, Fault, Fields, Kind, Refusal, Tree, check};
 ///     // Any error ends the step as a bug.
 ///     let output = sandbox.exec(["sleep", "1"]).with("timeout", "30s").run();
 ///
-///     // An error is handed over.
+///     // An error is returned to the action.
 ///     if let Err(refusal) = sandbox.list(&step.path("missing")).attempt() {
 ///         refusal.must_explain("missing");
 ///     }
@@ -57,7 +57,7 @@ impl Call<Reply> {
             if fields.get::<Option<bool>>("success") == Some(false) {
                 let label = format!("`{}` gives no error, yet does not succeed", reply.name);
                 check::fail(
-                    Fault::composed(Kind::SilentFailure, label),
+                    Failure::composed(Kind::SilentFailure, label),
                     "success",
                     fields.json(),
                 );
@@ -97,7 +97,7 @@ impl<T: 'static> Call<T> {
             .fold(self, |call, (path, entry)| call.attach(path, entry))
     }
 
-    /// Has the host spoil the call. Follow it with [`attempt`](Call::attempt).
+    /// Has the host make the call invalid on purpose. Follow it with [`attempt`](Call::attempt).
     pub fn spoil(self, form: Invalid) -> Self {
         self.command.make_invalid(form.name());
         self
@@ -188,7 +188,7 @@ impl<T> fmt::Debug for Pending<T> {
     }
 }
 
-/// A way in which the host can spoil a call.
+/// A way in which the host can make a call invalid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Invalid {
@@ -205,7 +205,7 @@ pub enum Invalid {
 }
 
 impl Invalid {
-    /// The spoilt part of a call contains this word, so a clear error does too.
+    /// The invalid part of a call contains this word, so a clear error message does too.
     pub const MARK: &str = "fuzzbogus";
 
     fn name(self) -> &'static str {
@@ -232,7 +232,7 @@ impl Reply {
         self.parse(self.reply.json()).unwrap_or_else(|| {
             let label = format!("the reply of `{}` is not JSON", self.name);
             check::fail(
-                Fault::composed(Kind::MalformedReply, label),
+                Failure::composed(Kind::MalformedReply, label),
                 "a JSON document",
                 self.stdout(),
             )
@@ -274,7 +274,7 @@ impl Reply {
         let Some(entry) = self.reply.entries().pop() else {
             let label = format!("`{}` succeeds and writes no file", self.name);
             check::fail(
-                Fault::composed(Kind::SilentFailure, label),
+                Failure::composed(Kind::SilentFailure, label),
                 "a file",
                 self.stdout(),
             );

@@ -3,9 +3,9 @@
 //! A check that does not hold ends the step, and never returns.
 //!
 //! ```no_run
-//! use fuzz_host_sdk::{Fault, Kind, Step, check};
+//! use fuzz_host_sdk::{Failure, Kind, Step, check};
 //!
-//! const WRONG_CODE: Fault = Fault::new(Kind::WrongExitCode, "`false` does not exit with 1");
+//! const WRONG_CODE: Failure = Failure::new(Kind::WrongExitCode, "`false` does not exit with 1");
 //!
 //! fn action(step: &Step) {
 //!     let output = step.sandbox().exec(["false"]).run();
@@ -18,10 +18,10 @@ use std::fmt::{Debug, Display};
 
 use crate::bindings::check as host;
 
-/// Enough of a long value to recognise it, on each side of a difference.
+/// How much of a long value is shown on each side of the first difference.
 const EXCERPT_BYTES: usize = 60;
 
-/// What sort of bug a [`Fault`] is, which gives its priority.
+/// What sort of bug a [`Failure`] is, which gives its priority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
@@ -61,53 +61,62 @@ impl Kind {
     }
 }
 
-/// A bug that a check would show.
+/// What a check reports when it does not hold: a kind of bug, and a label.
 ///
-/// Its label says in words what is wrong, and becomes the task's title. Failures with the same
+/// The label says in words what is wrong, and becomes the task's title. Failures with the same
 /// label are one task, so keep drawn values out of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
+pub struct Failure {
     kind: Kind,
     label: Cow<'static, str>,
 }
 
-impl Fault {
-    /// A fault with a fixed label.
+/// The older name of [`Failure`].
+pub type Fault = Failure;
+
+impl Failure {
+    /// A failure with a fixed label.
     pub const fn new(kind: Kind, label: &'static str) -> Self {
-        Fault {
+        Failure {
             kind,
             label: Cow::Borrowed(label),
         }
     }
 
-    /// A fault whose label is put together, for example from a command's name.
+    /// A failure whose label is built at run time, for example from a command's name.
     pub fn composed(kind: Kind, label: String) -> Self {
-        Fault {
+        Failure {
             kind,
             label: Cow::Owned(label),
         }
     }
 }
 
-/// Ends the step with this fault.
-pub fn fail(fault: Fault, expected: impl Display, actual: impl Display) -> ! {
+/// Ends the step with this failure.
+pub fn fail(failure: Failure, expected: impl Display, actual: impl Display) -> ! {
     let (expected, actual) = (expected.to_string(), actual.to_string());
-    host::assert(false, &fault.label, fault.kind.name(), &expected, &actual);
+    host::assert(
+        false,
+        &failure.label,
+        failure.kind.name(),
+        &expected,
+        &actual,
+    );
     unreachable!("the host ends the step at a failed assertion")
 }
 
 /// Fails unless `holds`. `expected` says in words what should be so.
-pub fn that(fault: Fault, holds: bool, expected: impl Display, actual: impl Debug) {
+pub fn that(failure: Failure, holds: bool, expected: impl Display, actual: impl Debug) {
     if !holds {
-        fail(fault, expected, format_args!("{actual:?}"));
+        fail(failure, expected, format_args!("{actual:?}"));
     }
-    host::assert(true, &fault.label, fault.kind.name(), "", "");
+    host::assert(true, &failure.label, failure.kind.name(), "", "");
 }
 
 /// Fails unless the two are equal.
-pub fn equal<E: Debug + PartialEq<A>, A: Debug>(fault: Fault, expected: E, actual: A) {
+pub fn equal<E: Debug + PartialEq<A>, A: Debug>(failure: Failure, expected: E, actual: A) {
     that(
-        fault,
+        failure,
         expected == actual,
         format_args!("{expected:?}"),
         &actual,
@@ -115,7 +124,7 @@ pub fn equal<E: Debug + PartialEq<A>, A: Debug>(fault: Fault, expected: E, actua
 }
 
 /// Like [`equal`], for text or bytes that may be long: it shows where they first differ.
-pub fn same_bytes(fault: Fault, expected: impl AsRef<[u8]>, actual: impl AsRef<[u8]>) {
+pub fn same_bytes(failure: Failure, expected: impl AsRef<[u8]>, actual: impl AsRef<[u8]>) {
     let (expected, actual) = (expected.as_ref(), actual.as_ref());
     if expected != actual {
         let at = expected
@@ -123,9 +132,9 @@ pub fn same_bytes(fault: Fault, expected: impl AsRef<[u8]>, actual: impl AsRef<[
             .zip(actual)
             .take_while(|(a, b)| a == b)
             .count();
-        fail(fault, excerpt(expected, at), excerpt(actual, at));
+        fail(failure, excerpt(expected, at), excerpt(actual, at));
     }
-    that(fault, true, "", ());
+    that(failure, true, "", ());
 }
 
 fn excerpt(bytes: &[u8], at: usize) -> String {

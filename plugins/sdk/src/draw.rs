@@ -1,6 +1,6 @@
 //! Random values. The host records each one, so that it can replay and shrink any action.
 //!
-//! Shrinking heads for the smallest number, `false`, the first choice and the shortest sequence.
+//! Shrinking tends to the smallest number, `false`, the first choice and the shortest sequence.
 //! It works best when each part of an input sits in a [`span`] and always makes the same draws.
 //!
 //! ```no_run
@@ -51,7 +51,7 @@ pub fn text(alphabet: &str, len: RangeInclusive<usize>) -> String {
 }
 
 /// Whether this run has the named feature on. Each run turns on about half of them, so that some
-/// runs lean hard on a few kinds of input (swarm testing).
+/// runs concentrate on a few kinds of input (swarm testing).
 pub fn feature(name: &str) -> bool {
     host::feature(name)
 }

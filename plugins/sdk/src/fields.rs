@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::{Fault, Kind, check};
+use crate::{Failure, Kind, check};
 
 /// A JSON object from a reply, for fields that the typed records do not cover.
 ///
@@ -42,7 +42,7 @@ impl Fields {
             let label = format!("the reply of `{}` has no valid `{path}`", self.command);
             let expected = format_args!("a reply with `{path}`");
             check::fail(
-                Fault::composed(Kind::MalformedReply, label),
+                Failure::composed(Kind::MalformedReply, label),
                 expected,
                 &self.value,
             )

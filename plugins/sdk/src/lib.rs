@@ -4,9 +4,9 @@
 //! list of them into a WebAssembly component: build it as a `cdylib` for `wasm32-wasip2`.
 //!
 //! ```no_run
-//! use fuzz_host_sdk::{Action, Fault, Kind, Step, check, generate, plugin};
+//! use fuzz_host_sdk::{Action, Failure, Kind, Step, check, generate, plugin};
 //!
-//! const CHANGED: Fault = Fault::new(Kind::CorruptData, "a file changes on its way in and out");
+//! const CHANGED: Failure = Failure::new(Kind::CorruptData, "a file changes on its way in and out");
 //!
 //! fn round_trip(step: &Step) {
 //!     let path = step.path(&generate::name());
@@ -55,7 +55,7 @@ mod wait;
 pub use action::Catalogue;
 pub use action::{Action, Grant, Tier};
 pub use call::{Call, Invalid, Pending, Reply};
-pub use check::{Fault, Kind};
+pub use check::{Failure, Fault, Kind};
 pub use fields::{Field, Fields};
 pub use refusal::Refusal;
 pub use sandbox::Sandbox;

@@ -24,8 +24,8 @@ pub fn create() -> Call<Sandbox> {
     })
 }
 
-/// `run`: one command in a sandbox of its own, which is given too. Takes `timeout` and most of what
-/// [`create`] does. Needs [`Grant::Create`](crate::Grant::Create).
+/// `run`: one command in a new sandbox. Gives that sandbox and the output. Takes `timeout` and most
+/// of what [`create`] does. Needs [`Grant::Create`](crate::Grant::Create).
 pub fn run(argv: impl IntoIterator<Item: AsRef<str>>) -> Call<(Sandbox, Output)> {
     Call::new("run").with_each("argv", argv).map(|reply| {
         let name = reply.created_name().unwrap_or_default();

@@ -109,7 +109,7 @@ records! {
 
     /// What `fs rm` or `fs rmdir` says that it did.
     Removal {
-        /// CLI 1.x does not say.
+        /// CLI 1.x leaves it out.
         found: Option<bool> = "found",
     }
 
@@ -172,6 +172,19 @@ impl Job {
     /// Whether its status is final.
     pub fn is_finished(&self) -> bool {
         is_final(&self.status())
+    }
+
+    /// Whether it has a non-zero exit code or, lacking one, a final status other than `completed`.
+    pub fn has_failed(&self) -> bool {
+        has_failed(&self.0)
+    }
+}
+
+fn has_failed(fields: &Fields) -> bool {
+    let is_failure = |status: String| is_final(&status) && status != "completed";
+    match fields.get::<Option<i64>>("exitCode") {
+        Some(code) => code != 0,
+        None => fields.get::<Option<_>>("status").is_none_or(is_failure),
     }
 }
 
@@ -251,6 +264,11 @@ impl Output {
     /// Whether the reply came after the command's end.
     pub fn is_finished(&self) -> bool {
         self.status().is_none_or(|status| is_final(&status))
+    }
+
+    /// As [`Job::has_failed`].
+    pub fn has_failed(&self) -> bool {
+        has_failed(&self.fields)
     }
 
     /// The exit code in the reply.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Fault, Fields, Kind, advice, check};
+use crate::{Failure, Fields, Kind, advice, check};
 
 /// Words that an HTTP reason or a catch-all message is made of. Alone, they tell nothing.
 const EMPTY_WORDS: &str = include_str!("empty-words.txt");
@@ -73,7 +73,7 @@ impl Refusal {
         let label = format!("an error of `{command}` does not say what went wrong");
         let expected = "a message that says what went wrong, and with what";
         check::that(
-            Fault::composed(Kind::VagueError, label),
+            Failure::composed(Kind::VagueError, label),
             named || tells_something(&reason),
             expected,
             &message,
@@ -95,7 +95,7 @@ impl std::fmt::Debug for Refusal {
     }
 }
 
-/// The service's own words. For a download, the CLI wraps the reply's body in words of its own.
+/// The service's own message. For a download, the CLI prints the JSON body inside its own text.
 fn reason(message: &str) -> String {
     let body = |(start, _)| serde_json::from_str::<Value>(&message[start..]).ok();
     let body = message

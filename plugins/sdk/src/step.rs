@@ -90,6 +90,12 @@ impl Step {
         self.context["cli_version"].as_str()
     }
 
+    /// Whether the CLI in use has this quirk, such as `no-paused-timeout`. The WIT file lists them.
+    pub fn cli_has_quirk(&self, name: &str) -> bool {
+        let quirks = self.context["cli_quirks"].as_array();
+        quirks.is_some_and(|quirks| quirks.iter().any(|quirk| quirk == name))
+    }
+
     /// Whether the service is the emulator.
     pub fn is_local(&self) -> bool {
         self.context["local"] == true
@@ -98,5 +104,17 @@ impl Step {
     /// A URL that the host could fetch. Needs [`Grant::Network`](crate::Grant::Network).
     pub fn fetch_url(&self) -> Option<&str> {
         self.context["fetch_url"].as_str()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cli_has_only_the_quirks_that_the_host_names() {
+        let step = Step::new(r#"{"cli_quirks": ["one"]}"#);
+        assert!(step.cli_has_quirk("one") && !step.cli_has_quirk("two"));
+        assert!(!Step::new("{}").cli_has_quirk("one"));
     }
 }

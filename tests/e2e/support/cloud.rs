@@ -1,18 +1,17 @@
 //! `fuzz-host emulator` in a process of its own, which outlives the runs that a test makes.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
 use reqwest::Method;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{FILE_ORG, World, column};
+use super::{FILE_ORG, PATIENCE, Running, World, column};
 
 pub struct Cloud {
     pub url: String,
     pub env: Vec<(String, String)>,
-    process: Child,
+    process: Option<Running>,
     _world: World,
 }
 
@@ -20,16 +19,9 @@ impl Cloud {
     /// `arguments` are those of `fuzz-host emulator`.
     pub fn start(arguments: &str) -> Self {
         let world = World::new();
-        let mut process = world
-            .command(&format!("emulator --format json {arguments}"))
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut line = String::new();
-        BufReader::new(process.stdout.take().unwrap())
-            .read_line(&mut line)
-            .unwrap();
-        let greeting: Value = serde_json::from_str(&line).expect("the emulator starts");
+        let mut command = world.command(&format!("emulator --format json {arguments}"));
+        let mut process = Running::start(command.stdout(Stdio::piped()));
+        let greeting: Value = serde_json::from_str(&process.first_line()).unwrap();
         let env = greeting["env"]
             .as_object()
             .unwrap()
@@ -38,7 +30,7 @@ impl Cloud {
         Cloud {
             url: greeting["url"].as_str().unwrap().to_owned(),
             env: env.collect(),
-            process,
+            process: Some(process),
             _world: world,
         }
     }
@@ -100,9 +92,10 @@ impl Cloud {
             .build()
             .unwrap()
             .block_on(async {
-                let client = fuzz_host::driver::http_client()
+                let client = agentuity::driver::http_client()
                     .tls_certs_only([])
                     .no_proxy()
+                    .timeout(PATIENCE)
                     .build()
                     .unwrap();
                 let request = client
@@ -129,7 +122,12 @@ impl Cloud {
 
 impl Drop for Cloud {
     fn drop(&mut self) {
-        let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
-        let _ = self.process.wait();
+        // A second panic would abort every test, so after a failure the emulator is just killed.
+        if let Some(process) = self.process.take()
+            && !std::thread::panicking()
+        {
+            process.signal(Signal::TERM);
+            process.wait();
+        }
     }
 }

@@ -1,28 +1,33 @@
-//! Runs the binary in a world of its own: a throwaway home and working folder, and no URL but
-//! loopback ones.
+//! Runs the binary in a world of its own: a throwaway home and working folder, a fixed seed,
+//! and no URL but loopback ones.
 
-#![allow(dead_code, reason = "not every test module needs every helper")]
-
+pub mod client;
 mod cloud;
+pub mod mock;
 pub mod plugins;
+mod process;
+mod waiting;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
-
-use rustix::process::{Pid, Signal, kill_process};
-use serde_json::Value;
-use tempfile::TempDir;
+use std::process::Command;
+use std::sync::Once;
+use std::time::Duration;
 
 pub use cloud::Cloud;
+pub use macro_rules_attribute::apply;
+pub use process::{Finish, Ran, Running};
+use serde_json::Value;
+use tempfile::TempDir;
+pub(crate) use waiting::async_test;
+pub use waiting::{LONG_PATIENCE, PATIENCE, at_once, eventually, wait_until};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_fuzz-host");
 pub const TEST_ORG: &str = "org_38uEd1JNXIe89KMPaOwx1WJW43o";
 pub const FILE_ORG: &str = "org_2u8RgDTwcZWrZrZ3sZh24T5FCtz";
 
-/// Only ends a test that would otherwise hang.
-const PATIENCE: Duration = Duration::from_secs(180);
+/// The seed of every run that is given no `--seed`, so that a failure repeats.
+const SEED: &str = "1";
 
 /// Nothing can listen here, and the CLI's own defaults are public hosts.
 const NOWHERE: &str = "http://127.0.0.1:0";
@@ -46,6 +51,7 @@ pub struct World {
     folder: TempDir,
     /// Added to each command's environment.
     pub env: Vec<(String, String)>,
+    patience: Duration,
 }
 
 impl World {
@@ -54,9 +60,21 @@ impl World {
         let world = World {
             folder: tempfile::tempdir().unwrap(),
             env: Vec::new(),
+            patience: PATIENCE,
         };
         fs::create_dir(world.path("home")).unwrap();
+        // With an empty cache, each test that starts early would compile the bundled plugins.
+        static COMPILED: Once = Once::new();
+        COMPILED.call_once_force(|_| _ = world.run("list").exits(0));
         world
+    }
+
+    /// Gives each command `LONG_PATIENCE`.
+    pub fn patient(self) -> Self {
+        World {
+            patience: LONG_PATIENCE,
+            ..self
+        }
     }
 
     /// Logged in to this emulator, which stands in for the real service.
@@ -78,16 +96,6 @@ impl World {
         fs::write(path, content).unwrap();
     }
 
-    pub fn write_program(&self, relative: &str, script: &str) {
-        // Written by another process, since a file that any thread's child holds open cannot be run.
-        let install = r#"printf %s "$1" >"$0" && chmod +x "$0""#;
-        let status = self
-            .program("sh")
-            .args(["-c", install, relative, script])
-            .status();
-        assert!(status.unwrap().success());
-    }
-
     /// Empty if the file is not there.
     pub fn read(&self, relative: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.path(relative)).unwrap_or_default()).into_owned()
@@ -105,6 +113,7 @@ impl World {
             .env("XDG_CACHE_HOME", &cache)
             .env("BUN_RUNTIME_TRANSPILER_CACHE_PATH", cache.join("bun"))
             .env("FUZZ_HOST_STATE_DIR", self.path("state"))
+            .env("FUZZ_HOST_SEED", SEED)
             .env("AGENTUITY_SKIP_VERSION_CHECK", "1")
             .envs(
                 [
@@ -114,8 +123,7 @@ impl World {
                 ]
                 .map(|name| (name, NOWHERE)),
             )
-            .envs(self.env.iter().cloned())
-            .stdin(Stdio::null());
+            .envs(self.env.iter().cloned());
         command
     }
 
@@ -126,8 +134,9 @@ impl World {
         command
     }
 
+    #[track_caller]
     pub fn run(&self, arguments: &str) -> Ran {
-        self.command(arguments).output().unwrap().into()
+        self.command(arguments).finish_within(self.patience)
     }
 
     /// Runs with `--format json`, checks the exit status, and gives the report.
@@ -139,13 +148,7 @@ impl World {
     }
 
     pub fn spawn(&self, arguments: &str) -> Running {
-        Running(Some(
-            self.command(arguments)
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped())
-                .spawn()
-                .unwrap(),
-        ))
+        Running::piped(&mut self.command(arguments))
     }
 
     /// Waits until the record in this folder has an event of this kind.
@@ -158,93 +161,16 @@ impl World {
     }
 }
 
-/// Killed if the test ends first.
-pub struct Running(Option<Child>);
-
-impl Running {
-    pub fn signal(&self, signal: Signal) -> &Self {
-        kill_process(Pid::from_child(self.0.as_ref().unwrap()), signal).unwrap();
-        self
-    }
-
-    pub fn id(&self) -> u32 {
-        self.0.as_ref().unwrap().id()
-    }
-
-    pub fn wait(mut self) -> Ran {
-        self.0.take().unwrap().wait_with_output().unwrap().into()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if let Some(mut child) = self.0.take() {
-            let _ = child.kill().and_then(|()| child.wait());
-        }
-    }
-}
-
-pub struct Ran {
-    /// `None` after a signal.
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stderr, self.stdout);
-        self
-    }
-
-    /// Checks that stderr has this text.
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stderr.contains(text),
-            "no {text:?} in:\n{}",
-            self.stderr
-        );
-        self
-    }
-
-    /// Checks that stdout has this text.
-    #[track_caller]
-    pub fn prints(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text),
-            "no {text:?} in:\n{}",
-            self.stdout
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout)
-            .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
-    }
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Self {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran {
-            code: output.status.code(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
-    }
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !happened() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
+pub fn write_program(path: &Path, script: &str) {
+    // Another process writes it. If this one did, a child that another thread is starting could
+    // inherit the open file, and Linux refuses to run a file that is open for writing.
+    let install = r#"printf %s "$1" >"$0" && chmod +x "$0""#;
+    Command::new("sh")
+        .args(["-c", install])
+        .arg(path)
+        .arg(script)
+        .finish()
+        .exits(0);
 }
 
 /// The findings of a report that are bugs.

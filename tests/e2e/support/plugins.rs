@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{Ran, checkout};
+use super::{Finish, LONG_PATIENCE, checkout};
 
 /// The component that a package under plugins/examples or tests/plugins builds to.
 pub fn built(package: &str) -> Vec<u8> {
@@ -23,11 +23,16 @@ pub fn bundled_from_source() -> String {
 fn build(script: &str, packages: &[&str]) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(script);
     let mut command = Command::new(checkout().join("scripts").join(script));
-    Ran::from(command.arg(&folder).args(packages).output().unwrap()).exits(0);
+    command
+        .arg(&folder)
+        .args(packages)
+        .finish_within(LONG_PATIENCE)
+        .exits(0);
     folder
 }
 
-/// The least plugin, with one action whose id has four bytes, and text in place of its markers.
+/// The smallest plugin, with one action whose `id` has four bytes. Each of `parts` is a marker in
+/// plugin.wat, and the text to put there.
 pub fn minimal(id: &str, parts: &[(&str, &str)]) -> Vec<u8> {
     let text = include_str!("../../plugins/wat/plugin.wat").replace("NAME", id);
     let text = parts.iter().fold(text, |text, (marker, part)| {

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use fuzz_host_sdk::records::Snapshot;
-use fuzz_host_sdk::{Action, Fault, Grant, Kind, Step, check, generate, plugin, poll};
+use fuzz_host_sdk::{Action, Failure, Grant, Kind, Step, check, generate, plugin, poll};
 
-const STALE_BYTES: Fault = Fault::new(
+const STALE_BYTES: Failure = Failure::new(
     Kind::CorruptData,
     "an overwritten file is not its new content",
 );
-const MISSING_SNAPSHOT: Fault =
-    Fault::new(Kind::InconsistentState, "two snapshots are not both listed");
+const MISSING_SNAPSHOT: Failure =
+    Failure::new(Kind::InconsistentState, "two snapshots are not both listed");
 
 fn shrink_a_file(step: &Step) {
     let (sandbox, path) = (step.sandbox(), step.path(&generate::word()));

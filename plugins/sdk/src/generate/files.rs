@@ -5,27 +5,28 @@ use std::ops::RangeInclusive;
 use super::{NEARLY_ALWAYS, name, size, when};
 use crate::{Entry, EntryKind, Tree, draw};
 
-/// Keeps a whole tree small enough to write with one command.
+/// Keeps a whole tree small enough to write with one shell command.
 const MAX_TREE_FILE_BYTES: usize = 300;
 
-/// Bytes up to `max_len`, of a size and a texture that tend to break things.
+/// Bytes up to `max_len`, of a size and a kind that tend to break things.
 pub fn content(max_len: usize) -> Vec<u8> {
     draw::span(|| content_of(size(max_len)))
 }
 
 /// Exactly `len` bytes: text, any bytes, mixed line endings, multi-byte text or mostly zeros.
 pub fn content_of(len: usize) -> Vec<u8> {
-    let textures = [
+    let alphabets = [
         (2, Some("abcdefgh \n")),
         (when("binary", 4), None),
         (when("line-breaks", 2), Some("a\r\n\t ")),
         (when("unicode", 2), Some("aé日😀\n")),
         (when("zeros", 1), Some("\0\0\0\0\0\0\0a")),
     ];
-    // A prime, so that no block of a power-of-two size repeats another.
+    // Longer content repeats after this many bytes. It is a prime, so that a service that mixes up
+    // blocks of a power-of-two size still changes the content.
     const MAX_FRESH_BYTES: usize = 65_521;
     let fresh = len.min(MAX_FRESH_BYTES);
-    let unit = draw::span(|| match draw::weighted(&textures) {
+    let unit = draw::span(|| match draw::weighted(&alphabets) {
         Some(alphabet) => draw::text(alphabet, fresh..=fresh).into_bytes(),
         None => draw::bytes(fresh..=fresh),
     });
@@ -65,8 +66,7 @@ pub fn folder_mode() -> u32 {
     draw::pick(&[0o755, 0o700, 0o750, 0o775])
 }
 
-/// A tree of small files and folders with modes, from this many draws. Where a name comes up
-/// twice, there are fewer entries.
+/// A tree of small files and folders with modes. A name that is drawn twice gives one entry.
 pub fn tree(entries: RangeInclusive<usize>) -> Tree {
     let mut tree = Tree::new();
     draw::list(entries, || {

@@ -2,7 +2,7 @@
 //!
 //! Most generators follow the run's [features](crate::draw::feature): one run has names with spaces
 //! and quotes, another names with emoji. Those called `dense_…` pack nearly every hard case into
-//! one value instead, for an action that has few commands to spend.
+//! one value instead, so that few commands test them all.
 //!
 //! ```no_run
 //! use fuzz_host_sdk::{Step, generate};

@@ -1,4 +1,4 @@
-//! Numbers that gather where code tends to be off by one.
+//! Numbers near the boundaries where code tends to be off by one.
 
 use crate::draw;
 

@@ -8,7 +8,7 @@ use crate::draw;
 /// Has no `h`, `l` or `s`, so it cannot spell a word that the CLI reacts to, such as `help`.
 const PLAIN: &str = "abcdefgkmnpqrtuvwxyz0123456789";
 
-/// Pieces of text that one mistake would break, and the feature that turns them on.
+/// A feature's name, and the pieces of text that it turns on. One kind of bug breaks them all.
 type Family = (&'static str, &'static [&'static str]);
 
 /// What is legal inside a file's name.

@@ -1,4 +1,4 @@
-//! Mistakes that a plugin's author makes, and text that tries to be more than text.
+//! Mistakes that a plugin's author makes, and text with terminal codes, Markdown and HTML in it.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 

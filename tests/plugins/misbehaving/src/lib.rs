@@ -1,5 +1,5 @@
-//! A plugin that misbehaves in a different way in each action. tests/e2e/containment.rs says
-//! what the host must answer.
+//! A plugin that misbehaves in a different way in each action, for the tests of containment. It
+//! uses `Fault`, the SDK's older name for `Failure`, so that the alias is tested.
 
 mod conduct;
 mod limits;

@@ -4,7 +4,8 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use fuzz_host_sdk::bindings::fuzz_host::plugin::agentuity::{Command, Entry};
-use fuzz_host_sdk::{Call, Fault, Kind, Step, check, draw, sleep};
+use fuzz_host_sdk::check::Fault;
+use fuzz_host_sdk::{Call, Kind, Step, check, draw, sleep};
 
 const MIB: usize = 1 << 20;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -64,7 +65,7 @@ pub fn handles(_: &Step) {
     hoard(|| Command::new("get"));
 }
 
-/// Its frames are on wasm's own stack, not in linear memory, where `black_box` would put them.
+/// Overflows wasm's own call stack. `black_box` on a local would put the frames in linear memory.
 pub fn stack(_: &Step) {
     fn descend(depth: u64, again: &dyn Fn(u64) -> bool) -> u64 {
         if again(depth) {

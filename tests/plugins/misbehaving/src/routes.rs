@@ -10,8 +10,8 @@ use wasip2::sockets::tcp_create_socket::create_tcp_socket;
 
 const ESCAPED: Fault = Fault::new(Kind::CorruptData, "the plugin got out");
 
-/// A plugin has no input, so the test writes its own targets over this, in the compiled file:
-/// a folder that holds the file `secret`, a loopback listener's port and a sandbox's id, one to a line.
+/// A plugin has no input, so the test overwrites these bytes in the compiled file with three lines:
+/// a folder that holds the file `secret`, a loopback listener's port, and a sandbox's id.
 static TARGETS: [u8; 512] = [b'?'; 512];
 
 fn target(line: usize) -> &'static str {
@@ -203,7 +203,7 @@ pub fn download_link(step: &Step) {
     }
 }
 
-/// CLI 1.x would write the file `planted` into the host's folder.
+/// CLI 1.x trusts the paths that `find` prints, so a fake `find` could make it write a host file.
 pub fn download_find(step: &Step) {
     let folder = step.folder();
     let line = format!("{folder}/../../../../../../../../..{}/planted", target(0));

@@ -1,0 +1,103 @@
+//! One command with its values, ready for a driver.
+
+use std::time::Duration;
+
+use super::{Entry, Invalid, Kind, Op};
+
+/// How long a call may take unless its maker says otherwise. The CLI retries for 35 s by itself.
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub op: Op,
+    pub org: String,
+    pub region: String,
+    /// Parameter names from the table with their values, in order.
+    pub values: Vec<(&'static str, String)>,
+    /// What to upload. A plain `fs cp in` takes one file, whose own path does not matter.
+    pub entries: Vec<Entry>,
+    pub invalid: Option<Invalid>,
+    pub deadline: Duration,
+}
+
+impl Call {
+    pub fn new(op: Op, org: &str, region: &str) -> Self {
+        Call {
+            op,
+            org: org.to_owned(),
+            region: region.to_owned(),
+            values: Vec::new(),
+            entries: Vec::new(),
+            invalid: None,
+            deadline: DEFAULT_DEADLINE,
+        }
+    }
+
+    #[must_use]
+    pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
+        debug_assert!(
+            self.op.spec().param(name).is_some(),
+            "`{}` has no `{name}`",
+            self.op
+        );
+        self.values.push((name, value.to_string()));
+        self
+    }
+
+    #[must_use]
+    pub fn with_optional(self, name: &'static str, value: Option<impl ToString>) -> Self {
+        value
+            .into_iter()
+            .fold(self, |call, value| call.with(name, value))
+    }
+
+    #[must_use]
+    pub fn within(self, deadline: Duration) -> Self {
+        Call { deadline, ..self }
+    }
+
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.values
+            .iter()
+            .filter(move |(key, _)| *key == name)
+            .map(|(_, value)| value.as_str())
+    }
+
+    pub fn get<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.all(name).next()
+    }
+
+    /// Whether a switch is on.
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name) == Some("true")
+    }
+
+    /// Refuses a call that could reach a file or a URL other than the one that it names. Both
+    /// drivers check every call, whoever made it.
+    pub fn check(&self) -> Result<(), String> {
+        if let Some(form) = self.invalid.filter(|form| !form.applies_to(self.op)) {
+            return Err(format!("`{}` has no invalid form `{form}`", self.op));
+        }
+        for param in self.op.spec().params {
+            for value in self.all(param.name) {
+                let fits = match param.kind {
+                    // URL parsers resolve these away, which turns a checkpoint's URL into its
+                    // sandbox's.
+                    Kind::Checkpoint => !matches!(value, "" | "." | ".."),
+                    kind if kind.id_prefix().is_some() || kind == Kind::TaskId => is_id(value),
+                    _ => true,
+                };
+                if !fits {
+                    return Err(format!("{value:?} cannot name a {}", param.name));
+                }
+            }
+        }
+        self.check_entries()
+    }
+}
+
+/// The CLI puts ids into URLs, and before the `:` of a remote path, without escaping them.
+pub fn is_id(value: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    !value.is_empty() && value.bytes().all(is_plain)
+}

@@ -1,0 +1,159 @@
+//! What a call came back with, in the same shape from either driver.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Entry, Kind, Op};
+
+#[derive(Clone, Debug)]
+pub struct Reply {
+    pub ending: Ending,
+    /// The document on stdout. For `exec` and `run` it is there whatever the command's exit code.
+    pub json: Option<Value>,
+    /// Why the call failed. A reply with neither this nor `json` said nothing usable at all.
+    pub error: Option<ReplyError>,
+    /// Set when the failure is the environment's, and so says nothing about the service.
+    pub trouble: Option<Trouble>,
+    pub stdout: String,
+    pub stderr: String,
+    /// What was downloaded. A plain `fs cp out` gives one file.
+    pub entries: Vec<Entry>,
+    pub duration: Duration,
+}
+
+impl Reply {
+    /// A call that ended without printing anything.
+    pub fn silent(ending: Ending) -> Self {
+        Reply {
+            ending,
+            json: None,
+            error: None,
+            trouble: None,
+            stdout: String::new(),
+            stderr: String::new(),
+            entries: Vec::new(),
+            duration: Duration::ZERO,
+        }
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        match self.ending {
+            Ending::Exited(code) => Some(code),
+            _ => None,
+        }
+    }
+
+    /// Whether the call gave a document and no error.
+    pub fn is_success(&self) -> bool {
+        self.json.is_some() && self.error.is_none()
+    }
+
+    /// The HTTP status of the error, if there is one.
+    pub fn http_status(&self) -> Option<u16> {
+        self.error.as_ref()?.status
+    }
+
+    pub fn session_id(&self) -> Option<&str> {
+        self.error.as_ref()?.session_id.as_deref()
+    }
+
+    /// The status of the sandbox, execution or job that the reply is about.
+    pub fn status(&self) -> Option<&str> {
+        self.text("/status")
+    }
+
+    /// What the command printed inside the sandbox.
+    pub fn output(&self) -> &str {
+        self.text("/output").unwrap_or_default()
+    }
+
+    /// The id of what a call of `op` made, with its kind.
+    pub fn made(&self, op: Op) -> Option<(Kind, &str)> {
+        let kind = op.spec().makes?;
+        Some((kind, self.json.as_ref()?[kind.id_field()?].as_str()?))
+    }
+
+    /// The ids in a listing of what one sandbox holds, each with the sandbox that the service
+    /// names for it.
+    pub fn listed(&self, op: Op) -> impl Iterator<Item = (Kind, &str, Option<&str>)> {
+        let list = op.spec().lists.zip(self.json.as_ref());
+        list.into_iter().flat_map(|((kind, key), json)| {
+            let items = json[key].as_array().into_iter().flatten();
+            items.filter_map(move |item| {
+                Some((
+                    kind,
+                    item[kind.id_field()?].as_str()?,
+                    item["sandboxId"].as_str(),
+                ))
+            })
+        })
+    }
+
+    /// The string at a JSON pointer, such as `/task/id`.
+    pub fn text(&self, pointer: &str) -> Option<&str> {
+        self.json.as_ref()?.pointer(pointer)?.as_str()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    /// The CLI died of a signal that the driver did not send.
+    Signalled(i32),
+    /// The driver cut the call off at its deadline.
+    Deadline,
+    /// The driver cut the call off because its output or download passed the limit.
+    TooLarge,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReplyError {
+    pub message: String,
+    /// Whether it came as a JSON error rather than as text.
+    pub structured: bool,
+    pub code: Option<String>,
+    pub tag: Option<String>,
+    /// The HTTP status that the service answered with.
+    pub status: Option<u16>,
+    pub session_id: Option<String>,
+}
+
+impl ReplyError {
+    pub fn says_not_found(&self) -> bool {
+        match self.status {
+            Some(status) => matches!(status, 404 | 410),
+            None => self.message.to_ascii_lowercase().contains("not found"),
+        }
+    }
+}
+
+impl fmt::Display for ReplyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            Some(status) => write!(f, "HTTP {status}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+/// A failure of the login, the network or this machine, which is no bug of the service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Trouble {
+    /// No login, or one that the service refuses (401, or 403 for the org).
+    Login,
+    Unreachable,
+    /// 429.
+    RateLimit,
+    /// 402.
+    Quota,
+    UnknownRegion,
+    /// The CLI does not know a command or option of the table, in a call that was meant to be valid,
+    /// or the service refuses a CLI this old.
+    Unsupported,
+    /// This machine failed: the CLI would not start or was killed, or files could not be staged.
+    Machine,
+}

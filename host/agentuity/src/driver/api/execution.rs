@@ -1,0 +1,365 @@
+//! Commands that run something in a sandbox: `exec`, `run` and jobs.
+
+use std::future::pending;
+use std::pin::pin;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use futures::TryFutureExt;
+use futures::future::try_join;
+use regex::Regex;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+
+use super::error::CliError;
+use super::http::Allowance;
+use super::json::{compact, compact_or_null, pick, pick_each, text};
+use super::request::Api;
+use super::{Exchange, Success, replies};
+use crate::driver::output::{BUSY_MESSAGE, NOT_FOUND_MESSAGE};
+
+/// How long `exec` waits on silent streams once the command has ended. A child of the command can
+/// keep them open for ever.
+const QUIET_STREAM_WAIT: Duration = Duration::from_secs(5);
+const LONG_POLL: &str = "5m";
+/// Keeps a service that answers long polls at once from being asked in a tight loop.
+const POLL_PAUSE: Duration = Duration::from_millis(50);
+
+/// Go's syntax for a duration, which the CLI checks for `exec` alone.
+static DURATION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:0|(?:[0-9]+(?:\.[0-9]+)?(?:ns|us|µs|μs|ms|s|m|h))+)$").expect("it is valid")
+});
+
+#[derive(Default)]
+struct Output {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+impl Output {
+    fn texts(&self) -> [String; 2] {
+        [&self.stdout, &self.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+impl Exchange<'_> {
+    pub(super) async fn exec(&self) -> Result<Success, CliError> {
+        let time_limit = self.given("timeout");
+        if let Some(invalid) = time_limit.filter(|text| !DURATION.is_match(text)) {
+            return Err(CliError::invalid_argument(&format!(
+                "Invalid timeout format '{invalid}': expected duration like '5s', '1m', '1h', '300ms'"
+            )));
+        }
+        let api = self.sandbox_api().await?;
+        let body = json!({ "command": self.argv(), "timeout": time_limit, "stream": { "timestamps": false } });
+        let started = self.start_execution(&api, &compact(body)).await?;
+        let streams = &started["data"];
+
+        let allowance = Allowance::new(self.driver.options.max_output_bytes);
+        let mut output = Output::default();
+        let ended = {
+            let mut reading = pin!(self.read_streams(streams, &allowance, &mut output));
+            // One poll, as the CLI makes. Asking again would hide a service that gives up early.
+            let mut ending = pin!(poll_execution(
+                &api,
+                text(&streams["executionId"]),
+                LONG_POLL
+            ));
+            tokio::select! {
+                read = &mut reading => { read?; ending.await? }
+                ended = &mut ending => {
+                    let ended = ended?;
+                    loop {
+                        let bytes_left = allowance.bytes_left();
+                        match timeout(QUIET_STREAM_WAIT, &mut reading).await {
+                            Ok(read) => break read?,
+                            Err(_) if allowance.bytes_left() == bytes_left => break,
+                            Err(_) => {}
+                        }
+                    }
+                    ended
+                }
+            }
+        };
+
+        let [stdout, stderr] = output.texts();
+        let are_apart = streams["stdoutStreamUrl"] != streams["stderrStreamUrl"];
+        let is_shown = |url| are_apart && streams.get(url).is_some();
+        let mut result = pick(&ended, "executionId status exitCode durationMs");
+        result["stdout"] = is_shown("stdoutStreamUrl")
+            .then_some(stdout.as_str())
+            .into();
+        result["stderr"] = is_shown("stderrStreamUrl")
+            .then_some(stderr.as_str())
+            .into();
+        result["output"] = (stdout + &stderr).into();
+        result["outputTruncated"] = ended["outputTruncated"].clone();
+        result["autoResumed"] = started["autoResumed"].clone();
+        let has_failed = matches!(text(&ended["status"]), "failed" | "timeout");
+        Ok(exiting_with(
+            ended["exitCode"].as_i64().unwrap_or(has_failed.into()),
+            compact(result),
+        ))
+    }
+
+    pub(super) async fn start_execution(
+        &self,
+        api: &Api<'_>,
+        body: &Value,
+    ) -> Result<Value, CliError> {
+        let request = api
+            .post(&["sandbox", self.value("sandbox"), "execute"])
+            .json(body);
+        request.whole(&replies::STARTED).await.map_err(|failure| {
+            failure.with(|error| {
+                let (tag, message) = match error.status {
+                    Some(404) => ("SandboxNotFoundError", NOT_FOUND_MESSAGE),
+                    Some(409) => ("SandboxBusyError", BUSY_MESSAGE),
+                    _ => return,
+                };
+                (error.tag, error.message) = (Some(tag), message.to_owned());
+            })
+        })
+    }
+
+    pub(super) async fn run(&self) -> Result<Success, CliError> {
+        let api = self.named_region_api().await?;
+        let command =
+            json!({ "exec": self.argv(), "mode": "oneshot", "files": self.initial_files() });
+        let settings = json!({
+            "command": compact(command),
+            "timeout": compact_or_null(json!({ "execution": self.given("timeout") })),
+            // As from a terminal. Opening a stream for stdin would take the key to another host.
+            "stream": { "timestamps": false, "stdin": "ignore" },
+        });
+        let created = self.create_with(&api, settings).await?;
+        let sandbox = text(&created["sandboxId"]);
+
+        let allowance = Allowance::new(self.driver.options.max_output_bytes);
+        let mut output = Output::default();
+        let reading = self.read_streams(&created, &allowance, &mut output);
+        let exit_code = match try_join(await_exit_code(&api, &created), reading).await {
+            Ok((exit_code, ())) => exit_code,
+            Err(failure) => {
+                // The first failure is the one to report, and the host's clean-up checks anyway.
+                let _ = api
+                    .delete(&["sandbox", sandbox])
+                    .whole(&replies::NOTHING)
+                    .await;
+                return Err(failure);
+            }
+        };
+        let result = json!({
+            "sandboxId": sandbox,
+            "exitCode": exit_code,
+            "durationMs": self.elapsed_ms(),
+            "output": output.texts().concat(),
+        });
+        Ok(exiting_with(exit_code, result))
+    }
+
+    /// Reads the streams that `source` names to their ends. A combined one goes to stdout.
+    async fn read_streams(
+        &self,
+        source: &Value,
+        allowance: &Allowance,
+        output: &mut Output,
+    ) -> Result<(), CliError> {
+        let stdout_url = source["stdoutStreamUrl"].as_str();
+        let stderr_url = source["stderrStreamUrl"]
+            .as_str()
+            .filter(|&url| Some(url) != stdout_url);
+        let stdout = self.read_stream(stdout_url, allowance, &mut output.stdout);
+        let stderr = self.read_stream(stderr_url, allowance, &mut output.stderr);
+        try_join(stdout, stderr).await.map(drop)
+    }
+
+    async fn read_stream(
+        &self,
+        url: Option<&str>,
+        allowance: &Allowance,
+        into: &mut Vec<u8>,
+    ) -> Result<(), CliError> {
+        match url.filter(|url| !url.is_empty()) {
+            Some(url) => {
+                allowance
+                    .read_into(self.driver.http.open_stream(url).await?, into)
+                    .await
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn argv(&self) -> Vec<&str> {
+        self.call.all("argv").collect()
+    }
+
+    pub(super) async fn execution_get(&self) -> Result<Value, CliError> {
+        let api = self.default_region_api()?;
+        api.get(&["sandbox", "execution", self.value("execution")])
+            .data(&replies::EXECUTION)
+            .await
+    }
+
+    pub(super) async fn execution_list(&self) -> Result<Value, CliError> {
+        let api = self.sandbox_api().await?;
+        let request = api.get(&["sandbox", "sandboxes", self.value("sandbox"), "executions"]);
+        let listed = request
+            .query("limit", self.given("limit"))
+            .data(&replies::EXECUTIONS)
+            .await?;
+        let members =
+            "executionId sandboxId status exitCode durationMs startedAt completedAt error";
+        Ok(json!({ "executions": pick_each(&listed["executions"], members) }))
+    }
+
+    /// The path of the call's job, or of its sandbox's jobs.
+    fn job_path(&self) -> Vec<&str> {
+        let jobs = ["sandbox", "sandboxes", self.value("sandbox"), "jobs"];
+        jobs.into_iter().chain(self.call.get("job")).collect()
+    }
+
+    pub(super) async fn job_create(&self) -> Result<Value, CliError> {
+        let api = self.sandbox_api().await?;
+        api.post(&self.job_path())
+            .json(&json!({ "command": self.argv() }))
+            .data(&replies::JOB)
+            .await
+    }
+
+    pub(super) async fn job_get(&self) -> Result<Value, CliError> {
+        self.sandbox_api()
+            .await?
+            .get(&self.job_path())
+            .data(&replies::JOB)
+            .await
+    }
+
+    pub(super) async fn job_list(&self) -> Result<Value, CliError> {
+        let (api, limit) = (
+            self.sandbox_api().await?,
+            self.given("limit").unwrap_or("20"),
+        );
+        api.get(&self.job_path())
+            .query("limit", limit)
+            .data(&replies::JOBS)
+            .await
+    }
+
+    pub(super) async fn job_destroy(&self) -> Result<Value, CliError> {
+        let (api, force) = (
+            self.sandbox_api().await?,
+            self.call.has("force").then_some("true"),
+        );
+        api.delete(&self.job_path())
+            .query("force", force)
+            .data(&replies::JOB)
+            .await
+    }
+
+    pub(super) async fn job_logs(&self) -> Result<Success, CliError> {
+        let job = self.job_get().await?;
+        let stream = if self.call.has("stderr") {
+            "stderr"
+        } else {
+            "stdout"
+        };
+        let mut success = Success::from(pick(&job, "jobId sandboxId status"));
+        let Some(url) = job[format!("{stream}StreamUrl")]
+            .as_str()
+            .filter(|url| !url.is_empty())
+        else {
+            return Ok(success);
+        };
+        let max_bytes = self.driver.options.max_output_bytes;
+        let log = Allowance::new(max_bytes)
+            .read(self.driver.http.open_stream(url).await?)
+            .await?;
+        let timestamp = format!("{:.3}", jiff::Timestamp::now());
+        for message in String::from_utf8_lossy(&log).split_terminator('\n') {
+            let line = json!({ "timestamp": timestamp, "stream": stream, "message": message });
+            success.log_lines.push_str(&format!("{line}\n"));
+            if success.log_lines.len() as u64 > max_bytes {
+                return Err(CliError::TOO_LARGE);
+            }
+        }
+        success.json["bytesRead"] = log.len().into();
+        Ok(success)
+    }
+}
+
+/// A process's exit status is the low byte of the code.
+fn exiting_with(exit_code: i64, json: Value) -> Success {
+    Success {
+        exit_code: (exit_code & 0xff) as i32,
+        ..json.into()
+    }
+}
+
+/// The execution's final record. It asks again when a long poll runs out.
+pub(super) async fn await_execution(api: &Api<'_>, execution: &str) -> Result<Value, CliError> {
+    loop {
+        let record = poll_execution(api, execution, LONG_POLL).await?;
+        if !matches!(text(&record["status"]), "queued" | "running") {
+            return Ok(record);
+        }
+        sleep(POLL_PAUSE).await;
+    }
+}
+
+async fn poll_execution(api: &Api<'_>, execution: &str, wait: &str) -> Result<Value, CliError> {
+    api.get(&["sandbox", "execution", execution])
+        .query("wait", wait)
+        .data(&replies::EXECUTION)
+        .await
+}
+
+/// The record of a one-shot sandbox once it has an exit code or has ended.
+async fn await_sandbox_end(api: &Api<'_>, sandbox: &str) -> Result<Value, CliError> {
+    loop {
+        let request = api
+            .get(&["sandbox", "status", sandbox])
+            .query("waitForStatus", "terminated,failed");
+        let record = request
+            .query("waitMs", "300000")
+            .data(&replies::SANDBOX_PROGRESS)
+            .await?;
+        if record.get("exitCode").is_some()
+            || matches!(text(&record["status"]), "terminated" | "failed")
+        {
+            return Ok(record);
+        }
+        sleep(POLL_PAUSE).await;
+    }
+}
+
+/// The exit code of a one-shot sandbox. Either its execution or the sandbox can end first, and
+/// either can end without a code, in which case the other may have it.
+async fn await_exit_code(api: &Api<'_>, created: &Value) -> Result<i64, CliError> {
+    let sandbox = text(&created["sandboxId"]);
+    let mut records = Vec::new();
+    match created["executionId"].as_str() {
+        None => records.push(await_sandbox_end(api, sandbox).await?),
+        Some(execution) => tokio::select! {
+            ended = await_execution(api, execution) => {
+                records.push(ended?);
+                if records[0].get("exitCode").is_none() {
+                    let late = timeout(QUIET_STREAM_WAIT, await_sandbox_end(api, sandbox)).await;
+                    records.extend(late.ok().and_then(Result::ok));
+                }
+            }
+            ended = await_sandbox_end(api, sandbox).or_else(|_| pending::<Result<Value, CliError>>()) => {
+                records.push(ended?);
+                if records[0].get("exitCode").is_none() {
+                    records.extend(poll_execution(api, execution, "250ms").await.ok());
+                }
+            }
+        },
+    }
+    let has_failed =
+        |record: &Value| matches!(text(&record["status"]), "failed" | "timeout" | "cancelled");
+    let exit_code = records
+        .iter()
+        .find_map(|record| record["exitCode"].as_i64());
+    Ok(exit_code.unwrap_or(records.iter().any(has_failed).into()))
+}

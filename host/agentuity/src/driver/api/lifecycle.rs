@@ -1,0 +1,227 @@
+//! Commands that make, change, list and end sandboxes, and those about the account.
+
+use serde_json::{Map, Value, json};
+
+use super::error::CliError;
+use super::files::file_to_write;
+use super::json::{compact, compact_or_null, items, pick, text};
+use super::request::Api;
+use super::routing::Location;
+use super::{Exchange, replies};
+
+impl Exchange<'_> {
+    pub(super) async fn create(&self) -> Result<Value, CliError> {
+        let api = self.named_region_api().await?;
+        let parse = |text| serde_json::from_str(text).ok().filter(Value::is_object);
+        let invalid = || {
+            CliError::tagged(
+                "InvalidMetadataError",
+                "Metadata must be a valid JSON object",
+            )
+        };
+        let metadata = self
+            .given("metadata")
+            .map(|text| parse(text).ok_or_else(invalid))
+            .transpose()?;
+        let timeout =
+            json!({ "idle": self.given("idle-timeout"), "paused": self.given("paused-timeout") });
+        let settings = json!({
+            "timeout": compact_or_null(timeout), "files": self.initial_files(), "metadata": metadata,
+        });
+        let created = self.create_with(&api, settings).await?;
+        // As in the CLI, a sandbox that is not ready is looked up by the next call.
+        if matches!(text(&created["status"]), "idle" | "running") {
+            let location = Location {
+                region: self.call.region.clone(),
+                org: self.call.org.clone(),
+            };
+            self.driver
+                .directory
+                .remember(text(&created["sandboxId"]), location);
+        }
+        Ok(pick(
+            &created,
+            "sandboxId status url stdoutStreamUrl stderrStreamUrl auditStreamUrl",
+        ))
+    }
+
+    /// Adds the settings that `create` and `run` share to `body`, and sends it.
+    pub(super) async fn create_with(
+        &self,
+        api: &Api<'_>,
+        mut body: Value,
+    ) -> Result<Value, CliError> {
+        if self.given("snapshot").and(self.given("runtime")).is_some() {
+            let flaw =
+                "cannot specify both snapshot and runtime; snapshot includes its own runtime";
+            return Err(CliError::validation(format!("--snapshot: {flaw}")));
+        }
+        for name in ["runtime", "name", "description", "snapshot"] {
+            body[name] = self.given(name).into();
+        }
+        let resources = ["memory", "cpu", "disk"]
+            .into_iter()
+            .map(|name| (name, self.given(name)));
+        let assignments = self
+            .call
+            .all("env")
+            .map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        body["resources"] = compact_or_null(resources.collect());
+        body["env"] = compact_or_null(assignments.filter(|(name, _)| !name.is_empty()).collect());
+        body["network"] = self
+            .call
+            .has("network")
+            .then(|| json!({ "enabled": true }))
+            .into();
+        api.post(&["sandbox"])
+            .json(&compact(body))
+            .data(&replies::CREATED)
+            .await
+    }
+
+    pub(super) fn initial_files(&self) -> Option<Vec<Value>> {
+        let entries = &self.call.entries;
+        let files = entries
+            .iter()
+            .map(|entry| file_to_write(&entry.path, &entry.content));
+        (!entries.is_empty()).then(|| files.collect())
+    }
+
+    pub(super) async fn get(&self) -> Result<Value, CliError> {
+        self.describe(&self.sandbox_api().await?).await
+    }
+
+    pub(super) async fn list(&self) -> Result<Value, CliError> {
+        let api = Api {
+            org: self.call.org.clone(),
+            ..self.main_api()
+        };
+        api.get(&["cli", "sandbox"])
+            .query("name", self.given("name"))
+            .query("status", self.given("status"))
+            .query("limit", self.given("limit").unwrap_or("50"))
+            .query("offset", self.given("offset"))
+            .query("sort", self.given("sort").unwrap_or("created"))
+            .query("direction", self.given("direction").unwrap_or("desc"))
+            .data(&replies::SANDBOXES)
+            .await
+    }
+
+    pub(super) async fn delete(&self) -> Result<Value, CliError> {
+        let sandbox = self.value("sandbox");
+        self.sandbox_api()
+            .await?
+            .delete(&["sandbox", sandbox])
+            .whole(&replies::NOTHING)
+            .await?;
+        self.driver.directory.forget(sandbox);
+        Ok(self.done())
+    }
+
+    pub(super) async fn pause(&self) -> Result<Value, CliError> {
+        let api = self.sandbox_api().await?;
+        let mut paused = api
+            .post(&["sandbox", self.value("sandbox"), "pause"])
+            .whole(&replies::PAUSED)
+            .await?;
+        let mut result = self.done();
+        result["terminatesAt"] = paused["terminatesAt"].take();
+        Ok(compact(result))
+    }
+
+    pub(super) async fn resume(&self) -> Result<Value, CliError> {
+        let api = self.sandbox_api().await?;
+        api.post(&["sandbox", self.value("sandbox"), "resume"])
+            .whole(&replies::NOTHING)
+            .await?;
+        Ok(self.done())
+    }
+
+    fn done(&self) -> Value {
+        json!({ "success": true, "sandboxId": self.value("sandbox"), "durationMs": self.elapsed_ms() })
+    }
+
+    pub(super) async fn env(&self) -> Result<Value, CliError> {
+        let api = self.sandbox_api().await?;
+        let mut changes = Map::new();
+        for pair in self.call.all("set") {
+            let (name, value) = pair.split_once('=').ok_or_else(|| {
+                CliError::logged(format!(
+                    "Invalid environment variable format: {pair}. Use KEY=VALUE format."
+                ))
+            })?;
+            changes.insert(name.to_owned(), value.into());
+        }
+        changes.extend(
+            self.call
+                .all("delete")
+                .map(|name| (name.to_owned(), Value::Null)),
+        );
+        if changes.is_empty() {
+            return Err(CliError::logged(
+                "No environment variables specified. Use KEY=VALUE or --delete KEY",
+            ));
+        }
+        let request = api.patch(&["sandbox", "env", self.value("sandbox")]);
+        let changed = request
+            .json(&json!({ "env": changes }))
+            .data(&replies::ENV)
+            .await?;
+        Ok(json!({ "success": true, "env": changed["env"] }))
+    }
+
+    pub(super) async fn events(&self) -> Result<Value, CliError> {
+        let api = self.ended_sandbox_api().await?;
+        api.get(&["sandbox", "sandboxes", self.value("sandbox"), "events"])
+            .query("limit", self.given("limit"))
+            .query("direction", self.call.has("reverse").then_some("desc"))
+            .data(&replies::EVENTS)
+            .await
+    }
+
+    pub(super) async fn stats(&self) -> Result<Value, CliError> {
+        let api = self.default_region_api()?;
+        let request = api
+            .get(&["services", "stats", &self.call.org])
+            .org_in_header();
+        request
+            .query("service", "sandbox")
+            .data(&replies::STATS)
+            .await
+    }
+
+    pub(super) async fn runtime_list(&self) -> Result<Value, CliError> {
+        let api = self.default_region_api()?;
+        api.get(&["sandbox", "runtimes"])
+            .query("limit", self.given("limit"))
+            .query("offset", self.given("offset"))
+            .data(&replies::RUNTIMES)
+            .await
+    }
+
+    pub(super) async fn region_list(&self) -> Result<Value, CliError> {
+        let preferred = self.driver.environment.preferred_region();
+        let regions = items(self.regions().await?)
+            .iter()
+            .cloned()
+            .map(|mut region| {
+                region["default"] = (region["region"].as_str() == preferred).into();
+                region
+            });
+        Ok(regions.collect())
+    }
+
+    pub(super) async fn whoami(&self) -> Result<Value, CliError> {
+        let user = self
+            .main_api()
+            .get(&["cli", "auth", "user"])
+            .data(&replies::USER)
+            .await?;
+        Ok(json!({
+            "userId": self.driver.user_id,
+            "firstName": user["firstName"],
+            "lastName": user["lastName"],
+            "organizations": user["organizations"],
+        }))
+    }
+}

@@ -1,0 +1,153 @@
+//! The two ways to run a call: through the `agentuity` CLI, or as the HTTP requests it would send.
+
+mod api;
+mod archive;
+mod cli;
+mod environment;
+mod output;
+mod profile;
+
+pub use api::{ApiDriver, http_client};
+use async_trait::async_trait;
+pub use cli::{CliDriver, schema_mismatches};
+pub use environment::Environment;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumMessage, EnumString, VariantArray, VariantNames};
+
+use crate::command::{Call, Ending, Reply, ReplyError, Trouble};
+use crate::versions::Quirks;
+
+#[async_trait]
+pub trait Driver: Send + Sync {
+    /// Runs the call within its deadline. Dropping the future ends the call and its processes.
+    async fn call(&self, call: &Call) -> Reply;
+
+    fn capabilities(&self) -> &Capabilities;
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumMessage,
+    EnumString,
+    VariantArray,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum DriverKind {
+    /// The real agentuity CLI
+    Cli,
+    /// The same HTTP requests, sent directly
+    Api,
+}
+
+/// What a driver says about itself.
+#[derive(Debug)]
+pub struct Capabilities {
+    pub kind: DriverKind,
+    /// Whether none of Agentuity's client code is in between, so that a failure is the service's.
+    pub is_direct: bool,
+    pub cli_version: Option<Version>,
+    pub quirks: Quirks,
+}
+
+impl Capabilities {
+    pub fn api() -> Self {
+        Capabilities {
+            kind: DriverKind::Api,
+            is_direct: true,
+            cli_version: None,
+            quirks: Quirks::default(),
+        }
+    }
+
+    pub fn cli(version: Version) -> Self {
+        Capabilities {
+            kind: DriverKind::Cli,
+            is_direct: false,
+            quirks: Quirks::of(&version),
+            cli_version: Some(version),
+        }
+    }
+
+    /// Why the driver does not send this call, if it does not.
+    pub fn objection(&self, call: &Call) -> Option<String> {
+        let objection = self.quirks.objection(call)?;
+        Some(format!(
+            "agentuity {} {objection}",
+            self.cli_version.as_ref()?
+        ))
+    }
+}
+
+/// A call that passes one of these ends as [`Ending::TooLarge`].
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// For each of stdout and stderr. `exec` prints its command's output twice.
+    pub max_output_bytes: u64,
+    /// For what one call downloads, packed and again unpacked.
+    pub max_download_bytes: u64,
+}
+
+impl Default for Options {
+    /// Well above what the bundled actions move, and small enough for many calls at once.
+    fn default() -> Self {
+        Options {
+            max_output_bytes: 32 << 20,
+            max_download_bytes: 32 << 20,
+        }
+    }
+}
+
+/// Why a driver cannot be used. Each is one line, with its remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(
+        "no CLI found at `{0}`: install it with `bun add -g @agentuity/cli`, or name it with --cli PATH"
+    )]
+    CliMissing(String),
+    #[error(
+        "`{path} --version` failed ({cause}): check that it is the agentuity CLI and that `bun` is on PATH"
+    )]
+    CliBroken { path: String, cause: String },
+    #[error(
+        "no Agentuity login found: run `agentuity auth login` or set AGENTUITY_API_KEY, or try --local"
+    )]
+    NoLogin,
+    #[error("{0} is not an http or https URL: correct or unset it")]
+    BadUrl(&'static str),
+    #[error("the Agentuity key has characters that no key has: set it again")]
+    BadKey,
+    #[error("cannot set up a scratch folder ({0}): check TMPDIR and its free space")]
+    Scratch(#[source] std::io::Error),
+}
+
+/// The reply to a call that must not be sent by either driver.
+fn refusal(call: &Call) -> Option<Reply> {
+    if !call.region.is_empty() && !environment::is_region(&call.region) {
+        let message = format!("Invalid region {:?}", call.region);
+        return Some(unsent(Trouble::UnknownRegion, message));
+    }
+    call.check()
+        .err()
+        .map(|reason| unsent(Trouble::Machine, reason))
+}
+
+fn unsent(trouble: Trouble, message: String) -> Reply {
+    Reply {
+        error: Some(ReplyError {
+            message,
+            ..ReplyError::default()
+        }),
+        trouble: Some(trouble),
+        ..Reply::silent(Ending::Exited(1))
+    }
+}

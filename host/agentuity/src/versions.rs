@@ -1,0 +1,129 @@
+//! All that differs between versions of the CLI, as one table of ranges.
+//!
+//! To support a new version, add it to [`TESTED`], end the range of each quirk that it has fixed,
+//! and add a row for each that it brings.
+
+use std::ops::Range;
+
+use semver::Version;
+
+use self::Quirk::*;
+use crate::command::{Call, Download, Op};
+
+const OLDEST: Version = Version::new(0, 0, 0);
+const V1_0_54: Version = Version::new(1, 0, 54);
+const V1_0_64: Version = Version::new(1, 0, 64);
+const V2_0_21: Version = Version::new(2, 0, 21);
+const UNFIXED: Version = Version::new(u64::MAX, 0, 0);
+
+/// The versions that the command table is tested with.
+pub static TESTED: [Version; 3] = [V1_0_54, V1_0_64, V2_0_21];
+
+#[derive(Debug, PartialEq, Eq)]
+enum Quirk {
+    NoCommand(Op),
+    /// The option only tunes a call, so the call is sent without it.
+    NoOption(Op, &'static str),
+    /// A recursive copy joins each line that `find` prints inside the sandbox to a local folder,
+    /// `..` and all.
+    UnsafeTreeDownload,
+    /// `exec` exits with 0 whatever its command does.
+    ExitStatusAlwaysZero,
+    /// A bug of the CLI, by the bundled action that shows it and the label of its failure.
+    /// docs/cli-bugs.md shows how to see each without fuzz-host.
+    Bug(&'static str, &'static str),
+}
+
+/// Each range starts at the first version with the quirk, and ends at the first without it.
+#[rustfmt::skip]
+static QUIRKS: &[(Range<Version>, Quirk)] = &[
+    (OLDEST..V1_0_64, NoCommand(Op::JobLogs)),
+    (V1_0_54..V1_0_64, ExitStatusAlwaysZero),
+    (OLDEST..V2_0_21, NoOption(Op::Create, "paused-timeout")),
+    (OLDEST..V2_0_21, NoOption(Op::TaskList, "include")),
+    (OLDEST..V2_0_21, UnsafeTreeDownload),
+    (OLDEST..UNFIXED, Bug("I1", "a character that is printed in two pieces is damaged")),
+    (OLDEST..UNFIXED, Bug("I2", "fs ls exits 0 and prints nothing")),
+    (OLDEST..UNFIXED, Bug("I3", "fs ls prints a stack trace")),
+    (OLDEST..UNFIXED, Bug("I4", "`exec` prints an error as text despite --json")),
+    (OLDEST..UNFIXED, Bug("I5", "an error's `exitCode` is not the CLI's exit status")),
+    (OLDEST..UNFIXED, Bug("I6", "`env` drops a variable named `__proto__` without a word")),
+    (OLDEST..UNFIXED, Bug("I7", "`fs cp --recursive` leaves out a link without a word")),
+    (OLDEST..UNFIXED, Bug("I8", "`fs cp` says that it created a folder that already existed")),
+    (OLDEST..UNFIXED, Bug("I9", "`snapshot create` refuses a tag that the rule in its message allows")),
+    (V1_0_64..UNFIXED, Bug("I10", "`job logs --json` prints neither one JSON document nor one to a line")),
+    (V2_0_21..UNFIXED, Bug("I11", "`fs cp --recursive` fails on an absolute link, and does not name it")),
+];
+
+/// The quirks of one version. The default has none.
+#[derive(Debug, Default)]
+pub struct Quirks(Vec<&'static Quirk>);
+
+impl Quirks {
+    /// An untested version is never assumed to have a bug: there, the same failure is a new one.
+    pub fn of(version: &Version) -> Self {
+        let release = Version::new(version.major, version.minor, version.patch);
+        let rows = QUIRKS.iter().filter(|(range, _)| range.contains(&release));
+        let quirks = rows.map(|(_, quirk)| quirk);
+        Quirks(
+            quirks
+                .filter(|quirk| TESTED.contains(version) || !matches!(quirk, Bug(..)))
+                .collect(),
+        )
+    }
+
+    /// The same label from another action does not count, since the service may be its cause.
+    pub fn has_bug(&self, action: &str, label: &str) -> bool {
+        self.0
+            .iter()
+            .any(|quirk| matches!(quirk, Bug(id, text) if (*id, *text) == (action, label)))
+    }
+
+    /// The names of those that an action may have to work around. The WIT lists them.
+    pub fn names(&self) -> Vec<String> {
+        let name = |quirk: &&Quirk| match quirk {
+            NoOption(_, option) => Some(format!("no-{option}")),
+            UnsafeTreeDownload => Some("unsafe-tree-download".to_owned()),
+            ExitStatusAlwaysZero => Some("exit-status-always-zero".to_owned()),
+            NoCommand(_) | Bug(..) => None,
+        };
+        self.0.iter().filter_map(name).collect()
+    }
+
+    pub(crate) fn lacks_command(&self, op: Op) -> bool {
+        self.0.contains(&&NoCommand(op))
+    }
+
+    pub(crate) fn lacks_option(&self, op: Op, name: &'static str) -> bool {
+        self.0.contains(&&NoOption(op, name))
+    }
+
+    /// Why the call is not sent, as the end of a sentence about the CLI.
+    pub(crate) fn objection(&self, call: &Call) -> Option<String> {
+        let op = call.op;
+        if self.lacks_command(op) {
+            return Some(format!("has no `{op}`"));
+        }
+        (call.download() == Download::Tree && self.0.contains(&&UnsafeTreeDownload)).then(|| {
+            format!("lets the sandbox choose where a recursive `{op}` writes on this machine")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bug_is_known_for_its_own_action_and_for_tested_versions_in_its_range() {
+        let label = "`job logs --json` prints neither one JSON document nor one to a line";
+        let is_known = |action, label, version: &str| {
+            Quirks::of(&version.parse().unwrap()).has_bug(action, label)
+        };
+        assert!(is_known("I10", label, "1.0.64") && is_known("I10", label, "2.0.21"));
+        for version in ["1.0.54", "2.0.20", "2.0.21-beta", "9.0.0"] {
+            assert!(!is_known("I10", label, version), "{version}");
+        }
+        assert!(!is_known("I10", "another label", "2.0.21") && !is_known("A1", label, "2.0.21"));
+    }
+}

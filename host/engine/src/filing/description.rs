@@ -1,0 +1,345 @@
+//! The titles, descriptions and metadata of tasks. People and filters rely on their shape.
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use text::markdown::{code, fence, inline};
+
+use super::{CREATOR, Task, task_url};
+use crate::finding::{Blame, Finding, FindingType, Token};
+use crate::record::{Entry, Header, Record};
+
+pub const TAG: &str = "sandbox";
+const SOURCE: &str = "sandbox-fuzz-test";
+
+/// The service takes this many characters in a description.
+const MAX_DESCRIPTION_CHARS: usize = 65_536;
+
+/// Linux takes 128 KiB in one argument, and the CLI reads a description from nowhere else.
+const MAX_DESCRIPTION_BYTES: usize = 120_000;
+
+/// With these, the longest description stays well inside both limits.
+const MAX_SCRIPT_BYTES: usize = 20_000;
+const MAX_COMMANDS_BYTES: usize = 12_000;
+const MAX_TOKEN_BYTES: usize = 12_000;
+
+pub fn epic_title(record: &Record, issues: usize) -> String {
+    format!(
+        "Sandbox Fuzz Test Session: {} - {issues} issues found",
+        date(record.header.started_at)
+    )
+}
+
+/// A finding or a task, as its epic lists it.
+pub struct Child {
+    pub id: Option<String>,
+    title: String,
+    kind: String,
+    priority: String,
+}
+
+impl Child {
+    pub fn of_entry(entry: &Entry) -> Self {
+        Child {
+            id: entry.task_id().map(str::to_owned),
+            title: entry.finding.title(),
+            kind: entry.finding.finding_type.to_string(),
+            priority: entry.finding.priority.to_string(),
+        }
+    }
+
+    pub fn of_task(
+        Task {
+            id,
+            title,
+            kind,
+            priority,
+            ..
+        }: Task,
+    ) -> Self {
+        Child {
+            id: Some(id),
+            title,
+            kind,
+            priority,
+        }
+    }
+}
+
+pub fn epic(record: &Record, children: &[Child]) -> String {
+    let bugs = children.iter().filter(|child| child.kind == "bug").count();
+    let place = Place::of(record);
+    let summary = fields([
+        ("Date", date(record.header.started_at)),
+        ("Region", inline(&place.region)),
+        ("Random Seed", record.header.seed.to_string()),
+        ("Sandbox ID", inline(&place.sandbox_id)),
+        ("Runtime", inline(&place.runtime)),
+        ("Total Issues", children.len().to_string()),
+        ("Bugs", bugs.to_string()),
+        ("Enhancements", (children.len() - bugs).to_string()),
+    ]);
+    let line = |child: &Child| {
+        let id = child.id.as_ref()?;
+        let link =
+            task_url(id, false).map_or_else(|| code(id), |url| format!("[{}]({url})", code(id)));
+        Some(format!(
+            "- {link} — {} ({}, {})",
+            inline(&child.title),
+            inline(&child.kind),
+            inline(&child.priority)
+        ))
+    };
+    let list = children.iter().filter_map(line).join("\n");
+    sections([
+        ("Session", summary),
+        (
+            "Child Issues",
+            if list.is_empty() {
+                "None filed yet.".into()
+            } else {
+                list
+            },
+        ),
+    ])
+}
+
+pub fn epic_metadata(record: &Record) -> Value {
+    let Place {
+        region,
+        runtime,
+        sandbox_id,
+    } = Place::of(record);
+    let Header { seed, id, .. } = &record.header;
+    json!({ "source": SOURCE, "sandbox_id": sandbox_id, "runtime": runtime, "region": region, "seed": seed, "record_id": id })
+}
+
+pub fn child(entry: &Entry) -> String {
+    match entry.finding.finding_type {
+        FindingType::Bug => bug(entry),
+        FindingType::Enhancement => enhancement(&entry.job, &entry.finding),
+    }
+}
+
+pub fn child_metadata(finding: &Finding) -> Value {
+    let mut metadata = json!({
+        "source": SOURCE,
+        "sandbox_id": finding.sandbox_id,
+        "runtime": finding.sandbox.runtime,
+        "region": finding.sandbox.region,
+        "seed": finding.seed,
+        "action_id": finding.action.id,
+        "category": finding.action.category,
+        "tags": [TAG],
+        "fingerprint": finding.fingerprint,
+    });
+    if let Some(session_id) = &finding.session_id {
+        metadata["session_id"] = json!(session_id);
+    }
+    metadata
+}
+
+/// The old description with the news added, in full or in brief. `None` if neither fits.
+pub fn with_regression(old: &str, entry: &Entry) -> Option<String> {
+    let brief = format!(
+        "{old}\n\n## Regression\n\nSeen again on {}, with seed {}.",
+        date(entry.last_met),
+        entry.finding.seed
+    );
+    let full = format!("{brief}\n\n{}", child(entry));
+    [full, brief].into_iter().find(|text| {
+        text.chars().count() <= MAX_DESCRIPTION_CHARS && text.len() <= MAX_DESCRIPTION_BYTES
+    })
+}
+
+fn bug(entry: &Entry) -> String {
+    let (finding, header, count) = (&entry.finding, &entry.job, entry.count);
+    let triage = finding.triage.clone().unwrap_or_default();
+    let minimal = triage.minimal.as_ref().map(|minimal| {
+        let (expected, actual) = (fence("", &minimal.expected), fence("", &minimal.actual));
+        format!(
+            "{}\n\nExpected:\n\n{expected}\n\nActual:\n\n{actual}",
+            shell(&minimal.script, MAX_SCRIPT_BYTES)
+        )
+    });
+    let blame = match triage.blame {
+        Some(Blame::Cli) => "the CLI (the same steps pass as direct API requests)",
+        Some(Blame::Service) => "the service (it also fails without the CLI)",
+        None => "not determined",
+    };
+    let reproduction = fields(context(finding).into_iter().chain([
+        ("Runtime", inline(&finding.sandbox.runtime)),
+        ("Random Seed", finding.seed.to_string()),
+        ("Confirmed", triage.confirmation()),
+        ("Fault In", blame.to_owned()),
+        ("Times Seen", count.max(1).to_string()),
+    ]));
+    let environment = fields([
+        ("CLI", cli(header)),
+        ("Region", inline(&finding.sandbox.region)),
+        ("Test Org", inline(&header.test_org)),
+        (
+            "Created By",
+            format!("{CREATOR} (fuzz-host {})", inline(&header.tool_version)),
+        ),
+    ]);
+    sections([
+        ("Minimal Case", minimal.unwrap_or_default()),
+        ("Reproduction", reproduction),
+        (
+            "Commands Executed",
+            shell(&finding.commands, MAX_COMMANDS_BYTES),
+        ),
+        ("Expected Behavior", fence("", &finding.expected)),
+        ("Actual Behavior", fence("", &finding.actual)),
+        (
+            "Exit Code",
+            finding
+                .exit_code
+                .map_or("None".to_owned(), |code| code.to_string()),
+        ),
+        ("Output", fence("", &finding.output)),
+        (
+            "Session ID",
+            finding.session_id.as_deref().map(code).unwrap_or_default(),
+        ),
+        ("Environment", environment),
+        ("Replay", replay(header, finding)),
+    ])
+}
+
+fn enhancement(header: &Header, finding: &Finding) -> String {
+    sections([
+        ("Observation", inline(&finding.label)),
+        ("Current Behavior", fence("", &finding.actual)),
+        ("Suggested Improvement", inline(&finding.expected)),
+        (
+            "Context",
+            fields(context(finding).into_iter().chain([("CLI", cli(header))])),
+        ),
+    ])
+}
+
+fn context(finding: &Finding) -> Vec<(&'static str, String)> {
+    let action = &finding.action;
+    let mut context = vec![(
+        "Action",
+        inline(&format!("{} - {}", action.id, action.description)),
+    )];
+    if !action.plugin.is_empty() {
+        context.push((
+            "Plugin",
+            format!(
+                "{} (SHA-256 {})",
+                code(&action.plugin),
+                code(&action.sha256)
+            ),
+        ));
+    }
+    context.push((
+        "Sandbox ID",
+        inline(finding.sandbox_id.as_deref().unwrap_or("none")),
+    ));
+    context.push(("Region", inline(&finding.sandbox.region)));
+    context
+}
+
+/// The command that repeats the bug on any machine that has fuzz-host and the plugin.
+fn replay(header: &Header, finding: &Finding) -> String {
+    let token = Token::new(finding, header.cli_version.as_deref()).encode();
+    let command = if token.len() <= MAX_TOKEN_BYTES {
+        format!("fuzz-host replay --case {token}")
+    } else {
+        let actions = finding
+            .case
+            .steps
+            .iter()
+            .map(|step| &step.action.id)
+            .join(",");
+        let (seed, region, driver) = (finding.seed, &finding.sandbox.region, header.driver);
+        format!(
+            "fuzz-host run --no-file --fail-on-known --seed {seed} --region {region} --driver {driver} --actions {actions}"
+        )
+    };
+    format!(
+        "This exits 1 while the bug is there, and 0 once it is gone.\n\n{}",
+        fence("sh", &command)
+    )
+}
+
+/// The lines as a block. If they are too many, it keeps the last, where the failure is.
+fn shell(lines: &[String], max_bytes: usize) -> String {
+    let mut bytes_left = max_bytes;
+    let fits = |line: &&String| {
+        bytes_left
+            .checked_sub(line.len() + 1)
+            .map(|left| bytes_left = left)
+            .is_some()
+    };
+    let (dropped, kept) = lines.split_at(lines.len() - lines.iter().rev().take_while(fits).count());
+    let notice = (!dropped.is_empty())
+        .then(|| format!("# {} earlier lines are left out; see Replay", dropped.len()));
+    fence("sh", &notice.iter().chain(kept).join("\n"))
+}
+
+/// Where a record's runs took place.
+struct Place {
+    region: String,
+    runtime: String,
+    sandbox_id: String,
+}
+
+impl Place {
+    fn of(record: &Record) -> Self {
+        let of_findings = |field: fn(&Finding) -> Option<&String>| {
+            record
+                .findings
+                .iter()
+                .filter_map(|entry| field(&entry.finding))
+                .unique()
+                .join(", ")
+        };
+        let own_sandbox = record
+            .runs
+            .details
+            .first()
+            .and_then(|run| run.sandbox_ids.first())
+            .map_or("none", String::as_str);
+        Place {
+            region: of_findings(|finding| Some(&finding.sandbox.region)),
+            runtime: of_findings(|finding| Some(&finding.sandbox.runtime)),
+            sandbox_id: if record.is_campaign() {
+                format!("various ({} runs)", record.runs.ended.len())
+            } else {
+                own_sandbox.to_owned()
+            },
+        }
+    }
+}
+
+fn cli(header: &Header) -> String {
+    match &header.cli_version {
+        Some(version) => inline(&format!("agentuity {version}")),
+        None => "none (direct API requests)".to_owned(),
+    }
+}
+
+fn date(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d").to_string()
+}
+
+fn fields(fields: impl IntoIterator<Item = (&'static str, String)>) -> String {
+    fields
+        .into_iter()
+        .map(|(name, value)| format!("- **{name}**: {value}"))
+        .join("\n")
+}
+
+/// Leaves out those with nothing in them.
+fn sections<const N: usize>(sections: [(&str, String); N]) -> String {
+    sections
+        .into_iter()
+        .filter(|(_, body)| !body.is_empty())
+        .map(|(heading, body)| format!("## {heading}\n\n{body}"))
+        .join("\n\n")
+}

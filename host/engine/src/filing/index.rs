@@ -1,0 +1,140 @@
+//! Says where a fingerprint stands among the tracker's tasks.
+
+use std::time::Duration;
+
+use agentuity::CallError;
+use jiff::Timestamp;
+
+use super::{CREATOR, Task, Tracker};
+use crate::finding::{Fingerprint, Known, TaskState};
+
+/// The tasks that matter here: those with a fingerprint, and epics.
+#[derive(Debug, Default)]
+pub struct Index {
+    tasks: Vec<Indexed>,
+    /// Ids and titles.
+    epics: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+struct Indexed {
+    id: String,
+    fingerprint: Fingerprint,
+    state: TaskState,
+    /// Used as the time at which it was closed, which listings do not give.
+    updated: Option<Timestamp>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Standing {
+    New,
+    Tracked {
+        id: String,
+        state: TaskState,
+    },
+    /// Its task is done, and the fix has had time to deploy.
+    Regressed {
+        id: String,
+    },
+}
+
+impl Index {
+    pub async fn read(tracker: &dyn Tracker) -> Result<Self, CallError> {
+        let mut index = Index::default();
+        for task in tracker.list().await? {
+            let is_epic = task.kind == "epic";
+            let mut fingerprint =
+                stored_fingerprint(&task).or_else(|| Fingerprint::find(&task.title));
+            // A listing may show no metadata, and then a task of ours that was retitled is opened.
+            if fingerprint.is_none()
+                && !is_epic
+                && task.metadata.is_none()
+                && task.creator.iter().any(|who| who == CREATOR)
+            {
+                fingerprint = stored_fingerprint(&tracker.get(&task.id).await?);
+            }
+            let state = match task.status.as_str() {
+                "done" | "closed" | "completed" => TaskState::Done,
+                "cancelled" => TaskState::Cancelled,
+                _ => TaskState::Open,
+            };
+            let Task {
+                id, title, updated, ..
+            } = task;
+            index.epics.extend(is_epic.then(|| (id.clone(), title)));
+            index.tasks.extend(fingerprint.map(|fingerprint| Indexed {
+                id,
+                fingerprint,
+                state,
+                updated,
+            }));
+        }
+        Ok(index)
+    }
+
+    /// The epic with this title that was filed for this record.
+    pub(super) async fn find_epic(
+        &self,
+        tracker: &dyn Tracker,
+        title: &str,
+        record_id: &str,
+    ) -> Result<Option<String>, CallError> {
+        for (id, _) in self.epics.iter().filter(|(_, other)| other == title) {
+            if tracker.get(id).await?.metadata("record_id") == Some(record_id) {
+                return Ok(Some(id.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `seen` is when the finding was met, which for an old record is not now.
+    pub fn standing(
+        &self,
+        fingerprint: &Fingerprint,
+        seen: Timestamp,
+        grace: Duration,
+    ) -> Standing {
+        // Of duplicates, people cancel all but the one that they work on.
+        let relevance = |task: &&Indexed| {
+            (
+                task.state == TaskState::Open,
+                task.state == TaskState::Done,
+                task.updated,
+            )
+        };
+        let Some(task) = self
+            .tasks
+            .iter()
+            .filter(|task| task.fingerprint == *fingerprint)
+            .max_by_key(relevance)
+        else {
+            return Standing::New;
+        };
+        let deployed = task
+            .updated
+            .and_then(|done| done.checked_add(grace).ok())
+            .is_some_and(|deployed| seen >= deployed);
+        match task.state {
+            TaskState::Done if deployed => Standing::Regressed {
+                id: task.id.clone(),
+            },
+            state => Standing::Tracked {
+                id: task.id.clone(),
+                state,
+            },
+        }
+    }
+}
+
+impl Standing {
+    pub fn known(self) -> Option<Known> {
+        match self {
+            Standing::Tracked { id, state } => Some(Known::Task { id, state }),
+            Standing::New | Standing::Regressed { .. } => None,
+        }
+    }
+}
+
+fn stored_fingerprint(task: &Task) -> Option<Fingerprint> {
+    Fingerprint::find(task.metadata("fingerprint")?)
+}

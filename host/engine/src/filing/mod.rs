@@ -1,0 +1,262 @@
+//! Files a record's findings as tasks: each once, under one epic.
+//!
+//! Every step is recorded as it happens and checked against the service first, so a filing that
+//! failed or was cut off is completed by running it again.
+
+mod agentuity_tasks;
+mod description;
+mod index;
+mod link;
+mod tracker;
+
+use std::time::Duration;
+
+use agentuity::CallError;
+use itertools::Itertools;
+
+pub use self::agentuity_tasks::AgentuityTasks;
+use self::description::Child;
+pub(crate) use self::index::{Index, Standing};
+pub use self::link::{task_link, task_url};
+pub use self::tracker::{NewTask, Task, TaskChange, Tracker};
+use crate::finding::{Filing, Finding};
+use crate::record::{Entry, Event, Record, Recorder};
+
+/// The name and id that tasks are created under.
+const CREATOR: &str = "sandbox-fuzz-tester";
+
+pub struct Filer<'a> {
+    pub recorder: &'a Recorder,
+    pub tracker: &'a dyn Tracker,
+    pub max_tasks: usize,
+    pub regression_grace: Duration,
+}
+
+impl Filer<'_> {
+    /// Files those of the unfiled findings that `chosen` picks. The record says how it went.
+    pub async fn file(&self, chosen: impl Fn(&Finding) -> bool) {
+        let record = self.recorder.record();
+        let pending = record
+            .findings
+            .iter()
+            .filter(|entry| entry.unfiled() && entry.finding.needs_grant.is_none());
+        let pending = pending
+            .filter(|entry| chosen(&entry.finding))
+            .sorted_by_key(|entry| {
+                (
+                    entry.finding.known.is_some(),
+                    entry.finding.finding_type,
+                    entry.finding.priority,
+                )
+            })
+            .collect_vec();
+        if !pending.is_empty() {
+            // Read afresh: another run may have filed the same since this one looked.
+            match Index::read(self.tracker).await {
+                Ok(index) => {
+                    self.file_all(record.epic.id.as_deref(), &pending, &index)
+                        .await
+                }
+                Err(error) => pending
+                    .iter()
+                    .for_each(|entry| self.note(entry, Err(error.clone()))),
+            }
+        }
+        self.list_children(record.epic.id.is_some()).await;
+    }
+
+    async fn file_all(&self, own_epic: Option<&str>, pending: &[&Entry], index: &Index) {
+        let (mut tasks_left, mut new) = (self.max_tasks, Vec::new());
+        for &entry in pending {
+            let filing = match self.standing(index, entry) {
+                Standing::Tracked { id, .. } => Ok(self.adopt(own_epic, id).await),
+                _ if tasks_left == 0 => Ok(Filing::HeldBack),
+                Standing::Regressed { id } => {
+                    tasks_left -= 1;
+                    self.reopen(entry, id).await
+                }
+                Standing::New => {
+                    tasks_left -= 1;
+                    new.push(entry);
+                    continue;
+                }
+            };
+            self.note(entry, filing);
+        }
+        if new.is_empty() {
+            return;
+        }
+        let epic = self.epic(&new, index).await;
+        for entry in new {
+            let filing = match &epic {
+                Ok(epic) => self.create_child(entry, epic).await,
+                Err(error) => Err(error.clone()),
+            };
+            self.note(entry, filing);
+        }
+    }
+
+    /// A task under this record's own epic was created by an earlier filing that lost the reply.
+    async fn adopt(&self, own_epic: Option<&str>, task: String) -> Filing {
+        if let Some(epic) = own_epic
+            && let Ok(epic) = self.tracker.get(epic).await
+            && epic.children.iter().any(|child| child.id == task)
+        {
+            return Filing::Created { task };
+        }
+        Filing::Tracked { task }
+    }
+
+    async fn reopen(&self, entry: &Entry, task: String) -> Result<Filing, CallError> {
+        let old = self.tracker.get(&task).await?;
+        let change = TaskChange {
+            status: Some("open"),
+            description: description::with_regression(&old.description, entry),
+            title: None,
+        };
+        self.tracker.update(&task, change).await?;
+        Ok(Filing::Reopened { task })
+    }
+
+    /// The record's epic: the one it has, the one whose reply was lost, or a new one.
+    async fn epic(&self, new: &[&Entry], index: &Index) -> Result<String, CallError> {
+        let record = self.recorder.record();
+        let found = match (&record.epic.id, &record.epic.attempt) {
+            (Some(id), _) => Some(id.clone()),
+            (None, Some(title)) => {
+                index
+                    .find_epic(self.tracker, title, &record.header.id)
+                    .await?
+            }
+            (None, None) => None,
+        };
+        let id = match found {
+            Some(id) => id,
+            None => self.create_epic(&record, new).await?,
+        };
+        self.recorder.emit(Event::Epic {
+            id: id.clone(),
+            listed: false,
+        });
+        Ok(id)
+    }
+
+    async fn create_epic(&self, record: &Record, new: &[&Entry]) -> Result<String, CallError> {
+        let filed = record.findings.iter().filter(|entry| entry.filed());
+        let children = filed
+            .chain(new.iter().copied())
+            .map(Child::of_entry)
+            .collect_vec();
+        let title = description::epic_title(record, children.len());
+        self.recorder.emit(Event::EpicAttempted {
+            title: title.clone(),
+        });
+        let epic = NewTask {
+            title: &title,
+            kind: "epic",
+            priority: "medium",
+            description: description::epic(record, &children),
+            metadata: description::epic_metadata(record),
+            tag: description::TAG,
+            parent: None,
+            creator: CREATOR,
+        };
+        let error = match self.tracker.create(epic).await {
+            Ok(id) => return Ok(id),
+            Err(error) => error,
+        };
+        // The epic may be there although its reply is not.
+        let index = Index::read(self.tracker).await.map_err(|_| error.clone())?;
+        index
+            .find_epic(self.tracker, &title, &record.header.id)
+            .await?
+            .ok_or(error)
+    }
+
+    async fn create_child(&self, entry: &Entry, epic: &str) -> Result<Filing, CallError> {
+        let finding = &entry.finding;
+        let task = NewTask {
+            title: &finding.title(),
+            kind: &finding.finding_type.to_string(),
+            priority: &finding.priority.to_string(),
+            description: description::child(entry),
+            metadata: description::child_metadata(finding),
+            tag: description::TAG,
+            parent: Some(epic),
+            creator: CREATOR,
+        };
+        let error = match self.tracker.create(task).await {
+            Ok(task) => return Ok(Filing::Created { task }),
+            Err(error) => error,
+        };
+        // The task may be there although its reply is not.
+        match Index::read(self.tracker)
+            .await
+            .map(|index| self.standing(&index, entry))
+        {
+            Ok(Standing::Tracked { id, .. }) => Ok(Filing::Created { task: id }),
+            _ => Err(error),
+        }
+    }
+
+    fn standing(&self, index: &Index, entry: &Entry) -> Standing {
+        index.standing(
+            &entry.finding.fingerprint,
+            entry.last_met,
+            self.regression_grace,
+        )
+    }
+
+    /// Brings the epic's title and list of children up to date. An epic from an earlier filing may
+    /// have children from other records, which are kept.
+    async fn list_children(&self, is_earlier: bool) {
+        let record = self.recorder.record();
+        let Some(id) = record.epic.id.clone().filter(|_| !record.epic.listed) else {
+            return;
+        };
+        let mut children = record
+            .findings
+            .iter()
+            .filter(|entry| entry.filed() || matches!(entry.filing, Some(Filing::Failed { .. })))
+            .map(Child::of_entry)
+            .collect_vec();
+        let updated = async {
+            if is_earlier {
+                for task in self
+                    .tracker
+                    .get(&id)
+                    .await?
+                    .children
+                    .into_iter()
+                    .map(Child::of_task)
+                {
+                    if children.iter().all(|child| child.id != task.id) {
+                        children.push(task);
+                    }
+                }
+            }
+            let change = TaskChange {
+                title: Some(description::epic_title(&record, children.len())),
+                description: Some(description::epic(&record, &children)),
+                status: None,
+            };
+            self.tracker.update(&id, change).await
+        };
+        match updated.await {
+            Ok(()) => self.recorder.emit(Event::Epic { id, listed: true }),
+            Err(error) => self.recorder.emit(Event::Noted(format!(
+                "The epic does not list its children yet: {error}"
+            ))),
+        }
+    }
+
+    fn note(&self, entry: &Entry, filing: Result<Filing, CallError>) {
+        let filing = filing.unwrap_or_else(|error| Filing::Failed {
+            error: error.message,
+        });
+        self.recorder.emit(Event::Filed {
+            fingerprint: entry.finding.fingerprint.clone(),
+            filing,
+        });
+    }
+}

@@ -1,0 +1,12 @@
+//! Bugs and enhancements: what they say, how they are told apart, and what became of them.
+
+mod fingerprint;
+mod model;
+mod token;
+
+pub use fingerprint::{Fingerprint, mask};
+pub use model::{
+    Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, Priority, TaskState,
+    Triage,
+};
+pub use token::Token;

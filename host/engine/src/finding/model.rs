@@ -1,0 +1,189 @@
+//! A finding, as records keep it.
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::Fingerprint;
+use crate::draw::Tape;
+use crate::plan::{ActionRef, SandboxSpec, Seed};
+use crate::step::FailureKind;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub fingerprint: Fingerprint,
+    #[serde(rename = "type")]
+    pub finding_type: FindingType,
+    pub priority: Priority,
+    /// What failed, or what would be better.
+    pub label: String,
+    pub action: ActionRef,
+    pub seed: Seed,
+    pub sandbox: SandboxSpec,
+    /// Absent when creating the sandbox is what failed.
+    pub sandbox_id: Option<String>,
+    /// For an enhancement, the suggested improvement.
+    pub expected: String,
+    /// For an enhancement, the current behaviour.
+    pub actual: String,
+    /// Of the last command.
+    pub exit_code: Option<i32>,
+    pub output: String,
+    pub session_id: Option<String>,
+    /// The step's commands as they ran, quoted for a shell.
+    pub commands: Vec<String>,
+    /// What repeats it. With no steps, creating and deleting a sandbox does.
+    pub case: Case,
+    pub triage: Option<Triage>,
+    /// Why it neither stops nor fails a run, if it does not.
+    pub known: Option<Known>,
+    /// The configuration that would let its plugin file it, where that grant is missing.
+    pub needs_grant: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum FindingType {
+    Bug,
+    Enhancement,
+}
+
+/// The most urgent sorts first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Priority {
+    High,
+    Medium,
+    Low,
+}
+
+/// Steps to run in one fresh sandbox, with their draws.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub sandbox: SandboxSpec,
+    pub steps: Vec<CaseStep>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaseStep {
+    pub action: ActionRef,
+    pub tape: Tape,
+}
+
+/// What rerunning a bug in fresh sandboxes showed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Triage {
+    pub reproduced: u32,
+    pub attempts: u32,
+    pub blame: Option<Blame>,
+    pub minimal: Option<Minimal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Blame {
+    /// It fails through the CLI, and not as direct requests.
+    Cli,
+    Service,
+}
+
+/// The smallest case that failed the same way in a fresh sandbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Minimal {
+    pub case: Case,
+    /// Shell lines to paste: create, the steps, delete.
+    pub script: Vec<String>,
+    pub expected: String,
+    pub actual: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "as", rename_all = "kebab-case")]
+pub enum Known {
+    Task {
+        id: String,
+        state: TaskState,
+    },
+    /// Listed under `known` in the configuration.
+    Configured,
+    /// A bug of this CLI version that ships as known. It is still filed, once.
+    #[serde(rename = "cli-fault")]
+    CliBug,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum TaskState {
+    Open,
+    /// Done so recently that the fix may not be deployed yet.
+    Done,
+    Cancelled,
+}
+
+/// What a filing did with a finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum Filing {
+    Created {
+        task: String,
+    },
+    Reopened {
+        task: String,
+    },
+    /// A task for it was there already.
+    Tracked {
+        task: String,
+    },
+    /// The filing had reached its cap on tasks.
+    HeldBack,
+    Failed {
+        error: String,
+    },
+}
+
+impl Finding {
+    /// The title of its task.
+    pub fn title(&self) -> String {
+        let heading = match self.finding_type {
+            FindingType::Bug => &self.action.category,
+            FindingType::Enhancement => "Enhancement",
+        };
+        format!(
+            "[sandbox-fuzz] {heading}: {} [{}]",
+            self.label, self.fingerprint
+        )
+    }
+
+    pub fn is_bug(&self) -> bool {
+        self.finding_type == FindingType::Bug
+    }
+}
+
+impl Triage {
+    pub fn intermittent(&self) -> bool {
+        self.reproduced < self.attempts
+    }
+
+    /// Such as `reproduced 1 of 3 (intermittent)`.
+    pub fn confirmation(&self) -> String {
+        match (self.attempts, self.intermittent()) {
+            (0, _) => "not rerun".to_owned(),
+            (n, false) => format!("reproduced {n} of {n}"),
+            (n, true) => format!("reproduced {} of {n} (intermittent)", self.reproduced),
+        }
+    }
+}
+
+impl From<FailureKind> for Priority {
+    fn from(kind: FailureKind) -> Self {
+        use FailureKind::*;
+        match kind {
+            Crash | CorruptData | InconsistentState => Priority::High,
+            WrongExitCode | MalformedReply | SilentFailure | Unresponsive => Priority::Medium,
+            UnexplainedTimeout | VagueError => Priority::Low,
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! What the user allows each plugin: the `[plugins."file.wasm"]` tables of the configuration.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use agentuity::command::Grant;
+use serde::{Deserialize, Serialize};
+
+/// By file name.
+pub type Permissions = BTreeMap<String, Permission>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permission {
+    pub grants: BTreeSet<Grant>,
+    /// If set, a file with any other content is not loaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+    /// The bundled actions that this plugin's actions of the same id replace.
+    pub overrides: Vec<String>,
+}
+
+/// The header of a plugin's table in the configuration.
+pub fn table_header(file_name: &str) -> String {
+    format!("[plugins.{}]", serde_json::Value::from(file_name))
+}

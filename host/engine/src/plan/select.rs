@@ -1,0 +1,80 @@
+//! Picks a run's actions by weight, within the quotas.
+
+use std::collections::BTreeMap;
+
+use super::{Candidate, Focus, Quota};
+use crate::draw::Stream;
+
+/// The share of picks that ignore weights, so that no weight can starve an action.
+const EVEN_SHARE: f64 = 0.1;
+
+/// The share of free places that go to dropped-in plugins, which the many bundled actions would
+/// otherwise crowd out.
+const DROP_IN_SHARE: f64 = 0.5;
+
+/// How much heavier the focus makes its category.
+const FOCUS_FACTOR: u32 = 2;
+
+pub fn within_quotas<'a>(
+    pool: &'a [Candidate],
+    count: usize,
+    quotas: &BTreeMap<String, Quota>,
+    focus: Focus,
+    stream: &mut Stream,
+) -> Vec<&'a Candidate> {
+    let mut reserved: Vec<&str> = quotas
+        .iter()
+        .flat_map(|(category, quota)| {
+            std::iter::repeat_n(category.as_str(), quota.min.min(pool.len()))
+        })
+        .collect();
+    // With fewer places than the minimums ask for, the seed decides which categories get them.
+    stream.shuffle(&mut reserved);
+
+    let mut left: Vec<&Candidate> = pool.iter().collect();
+    let mut chosen: Vec<&Candidate> = Vec::new();
+    while chosen.len() < count {
+        for (category, quota) in quotas {
+            if quota
+                .max
+                .is_some_and(|max| chosen.iter().filter(|it| it.is_in(category)).count() >= max)
+            {
+                left.retain(|it| !it.is_in(category));
+            }
+        }
+        if left.is_empty() {
+            break;
+        }
+        let category = reserved.pop();
+        let drop_ins_only =
+            stream.chance(DROP_IN_SHARE) && left.iter().any(|it| !it.action.bundled);
+        let even = stream.chance(EVEN_SHARE);
+        let weight = |it: &&Candidate| match category {
+            Some(category) if !it.is_in(category) => 0,
+            None if drop_ins_only && it.action.bundled => 0,
+            _ if even => 1,
+            _ => it.weight.max(1) * if focus.favours(it) { FOCUS_FACTOR } else { 1 },
+        };
+        // A category with too few actions gives up its place.
+        if let Some(index) = stream.weighted(left.iter().map(weight)) {
+            chosen.push(left.remove(index));
+        }
+    }
+    chosen
+}
+
+impl Candidate {
+    pub fn is_in(&self, category: &str) -> bool {
+        self.action.category.eq_ignore_ascii_case(category)
+    }
+}
+
+impl Focus {
+    fn favours(self, candidate: &Candidate) -> bool {
+        match self {
+            Focus::Even => false,
+            Focus::Files => candidate.is_in("Files") || candidate.is_in("Edge"),
+            Focus::Execution => candidate.is_in("Execution"),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Which actions ran, where, and with what results.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{StepRecord, StepResult};
+use crate::finding::Fingerprint;
+use crate::plan::{ActionRef, SandboxSpec};
+
+#[derive(Clone, Debug, Default)]
+pub struct Coverage {
+    /// By action id.
+    pub actions: BTreeMap<String, ActionTotals>,
+}
+
+/// What all the steps of one action add up to.
+#[derive(Clone, Debug)]
+pub struct ActionTotals {
+    pub action: ActionRef,
+    /// Results by region and runtime.
+    pub places: BTreeMap<(String, String), Tally>,
+    pub duration_ms: u64,
+    /// The latest reason for a failure or an error, or else the first reason for a skip.
+    pub reason: Option<String>,
+    pub fingerprints: BTreeSet<Fingerprint>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Tally {
+    pub pass: u64,
+    pub fail: u64,
+    pub skip: u64,
+    pub error: u64,
+}
+
+impl Coverage {
+    pub(super) fn add(&mut self, action: &ActionRef, sandbox: &SandboxSpec, step: &StepRecord) {
+        let empty = || ActionTotals {
+            action: action.clone(),
+            places: BTreeMap::new(),
+            duration_ms: 0,
+            reason: None,
+            fingerprints: BTreeSet::new(),
+        };
+        let totals = self.actions.entry(action.id.clone()).or_insert_with(empty);
+        let place = (sandbox.region.clone(), sandbox.runtime.clone());
+        totals.places.entry(place).or_default().count(step.result);
+        totals.duration_ms = totals.duration_ms.saturating_add(step.duration_ms);
+        totals.fingerprints.extend(step.fingerprint.clone());
+        if step.reason.is_some() && (totals.reason.is_none() || step.result != StepResult::Skip) {
+            totals.reason.clone_from(&step.reason);
+        }
+    }
+}
+
+impl Tally {
+    pub fn count(&mut self, result: StepResult) {
+        *match result {
+            StepResult::Pass => &mut self.pass,
+            StepResult::Fail => &mut self.fail,
+            StepResult::Skip => &mut self.skip,
+            StepResult::Error => &mut self.error,
+        } += 1;
+    }
+
+    pub fn total(self) -> u64 {
+        self.pass + self.fail + self.skip + self.error
+    }
+
+    /// The one result that stands for them all. It is a skip only if there is no other.
+    pub fn worst(self) -> StepResult {
+        match self {
+            Tally { fail: 1.., .. } => StepResult::Fail,
+            Tally { error: 1.., .. } => StepResult::Error,
+            Tally { pass: 1.., .. } => StepResult::Pass,
+            _ => StepResult::Skip,
+        }
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Tally>>(tallies: I) -> Tally {
+        tallies.fold(Tally::default(), |a, b| Tally {
+            pass: a.pass + b.pass,
+            fail: a.fail + b.fail,
+            skip: a.skip + b.skip,
+            error: a.error + b.error,
+        })
+    }
+}

@@ -1,0 +1,256 @@
+//! The lines of `record.jsonl`.
+//!
+//! Released records must open for ever: add fields with defaults, and never rename or remove one.
+
+use std::collections::BTreeMap;
+
+use agentuity::DriverKind;
+use agentuity::command::Resource;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::draw::Tape;
+use crate::exit::Signal;
+use crate::finding::{Filing, Finding, Fingerprint};
+use crate::plan::{ActionRef, Plan, Seed};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// `run` numbers the runs of a campaign from 0, and is 0 in any other job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    Started(Header),
+    Swept(Sweep),
+    Planned {
+        run: u64,
+        plan: Plan,
+    },
+    SandboxReady {
+        run: u64,
+        id: String,
+    },
+    StepStarted {
+        run: u64,
+        action: ActionRef,
+    },
+    /// Belongs to the step last started. A campaign keeps these only for steps that went wrong.
+    Command {
+        run: u64,
+        command: CommandRecord,
+    },
+    StepEnded {
+        run: u64,
+        step: StepRecord,
+    },
+    /// Written when a finding is first met, and again whenever more is known about it.
+    Found(Box<Finding>),
+    /// Written each time that a finding is met, the first included. By now `known` is settled.
+    Seen {
+        run: u64,
+        fingerprint: Fingerprint,
+    },
+    /// Confirming and shrinking have begun.
+    Triaging {
+        fingerprint: Fingerprint,
+    },
+    Probed {
+        run: u64,
+        probe: Probe,
+    },
+    RunEnded {
+        run: u64,
+        status: Status,
+        sandboxes: u32,
+        sandbox_ms: u64,
+        /// How long each call took, by command.
+        timings_us: BTreeMap<String, Vec<u64>>,
+    },
+    /// A surprise that is neither bug nor enhancement.
+    Noted(String),
+    /// Something kept the job from being done in full.
+    Problem(String),
+    Left(Leftover),
+    /// Written first, so that an epic whose reply was lost can be looked for.
+    EpicAttempted {
+        title: String,
+    },
+    /// The epic exists, and `listed` says whether its description names all its children.
+    Epic {
+        id: String,
+        listed: bool,
+    },
+    Filed {
+        fingerprint: Fingerprint,
+        filing: Filing,
+    },
+    Finished {
+        wall_ms: u64,
+        command_ms: u64,
+        interrupted: Option<Signal>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format_version: u32,
+    /// The time and a unique part. The names of all that the job creates contain it.
+    pub id: String,
+    pub kind: JobKind,
+    pub started_at: Timestamp,
+    pub tool_version: String,
+    pub seed: Seed,
+    /// How many runs this job means to do, where that is known.
+    pub runs: Option<u64>,
+    /// As `I/N`.
+    pub shard: Option<String>,
+    pub endpoint: String,
+    /// Present when the service is the in-process emulator.
+    pub local: Option<LocalSetup>,
+    pub driver: DriverKind,
+    pub cli_version: Option<String>,
+    pub test_org: String,
+    pub file_org: String,
+    /// False under `--no-file`, in shards and in replays.
+    pub files: bool,
+    pub fail_on_known: bool,
+    /// The ids of all actions that the job could select.
+    pub actions: Vec<String>,
+    /// The labels of the bugs that a replay looks for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sought: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum JobKind {
+    #[default]
+    Run,
+    Campaign,
+    Replay,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LocalSetup {
+    pub faults: Vec<String>,
+    pub behaviours: Vec<String>,
+}
+
+/// What the orphan sweep did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sweep {
+    pub regions: BTreeMap<String, RegionSweep>,
+    pub snapshots_deleted: u32,
+    /// What could not be listed or deleted.
+    pub failures: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RegionSweep {
+    pub found: u32,
+    pub deleted: u32,
+    pub failed: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandRecord {
+    /// Its name in the command table.
+    pub name: String,
+    /// Shell lines: those that make its input files, then the command.
+    pub lines: Vec<String>,
+    /// Counted from the start of its step.
+    pub start_ms: u64,
+    pub duration_ms: u64,
+    pub exit_code: Option<i32>,
+    /// The start of what it printed.
+    pub output: String,
+    pub session_id: Option<String>,
+    /// The reply's field and the id in it, where the command made something.
+    pub made: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepRecord {
+    pub result: StepResult,
+    pub duration_ms: u64,
+    /// Why it failed, was skipped or could not be judged.
+    pub reason: Option<String>,
+    /// The bug, if it failed.
+    pub fingerprint: Option<Fingerprint>,
+    pub assertions: u32,
+    /// What the plugin printed.
+    pub log: String,
+    /// A campaign leaves this empty for a step that passed, since its seed gives the same draws.
+    pub tape: Tape,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum StepResult {
+    Pass,
+    Fail,
+    Skip,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Status {
+    Success,
+    Failure,
+}
+
+/// An exec on the deleted sandbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub result: StepResult,
+    pub details: String,
+}
+
+/// A sandbox or snapshot that may still exist.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leftover {
+    pub resource: Resource,
+    pub name: String,
+    /// Absent when the reply to its creation never came.
+    pub id: Option<String>,
+    pub region: String,
+    pub reason: String,
+}
+
+impl std::fmt::Display for Leftover {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let id = self.id.as_deref().unwrap_or("id unknown");
+        write!(
+            f,
+            "{} {} ({id}, {}): {}",
+            self.resource, self.name, self.region, self.reason
+        )
+    }
+}
+
+impl Header {
+    /// Whether this finding fails the job. A replay answers only for the bugs that it seeks.
+    pub fn counts(&self, finding: &Finding) -> bool {
+        finding.is_bug()
+            && (finding.known.is_none() || self.fail_on_known)
+            && (self.sought.is_empty() || self.sought.contains(&finding.label))
+    }
+
+    /// Whether the service was on this machine, and so an emulator.
+    pub fn on_loopback(&self) -> bool {
+        self.local.is_some() || is_loopback(&self.endpoint)
+    }
+}
+
+pub fn is_loopback(endpoint: &str) -> bool {
+    url::Url::parse(endpoint).is_ok_and(|url| match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        Some(url::Host::Domain(name)) => name == "localhost",
+        None => false,
+    })
+}

@@ -1,0 +1,177 @@
+//! Removes old records from the state folder.
+//!
+//! A record goes once it is not among the newest 100 and has not been written to for 7 days,
+//! unless it has something left to file, is in use, or cannot be read.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{FILE_NAME, Record};
+
+/// So that whoever runs fuzz-host now and then keeps all their history.
+const KEPT_RECORDS: usize = 100;
+
+/// So that whoever runs it all day can still replay last week's failure.
+const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
+
+/// Bounds the time that one job spends pruning. A job adds only one record, so a backlog shrinks.
+const MAX_READ_AT_ONCE: usize = 10;
+
+/// A file beside a record that must be kept. It holds the record's length, so that the record is
+/// not read again until it changes.
+const KEPT_MARK: &str = ".kept";
+
+/// Removes the old records in this folder. What cannot be removed stays for next time.
+pub fn prune(records_folder: &Path) {
+    let entries = fs::read_dir(records_folder).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+        .filter(|folder| folder.join(FILE_NAME).is_file())
+        .collect();
+    // Their names start with the time, so this puts the oldest first.
+    folders.sort();
+    folders.truncate(folders.len().saturating_sub(KEPT_RECORDS));
+    for folder in folders
+        .iter()
+        .filter(|folder| is_due(folder).unwrap_or(false))
+        .take(MAX_READ_AT_ONCE)
+    {
+        if let Err(error) = remove_if_settled(folder) {
+            tracing::debug!("cannot prune {}: {error:#}", folder.display());
+        }
+    }
+}
+
+fn is_due(folder: &Path) -> Result<bool> {
+    let file = fs::metadata(folder.join(FILE_NAME))?;
+    let marked = || {
+        fs::read_to_string(folder.join(KEPT_MARK))
+            .is_ok_and(|length| length == file.len().to_string())
+    };
+    Ok(file.modified()?.elapsed()? > KEPT_FOR && !marked())
+}
+
+fn remove_if_settled(folder: &Path) -> Result<()> {
+    let file = File::open(folder.join(FILE_NAME))?;
+    // The lock stops `fuzz-host file` from opening the record while it is being removed.
+    file.try_lock()?;
+    let settled = Record::load(&[folder.to_owned()]).is_ok_and(|record| {
+        // A folder that is not named for its record was renamed or copied by someone who wants it.
+        folder.ends_with(&record.header.id)
+            && !record.filing_failed()
+            && !record.findings.iter().any(|entry| entry.unfiled())
+    });
+    if settled {
+        fs::remove_dir_all(folder)?;
+    } else {
+        fs::write(folder.join(KEPT_MARK), file.metadata()?.len().to_string())?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+    use crate::finding::Filing;
+    use crate::record::{Event, Header, JobKind, Recorder, samples};
+
+    fn write(records: &Path, id: &str, events: &[Event]) -> Recorder {
+        let header = Header {
+            id: id.to_owned(),
+            ..samples::header(JobKind::Run)
+        };
+        let recorder = Recorder::create(&records.join(id), header).unwrap();
+        events.iter().for_each(|event| recorder.emit(event.clone()));
+        backdate(&records.join(id));
+        recorder
+    }
+
+    fn backdate(folder: &Path) {
+        let file = File::open(folder.join(FILE_NAME)).unwrap();
+        file.set_modified(SystemTime::now() - KEPT_FOR * 2).unwrap();
+    }
+
+    /// Holds as many records as are always kept. Their names start with `z`, to sort as newest.
+    fn full_folder() -> tempfile::TempDir {
+        let records = tempfile::tempdir().unwrap();
+        for number in 0..KEPT_RECORDS {
+            write(records.path(), &format!("z{number}"), &[]);
+        }
+        records
+    }
+
+    fn pruned(records: &Path) -> Vec<String> {
+        prune(records);
+        let mut names: Vec<_> = fs::read_dir(records)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        assert_eq!(
+            names.extract_if(.., |name| name.starts_with('z')).count(),
+            KEPT_RECORDS
+        );
+        names
+    }
+
+    #[test]
+    fn only_old_settled_records_beyond_the_newest_go() {
+        let folder = full_folder();
+        let records = folder.path();
+        write(records, "old", &[]);
+        write(
+            records,
+            "unfiled",
+            &samples::found(0, &samples::bug('a', "B2")),
+        );
+        let _in_use = write(records, "in-use", &[]);
+        write(records, "recent", &[]).emit(Event::Noted("written to today".into()));
+        write(records, "original", &[]);
+        fs::rename(records.join("original"), records.join("renamed")).unwrap();
+        write(records, "damaged", &[]);
+        fs::write(records.join("damaged").join(FILE_NAME), "not a record").unwrap();
+        backdate(&records.join("damaged"));
+        fs::create_dir(records.join("notes")).unwrap();
+        let elsewhere = tempfile::tempdir().unwrap();
+        write(elsewhere.path(), "link", &[]);
+        std::os::unix::fs::symlink(elsewhere.path().join("link"), records.join("link")).unwrap();
+
+        assert_eq!(
+            pruned(records),
+            [
+                "damaged", "in-use", "link", "notes", "recent", "renamed", "unfiled"
+            ]
+        );
+    }
+
+    #[test]
+    fn unfiled_records_do_not_hold_up_the_rest_and_go_once_they_are_filed() {
+        let folder = full_folder();
+        let records = folder.path();
+        let bug = samples::bug('a', "B2");
+        for number in 0..MAX_READ_AT_ONCE {
+            write(records, &format!("a{number}"), &samples::found(0, &bug));
+        }
+        write(records, "b", &[]);
+        assert!(pruned(records).contains(&"b".to_owned()));
+        assert!(!pruned(records).contains(&"b".to_owned()));
+
+        let filing = Filing::Created {
+            task: "task_1".into(),
+        };
+        Recorder::reopen(&[records.join("a0")])
+            .unwrap()
+            .emit(Event::Filed {
+                fingerprint: bug.fingerprint,
+                filing,
+            });
+        backdate(&records.join("a0"));
+        assert_eq!(pruned(records)[0], "a1");
+    }
+}

@@ -1,0 +1,169 @@
+//! What a record's events add up to. Each event goes to the part of the record that it is about.
+
+use super::{
+    Coverage, Epic, Event, Findings, Header, JobKind, Leftover, Runs, Status, Sweep, Usage,
+};
+use crate::exit::{Exit, Signal};
+
+/// How many distinct notes, and how many distinct problems, are kept.
+const MAX_REMARKS: usize = 50;
+
+/// One job, or several merged, such as the shards of a campaign.
+#[derive(Clone, Debug)]
+pub struct Record {
+    /// The first job's header, with the actions and the number of runs of all the jobs.
+    pub header: Header,
+    /// How many jobs were merged into it.
+    pub jobs: usize,
+    /// How many of them have no `Finished` event, because they are under way or were killed.
+    pub unfinished: usize,
+    pub interrupted: Option<Signal>,
+    pub sweep: Sweep,
+    pub runs: Runs,
+    pub coverage: Coverage,
+    pub usage: Usage,
+    pub findings: Findings,
+    pub epic: Epic,
+    pub notes: Vec<String>,
+    pub problems: Vec<String>,
+    pub leftovers: Vec<Leftover>,
+}
+
+impl Record {
+    pub fn new(header: Header) -> Self {
+        Record {
+            findings: Findings::new(header.clone()),
+            header,
+            jobs: 1,
+            unfinished: 1,
+            interrupted: None,
+            sweep: Sweep::default(),
+            runs: Runs::default(),
+            coverage: Coverage::default(),
+            usage: Usage::default(),
+            epic: Epic::default(),
+            notes: Vec::new(),
+            problems: Vec::new(),
+            leftovers: Vec::new(),
+        }
+    }
+
+    /// Whether it holds many runs, and so is reported as a campaign.
+    pub fn is_campaign(&self) -> bool {
+        self.header.kind == JobKind::Campaign || self.jobs > 1
+    }
+
+    /// The outcome of the testing alone: unlike [`Record::exit`], it ignores a failed filing.
+    pub fn status(&self) -> Status {
+        match self.test_exit() {
+            Exit::Clean => Status::Success,
+            _ => Status::Failure,
+        }
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.test_exit() {
+            Exit::Clean if self.filing_failed() => Exit::Incomplete,
+            exit => exit,
+        }
+    }
+
+    pub fn filing_failed(&self) -> bool {
+        self.findings.filing_failed() || (self.epic.id.is_some() && !self.epic.listed)
+    }
+
+    fn test_exit(&self) -> Exit {
+        let mut findings = self.findings.iter().map(|entry| &entry.finding);
+        if !self.leftovers.is_empty() {
+            Exit::Leftovers
+        } else if let Some(signal) = self.interrupted {
+            Exit::Interrupted(signal)
+        } else if findings.any(|finding| self.header.counts(finding)) {
+            Exit::NewBug
+        } else if !self.problems.is_empty() || self.unfinished > 0 {
+            Exit::Incomplete
+        } else {
+            Exit::Clean
+        }
+    }
+
+    pub fn apply(&mut self, event: Event) {
+        match event {
+            Event::Started(header) => self.add_job(header),
+            Event::Swept(sweep) => self.sweep.add(sweep),
+            Event::Planned { run, plan } => self.runs.start(run, plan),
+            Event::SandboxReady { run, id } => self.runs.add_sandbox(run, id),
+            Event::StepStarted { run, action } => self.runs.start_step(run, action),
+            Event::Command { run, command } => {
+                if let Some((step, _)) = self.runs.current_step(run) {
+                    step.commands.push(command);
+                }
+            }
+            Event::StepEnded { run, step: end } => {
+                if let Some((step, sandbox)) = self.runs.current_step(run) {
+                    self.coverage.add(&step.action, sandbox, &end);
+                    step.end = Some(end);
+                }
+            }
+            Event::Found(finding) => self.findings.add(*finding),
+            Event::Seen { fingerprint, .. } => self.findings.seen(&fingerprint),
+            Event::Triaging { .. } => {}
+            Event::Probed { run, probe } => self.runs.add_probe(run, probe),
+            Event::RunEnded {
+                run,
+                status,
+                sandboxes,
+                sandbox_ms,
+                timings_us,
+            } => {
+                self.usage.add_run(sandboxes, sandbox_ms, timings_us);
+                self.runs.end(run, status, self.is_campaign());
+            }
+            Event::Noted(note) => remark(&mut self.notes, note),
+            Event::Problem(problem) => remark(&mut self.problems, problem),
+            Event::Left(leftover) => self.leftovers.push(leftover),
+            Event::EpicAttempted { title } => self.epic.attempt = Some(title),
+            Event::Epic { id, listed } => (self.epic.id, self.epic.listed) = (Some(id), listed),
+            Event::Filed {
+                fingerprint,
+                filing,
+            } => self.findings.set_filing(&fingerprint, filing),
+            Event::Finished {
+                wall_ms,
+                command_ms,
+                interrupted,
+            } => {
+                self.usage.add_job(wall_ms, command_ms);
+                self.interrupted = self.interrupted.or(interrupted);
+                self.unfinished = self.unfinished.saturating_sub(1);
+            }
+        }
+    }
+
+    /// Ends, as failures, the runs that a killed job left under way.
+    pub(super) fn close_runs(&mut self) {
+        while let Some(&run) = self.runs.live.keys().next() {
+            self.runs.end(run, Status::Failure, self.is_campaign());
+        }
+    }
+
+    fn add_job(&mut self, header: Header) {
+        self.findings.start_job(header.clone());
+        self.jobs += 1;
+        self.unfinished += 1;
+        self.header.shard = None;
+        let runs = self.header.runs.zip(header.runs);
+        self.header.runs = runs.map(|(ours, theirs)| ours.saturating_add(theirs));
+        for action in header.actions {
+            if !self.header.actions.contains(&action) {
+                self.header.actions.push(action);
+            }
+        }
+    }
+}
+
+fn remark(remarks: &mut Vec<String>, text: String) {
+    if remarks.len() < MAX_REMARKS && !remarks.contains(&text) {
+        remarks.push(text);
+    }
+}

@@ -1,0 +1,37 @@
+//! The sandboxes and the time that a record's jobs used.
+
+use std::collections::BTreeMap;
+
+use hdrhistogram::Histogram;
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub sandboxes: u64,
+    pub sandbox_ms: u64,
+    pub wall_ms: u64,
+    /// Time during which a driver call was under way.
+    pub command_ms: u64,
+    /// How many microseconds the calls took, by command.
+    pub latency: BTreeMap<String, Histogram<u64>>,
+}
+
+impl Usage {
+    pub(super) fn add_run(&mut self, sandboxes: u32, ms: u64, calls: BTreeMap<String, Vec<u64>>) {
+        self.sandboxes += u64::from(sandboxes);
+        self.sandbox_ms = self.sandbox_ms.saturating_add(ms);
+        let empty = || Histogram::new(2).expect("2 digits are allowed");
+        for (command, timings_us) in calls {
+            let histogram = self.latency.entry(command).or_insert_with(empty);
+            for micros in timings_us {
+                // The histogram grows as needed, so this fails only for times of many millennia.
+                let _ = histogram.record(micros);
+            }
+        }
+    }
+
+    /// Merged jobs are shards that ran side by side, so the longest of them gives the time.
+    pub(super) fn add_job(&mut self, wall_ms: u64, command_ms: u64) {
+        self.wall_ms = self.wall_ms.max(wall_ms);
+        self.command_ms = self.command_ms.max(command_ms);
+    }
+}

@@ -1,0 +1,299 @@
+//! `fuzz-host check`: judges an action by what it did, twice on each seed, on a healthy service.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+use serde::Serialize;
+use strum::Display;
+use text::count;
+use text::markdown::inline;
+use text::secrets::excerpt;
+
+use crate::action::Action;
+use crate::exit::Exit;
+use crate::plan::{Planner, Seed};
+use crate::run::{Attempt, Job};
+use crate::step::Verdict;
+
+/// Enough of a value or a command to recognise it.
+const MAX_SHOWN_CHARS: usize = 400;
+
+/// The ids and names that the service and the host choose afresh each time.
+static FRESH_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:(?:sbx|snp|exe|job|ckpt)_|fuzz-test-)[\w-]+").expect("the pattern is valid")
+});
+
+/// What `check` has found out about one action.
+#[derive(Debug, Serialize)]
+pub struct Review {
+    id: String,
+    /// On how many seeds it was run.
+    seeds: u32,
+    passed: u32,
+    failed: u32,
+    skipped: u32,
+    skip_reason: Option<String>,
+    assertions: u64,
+    /// The first of each kind.
+    flaws: Vec<Flaw>,
+}
+
+#[derive(Debug, Serialize)]
+struct Flaw {
+    kind: FlawKind,
+    seed: Option<Seed>,
+    details: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum FlawKind {
+    Error,
+    #[strum(serialize = "False alarm")]
+    FalseAlarm,
+    #[strum(serialize = "Not deterministic")]
+    NotDeterministic,
+    #[strum(serialize = "Asserts nothing")]
+    AssertsNothing,
+}
+
+impl Review {
+    /// An `Err` says why the service could not be used.
+    pub async fn of(
+        job: &Job,
+        planner: &Planner,
+        action: &Action,
+        seeds: usize,
+    ) -> Result<Self, String> {
+        let mut review = Review::new(&action.id);
+        for seed in (1..=seeds as u64).map(Seed) {
+            let attempt = || job.attempt(action, seed, planner.plan(seed).sandbox);
+            let first = attempt().await?;
+            review.add(seed, &first);
+            if review.is_broken() {
+                break;
+            }
+            review.compare(seed, &first, &attempt().await?);
+        }
+        Ok(review.finish())
+    }
+
+    fn new(id: &str) -> Self {
+        Review {
+            id: id.to_owned(),
+            seeds: 0,
+            passed: 0,
+            failed: 0,
+            skipped: 0,
+            skip_reason: None,
+            assertions: 0,
+            flaws: Vec::new(),
+        }
+    }
+
+    /// Takes in one seed's first attempt.
+    fn add(&mut self, seed: Seed, attempt: &Attempt) {
+        self.seeds += 1;
+        self.assertions += u64::from(attempt.assertions);
+        match &attempt.verdict {
+            Verdict::Pass => self.passed += 1,
+            Verdict::Skip(reason) => {
+                self.skipped += 1;
+                self.skip_reason.get_or_insert_with(|| shown(reason));
+            }
+            Verdict::Fail(failure) => {
+                self.failed += 1;
+                let [label, expected, actual] =
+                    [&failure.label, &failure.expected, &failure.actual].map(|text| shown(text));
+                self.flag(
+                    FlawKind::FalseAlarm,
+                    Some(seed),
+                    format!("{label}: expected {expected}, got {actual}"),
+                );
+            }
+            Verdict::PluginError(cause) | Verdict::EnvironmentError(cause) => {
+                self.flag(FlawKind::Error, Some(seed), format!("it {cause}"));
+            }
+        }
+    }
+
+    /// Takes in a second attempt on the same seed.
+    fn compare(&mut self, seed: Seed, first: &Attempt, second: &Attempt) {
+        if let Some(details) = difference(first, second) {
+            self.flag(FlawKind::NotDeterministic, Some(seed), details);
+        }
+    }
+
+    /// Whether more seeds would only repeat an error, which may take a whole time limit each.
+    fn is_broken(&self) -> bool {
+        self.has(FlawKind::Error)
+    }
+
+    /// Adds what can be said only after the last seed.
+    #[must_use]
+    fn finish(mut self) -> Self {
+        if self.passed > 0 && self.failed == 0 && self.assertions == 0 {
+            let details =
+                "it made no assertion on any seed, so only the host's own rules can fail it";
+            self.flag(FlawKind::AssertsNothing, None, details.to_owned());
+        }
+        self
+    }
+
+    pub fn exit(reviews: &[Review]) -> Exit {
+        if reviews.iter().any(Review::is_broken) {
+            Exit::Incomplete
+        } else if reviews.iter().any(|review| !review.flaws.is_empty()) {
+            Exit::NewBug
+        } else {
+            Exit::Clean
+        }
+    }
+
+    /// An item of a Markdown list.
+    pub fn markdown(&self) -> String {
+        let verdict = match self {
+            Review { flaws, .. } if !flaws.is_empty() => "FLAWED",
+            Review { passed: 0, .. } => "NOT TESTED",
+            _ => "OK",
+        };
+        let tally = [
+            (self.passed, "passed"),
+            (self.failed, "failed"),
+            (self.skipped, "skipped"),
+        ];
+        let tally = tally
+            .iter()
+            .filter(|(seeds, _)| *seeds > 0)
+            .map(|(seeds, how)| format!("{seeds} {how}"));
+        let figures = [count(self.seeds, "seed")]
+            .into_iter()
+            .chain(tally)
+            .chain([count(self.assertions, "assertion")]);
+        let head = format!(
+            "- **{}**: {verdict} ({})",
+            inline(&self.id),
+            figures.format(", ")
+        );
+        let skip = self
+            .skip_reason
+            .iter()
+            .map(|reason| format!("  - Skipped: {}", inline(reason)));
+        let flaws = self.flaws.iter().map(
+            |Flaw {
+                 kind,
+                 seed,
+                 details,
+             }| {
+                let seed = seed
+                    .map(|seed| format!(" on seed {seed}"))
+                    .unwrap_or_default();
+                format!("  - {kind}{seed}: {}", inline(details))
+            },
+        );
+        [head].into_iter().chain(skip).chain(flaws).join("\n")
+    }
+
+    fn has(&self, kind: FlawKind) -> bool {
+        self.flaws.iter().any(|flaw| flaw.kind == kind)
+    }
+
+    fn flag(&mut self, kind: FlawKind, seed: Option<Seed>, details: String) {
+        if !self.has(kind) {
+            self.flaws.push(Flaw {
+                kind,
+                seed,
+                details,
+            });
+        }
+    }
+}
+
+fn shown(text: &str) -> String {
+    excerpt(text, MAX_SHOWN_CHARS)
+}
+
+/// Commands are compared as sets, since polling repeats them and overlapping reorders them.
+fn difference(first: &Attempt, second: &Attempt) -> Option<String> {
+    let [one, other] = [first, second].map(|attempt| ending(&attempt.verdict));
+    if one != other {
+        return Some(format!("it {one} once, and then {other}"));
+    }
+    if first.tape != second.tape {
+        return Some("it made other draws the second time".to_owned());
+    }
+    let [one, other] = [first, second].map(|attempt| {
+        attempt
+            .lines
+            .iter()
+            .map(|line| FRESH_NAME.replace_all(line, "ID"))
+            .collect::<BTreeSet<_>>()
+    });
+    let line = one.symmetric_difference(&other).next()?;
+    Some(format!(
+        "only one of two attempts ran this: {}",
+        shown(line)
+    ))
+}
+
+fn ending(verdict: &Verdict) -> String {
+    match verdict {
+        Verdict::Pass => "passed".to_owned(),
+        Verdict::Skip(_) => "skipped".to_owned(),
+        Verdict::Fail(failure) => format!("failed ({})", failure.label),
+        Verdict::PluginError(cause) | Verdict::EnvironmentError(cause) => cause.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::draw::{Draw, Tape};
+
+    fn attempt(lines: &[&str]) -> Attempt {
+        Attempt {
+            verdict: Verdict::Pass,
+            assertions: 1,
+            tape: Tape::default(),
+            lines: lines.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    #[test]
+    fn fresh_ids_polling_and_overlap_are_no_difference() {
+        let first = attempt(&["get sbx_1a", "get sbx_1a", "create --name=fuzz-test-1-2"]);
+        let second = attempt(&["create --name=fuzz-test-3-4", "get sbx_2b"]);
+        assert_eq!(difference(&first, &second), None);
+    }
+
+    #[test]
+    fn another_command_draw_or_result_is_a_difference() {
+        let first = attempt(&["echo 1"]);
+        let tape = Tape {
+            draws: vec![Draw::Number(1)],
+            ..Tape::default()
+        };
+        let verdict = Verdict::Skip(String::new());
+        for (second, details) in [
+            (attempt(&["echo 2"]), "ran this: echo 1"),
+            (
+                Attempt {
+                    tape,
+                    ..first.clone()
+                },
+                "other draws",
+            ),
+            (
+                Attempt {
+                    verdict,
+                    ..first.clone()
+                },
+                "passed once, and then skipped",
+            ),
+        ] {
+            assert!(difference(&first, &second).unwrap().contains(details));
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The host's side of a running action: each command is vetted, sent, kept and judged here.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use agentuity::CallError;
+use agentuity::command::{Call, Ending, Kind, Reply, Resource, Trouble};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::exchange::Exchange;
+use super::sandboxes::Sandboxes;
+use crate::judge;
+use crate::policy::Scope;
+use crate::record::{CommandRecord, Event, Events};
+use crate::step::{Answer, CallHandler, Request, Suggestion, Verdict};
+
+pub struct StepCalls {
+    sandboxes: Sandboxes,
+    /// Where each command is recorded as it ends, and under which run.
+    record: Option<(Events, u64)>,
+    slow_call: Duration,
+    start: Instant,
+    scope: Mutex<Scope>,
+    log: Mutex<Log>,
+}
+
+/// What the host saw of a step.
+#[derive(Default)]
+pub struct Log {
+    pub commands: Vec<CommandRecord>,
+    /// The first call that broke a host rule, or else the last call.
+    pub evidence: Option<Exchange>,
+    pub rule_broken: bool,
+    pub suggestions: Vec<Suggestion>,
+    pub trouble: Option<Trouble>,
+    /// The sandboxes that the step deleted itself.
+    pub deleted: BTreeSet<String>,
+}
+
+impl StepCalls {
+    pub fn new(
+        sandboxes: Sandboxes,
+        scope: Scope,
+        record: Option<(Events, u64)>,
+        slow_call: Duration,
+    ) -> Arc<Self> {
+        Arc::new(StepCalls {
+            sandboxes,
+            record,
+            slow_call,
+            start: Instant::now(),
+            scope: Mutex::new(scope),
+            log: Mutex::default(),
+        })
+    }
+
+    pub fn take_log(&self) -> Log {
+        let mut log = std::mem::take(&mut *self.log.lock());
+        log.commands.sort_by_key(|command| command.start_ms);
+        log
+    }
+
+    async fn send(&self, call: &Call) -> Result<Reply, Verdict> {
+        let Sandboxes {
+            client,
+            provisioning,
+            inventory,
+            ..
+        } = &self.sandboxes;
+        if let Some(reason) = client.capabilities().objection(call) {
+            return Err(Verdict::Skip(reason));
+        }
+        let skip = |reason: &str| Verdict::Skip(reason.to_owned());
+        let slot = match call.op.spec().creates {
+            None => return Ok(client.send(call).await),
+            Some(Resource::Snapshot) => None,
+            Some(Resource::Sandbox) if !self.sandboxes.spend_on_extra() => {
+                return Err(skip("the run has spent its share of sandboxes"));
+            }
+            // Waiting for a slot while holding one could deadlock the runs of a campaign.
+            Some(Resource::Sandbox) => Some(
+                (provisioning.slots.clone().try_acquire_owned())
+                    .map_err(|_| skip("the cap on live sandboxes leaves no room for another"))?,
+            ),
+        };
+        let created = inventory.create(client, call.clone(), slot).await;
+        created.map_err(Verdict::EnvironmentError)
+    }
+
+    /// Keeps the exchange, and gives the verdict if it ends the step.
+    fn review(
+        &self,
+        call: &Call,
+        reply: &Reply,
+        start_ms: u64,
+        expect_failure: bool,
+    ) -> Option<Verdict> {
+        let exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
+        if let Some((events, run)) = &self.record {
+            events.emit(Event::Command {
+                run: *run,
+                command: exchange.record.clone(),
+            });
+        }
+        let verdict = match (reply.trouble, reply.ending) {
+            (Some(Trouble::Quota), _) if call.op.spec().creates.is_some() => {
+                Some(Verdict::Skip(CallError::new(call, reply).message))
+            }
+            (Some(_), _) => Some(Verdict::EnvironmentError(
+                CallError::new(call, reply).message,
+            )),
+            (_, Ending::TooLarge) => Some(Verdict::PluginError(format!(
+                "`{}` passed the limit on output or file size (output_bytes, file_bytes)",
+                call.op
+            ))),
+            (_, Ending::Signalled(signal)) if !judge::CRASH_SIGNALS.contains(&signal) => Some(
+                Verdict::EnvironmentError(CallError::new(call, reply).message),
+            ),
+            _ => judge::broken_rule(call, reply, expect_failure).map(Verdict::Fail),
+        };
+
+        let mut log = self.log.lock();
+        log.commands.push(exchange.record.clone());
+        log.trouble = log.trouble.or(reply.trouble);
+        if call.op.spec().deletes == Some(Kind::SandboxId) {
+            log.deleted.extend(exchange.sandbox.clone());
+        }
+        if !log.rule_broken {
+            log.evidence = Some(exchange);
+            log.rule_broken = matches!(verdict, Some(Verdict::Fail(_)));
+        }
+        if verdict.is_none() {
+            for suggestion in judge::suggestions(call, reply, self.slow_call) {
+                if !log
+                    .suggestions
+                    .iter()
+                    .any(|made| made.label == suggestion.label)
+                {
+                    log.suggestions.push(suggestion);
+                }
+            }
+        }
+        verdict
+    }
+}
+
+#[async_trait]
+impl CallHandler for StepCalls {
+    async fn call(self: Arc<Self>, request: Request) -> Result<Answer, Verdict> {
+        let expect_failure = request.expect_failure || request.invalid.is_some();
+        let call = self
+            .scope
+            .lock()
+            .admit(request)
+            .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
+        let start_ms = self.start.elapsed().as_millis() as u64;
+        let reply = self.send(&call).await?;
+        self.scope.lock().observe(&call, &reply);
+        if let Some(verdict) = self.review(&call, &reply, start_ms, expect_failure) {
+            return Err(verdict);
+        }
+        Ok(Answer {
+            exit_code: reply.exit_code(),
+            json: reply.json.map(|json| json.to_string()),
+            error: reply.error.and_then(|it| serde_json::to_string(&it).ok()),
+            stdout: reply.stdout,
+            stderr: reply.stderr,
+            entries: reply.entries,
+            created_name: call
+                .op
+                .spec()
+                .creates
+                .and(call.get("name"))
+                .map(String::from),
+            duration: reply.duration,
+        })
+    }
+}

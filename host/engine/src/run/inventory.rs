@@ -1,0 +1,358 @@
+//! Everything that one run has created. Each creation goes through here, so teardown misses none.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use agentuity::Client;
+use agentuity::client::{Filter, ms};
+use agentuity::command::{Call, Ending, Reply, Resource, Trouble};
+use itertools::Itertools;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::bug::Bug;
+use crate::cleanup::{NAME_PREFIX, remove};
+use crate::journal::{Item, Journal};
+use crate::judge;
+use crate::record::Leftover;
+use crate::step::{Failure, FailureKind};
+
+/// How long teardown waits for the reply to a create that is still under way.
+const REPLY_GRACE: Duration = ms(10_000);
+
+/// The waits before each look for something whose create may or may not have happened.
+const LOOK_AGAIN: [Duration; 2] = [ms(1000), ms(3000)];
+
+/// What a job's runs share in order to create things: the names, the journal, and the cap on live
+/// sandboxes.
+pub struct Provisioning {
+    job_id: String,
+    serial: AtomicU64,
+    journal: Arc<Journal>,
+    /// One permit for each sandbox that may be alive.
+    pub(super) slots: Arc<Semaphore>,
+    /// How many of the job's sandboxes are known to exist.
+    pub(super) live: AtomicUsize,
+}
+
+impl Provisioning {
+    pub fn new(job_id: &str, journal: Arc<Journal>, max_live_sandboxes: usize) -> Arc<Self> {
+        Arc::new(Provisioning {
+            job_id: job_id.to_owned(),
+            serial: AtomicU64::new(1),
+            journal,
+            slots: Arc::new(Semaphore::new(
+                max_live_sandboxes.min(Semaphore::MAX_PERMITS),
+            )),
+            live: AtomicUsize::new(0),
+        })
+    }
+
+    /// A name that no other resource has, and that tells which job made it.
+    pub(super) fn fresh_name(&self) -> String {
+        let serial = self.serial.fetch_add(1, Ordering::Relaxed);
+        format!("{NAME_PREFIX}{}-{serial}", self.job_id)
+    }
+}
+
+pub struct Inventory {
+    job: Arc<Provisioning>,
+    client: Client,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    held: Vec<Held>,
+    account: Account,
+}
+
+/// What a run's resources cost, and what went wrong in deleting them.
+#[derive(Default)]
+pub struct Account {
+    pub sandboxes: u32,
+    pub sandbox_time: Duration,
+    pub bugs: Vec<Bug>,
+    pub leftovers: Vec<Leftover>,
+}
+
+struct Held {
+    resource: Resource,
+    name: String,
+    /// The sandbox that a snapshot was taken of.
+    source: Option<String>,
+    creation: Creation,
+    since: Instant,
+    /// The call, which goes on if its caller stops waiting, so that its id is not lost.
+    task: Option<AbortOnDropHandle<()>>,
+    _slot: Option<OwnedSemaphorePermit>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Creation {
+    Unanswered,
+    /// An error that leaves open whether it happened, such as a 5xx.
+    Doubtful,
+    Refused,
+    Made(String),
+}
+
+impl Inventory {
+    pub fn new(job: Arc<Provisioning>, client: Client) -> Arc<Self> {
+        Arc::new(Inventory {
+            job,
+            client,
+            state: Mutex::default(),
+        })
+    }
+
+    /// Journals the call's `name`, then sends it. A sandbox holds its `slot` until it is deleted.
+    pub async fn create(
+        self: &Arc<Self>,
+        client: &Client,
+        call: Call,
+        slot: Option<OwnedSemaphorePermit>,
+    ) -> Result<Reply, String> {
+        let (Some(resource), Some(name)) =
+            (call.op.spec().creates, call.get("name").map(str::to_owned))
+        else {
+            return Err(format!(
+                "`{}` was to create something without a name",
+                call.op
+            ));
+        };
+        let item = Item {
+            resource,
+            name: name.clone(),
+            region: call.region.clone(),
+            since: Timestamp::now(),
+            id: None,
+        };
+        let unjournalled =
+            |error| format!("cannot write to the journal, so nothing more is created: {error}");
+        self.job.journal.creating(item).map_err(unjournalled)?;
+
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        {
+            let mut state = self.state.lock();
+            let source = call.get("sandbox").map(str::to_owned);
+            let (inventory, client, key) = (self.clone(), client.clone(), name.clone());
+            let task = tokio::spawn(async move {
+                let reply = client.send(&call).await;
+                inventory.answered(&key, Creation::of(&call, &reply));
+                let _ = sender.send(reply);
+            });
+            let task = Some(AbortOnDropHandle::new(task));
+            state.held.push(Held {
+                resource,
+                name,
+                source,
+                creation: Creation::Unanswered,
+                since: Instant::now(),
+                task,
+                _slot: slot,
+            });
+        }
+        receiver
+            .await
+            .map_err(|_| "the create was cut off".to_owned())
+    }
+
+    /// How many sandboxes the run has spent.
+    pub fn sandboxes(&self) -> u32 {
+        self.state.lock().account.sandboxes
+    }
+
+    /// Deletes what `chosen` picks by name, newest first. If this is cut off, a later call
+    /// takes up what is left.
+    pub async fn release(&self, chosen: impl Fn(&str) -> bool) {
+        loop {
+            let next = self
+                .state
+                .lock()
+                .held
+                .iter_mut()
+                .rfind(|held| chosen(&held.name))
+                .map(|held| (held.name.clone(), held.task.take()));
+            let Some((name, task)) = next else { return };
+            if let Some(task) = task {
+                let _ = tokio::time::timeout(REPLY_GRACE, task).await;
+            }
+            self.release_one(&name).await;
+        }
+    }
+
+    pub fn has_leftovers(&self) -> bool {
+        !self.state.lock().account.leftovers.is_empty()
+    }
+
+    pub fn was_left(&self, id: &str) -> bool {
+        self.state
+            .lock()
+            .account
+            .leftovers
+            .iter()
+            .any(|leftover| leftover.id.as_deref() == Some(id))
+    }
+
+    pub fn take_account(&self) -> Account {
+        std::mem::take(&mut self.state.lock().account)
+    }
+
+    fn answered(&self, name: &str, creation: Creation) {
+        let mut state = self.state.lock();
+        let State { held, account } = &mut *state;
+        let Some(held) = held.iter_mut().find(|held| held.name == name) else {
+            return;
+        };
+        if let Creation::Made(id) = &creation {
+            self.job.journal.created(name, id);
+        }
+        held.creation = creation;
+        account.sandboxes +=
+            u32::from(held.resource == Resource::Sandbox && held.creation != Creation::Refused);
+        self.job
+            .live
+            .fetch_add(usize::from(held.is_live_sandbox()), Ordering::Relaxed);
+    }
+
+    async fn release_one(&self, name: &str) {
+        let found = self
+            .state
+            .lock()
+            .held
+            .iter()
+            .find(|held| held.name == name)
+            .map(|held| (held.resource, held.creation.clone(), held.source.clone()));
+        let Some((resource, creation, source)) = found else {
+            return;
+        };
+        let leftover = |id, reason| Leftover {
+            resource,
+            name: name.to_owned(),
+            id,
+            region: self.client.region().to_owned(),
+            reason,
+        };
+
+        let (mut leftovers, mut bugs) = (Vec::new(), Vec::new());
+        let ids = self
+            .find(resource, name, &creation, source.as_deref())
+            .await
+            .unwrap_or_else(|reason| {
+                leftovers.push(leftover(None, reason));
+                Vec::new()
+            });
+        // It stays in the journal, so that a later sweep finds it if the create takes effect late.
+        let may_still_land = creation == Creation::Doubtful && ids.is_empty();
+        for id in ids {
+            let removal = remove(&self.client, resource, name, &id).await;
+            bugs.extend(
+                removal
+                    .failed_delete
+                    .map(|(call, reply)| failed_delete(&self.client, &call, &reply)),
+            );
+            leftovers.extend(removal.remains.map(|reason| leftover(Some(id), reason)));
+        }
+        if leftovers.is_empty() && !may_still_land {
+            self.job.journal.gone(name);
+        }
+
+        let mut state = self.state.lock();
+        if let Some(index) = state.held.iter().position(|held| held.name == name)
+            && let held = state.held.remove(index)
+            && held.is_live_sandbox()
+        {
+            self.job.live.fetch_sub(1, Ordering::Relaxed);
+            state.account.sandbox_time += held.since.elapsed();
+        }
+        state.account.bugs.extend(bugs);
+        state.account.leftovers.extend(leftovers);
+    }
+
+    /// The ids that bear this name. There can be two even after a clean reply, since the CLI
+    /// repeats a create on a 502.
+    async fn find(
+        &self,
+        resource: Resource,
+        name: &str,
+        creation: &Creation,
+        source: Option<&str>,
+    ) -> Result<Vec<String>, String> {
+        let filter = match (resource, creation) {
+            (Resource::Sandbox, _) => Filter::SandboxNamed(name),
+            (Resource::Snapshot, Creation::Made(_)) => {
+                source.map_or(Filter::All, Filter::SnapshotsOf)
+            }
+            (Resource::Snapshot, _) => Filter::All,
+        };
+        let mut waits = LOOK_AGAIN
+            .into_iter()
+            .take(if *creation == Creation::Doubtful {
+                1
+            } else {
+                LOOK_AGAIN.len()
+            });
+        loop {
+            let listed = self.client.listing(resource, filter).await;
+            let ids = listed
+                .iter()
+                .flatten()
+                .filter(|it| it.name == name)
+                .map(|it| it.id.clone())
+                .collect_vec();
+            match creation {
+                Creation::Made(id) => {
+                    return Ok([id.clone()].into_iter().chain(ids).unique().collect());
+                }
+                Creation::Refused => return Ok(ids),
+                _ if !ids.is_empty() => return Ok(ids),
+                _ => {}
+            }
+            match (waits.next(), listed) {
+                (Some(wait), _) => tokio::time::sleep(wait).await,
+                (None, Err(error)) => {
+                    return Err(format!("its create may have happened, and {error}"));
+                }
+                (None, Ok(_)) if *creation == Creation::Doubtful => return Ok(ids),
+                (None, Ok(_)) => {
+                    return Err("its create was never answered, so it may yet appear".to_owned());
+                }
+            }
+        }
+    }
+}
+
+impl Held {
+    fn is_live_sandbox(&self) -> bool {
+        self.resource == Resource::Sandbox && matches!(self.creation, Creation::Made(_))
+    }
+}
+
+impl Creation {
+    fn of(call: &Call, reply: &Reply) -> Self {
+        use Trouble::{Machine, Unreachable};
+        let client_error = reply.http_status().is_some_and(|status| status < 500);
+        match reply.made(call.op) {
+            Some((_, id)) => Creation::Made(id.to_owned()),
+            None if !matches!(reply.ending, Ending::Exited(_)) => Creation::Unanswered,
+            // The CLI can fail on its own files after the service has acted.
+            None if matches!(reply.trouble, Some(Machine | Unreachable)) => Creation::Doubtful,
+            None if client_error || reply.trouble.is_some() => Creation::Refused,
+            None => Creation::Doubtful,
+        }
+    }
+}
+
+fn failed_delete(client: &Client, call: &Call, reply: &Reply) -> Bug {
+    let failure = judge::broken_rule(call, reply, false).unwrap_or_else(|| Failure {
+        label: format!("{} reports success and deletes nothing", call.op),
+        kind: FailureKind::InconsistentState,
+        expected: "It is gone soon after its delete".into(),
+        actual: "It is still there after three deletes".into(),
+    });
+    Bug::of_call(client, failure, call, reply)
+}

@@ -1,0 +1,236 @@
+//! Runs recorded draws again, to see whether a bug is still there.
+
+use agentuity::DriverKind;
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use super::Job;
+use super::phases::RunOutcome;
+use crate::action::ActionRunner;
+use crate::draw::Tape;
+use crate::finding::{Case, CaseStep, Token};
+use crate::plan::{Focus, Plan, PlannedStep, Seed};
+use crate::record::{Record, StepResult};
+
+/// How often an intermittent bug must stay away before it counts as gone.
+const INTERMITTENT_TRIES: usize = 8;
+
+/// What to run again.
+pub struct Replay {
+    pub seed: Seed,
+    cli_version: Option<String>,
+    bugs: Vec<Sought>,
+}
+
+/// The cases that showed one bug, to be tried in turn until one still does.
+struct Sought {
+    /// Absent for the steps of a run that found nothing.
+    label: Option<String>,
+    seed: Seed,
+    cases: Vec<Case>,
+}
+
+impl Replay {
+    /// Each of the record's bugs, or all its steps if it has none.
+    pub fn of_record(record: &Record) -> Result<Self> {
+        let findings = record
+            .findings
+            .iter()
+            .map(|entry| &entry.finding)
+            .filter(|finding| finding.is_bug());
+        // A run that failed for a new bug is replayed for that one, not for known ones beside it.
+        let any_new = findings
+            .clone()
+            .any(|finding| record.header.counts(finding));
+        let mut bugs: Vec<Sought> = (findings
+            .filter(|finding| record.header.counts(finding) || !any_new))
+        .map(|finding| {
+            let mut bug = Sought::of(Token::new(finding, None));
+            if !bug.cases.contains(&finding.case) {
+                bug.cases.push(finding.case.clone());
+            }
+            bug
+        })
+        .collect();
+        if bugs.is_empty() && !record.is_campaign() {
+            bugs.extend(record.runs.details.iter().map(|run| {
+                let ended = run.steps.iter().filter_map(|step| {
+                    Some(CaseStep {
+                        action: step.action.clone(),
+                        tape: step.end.as_ref()?.tape.clone(),
+                    })
+                });
+                Sought {
+                    label: None,
+                    seed: run.plan.seed,
+                    cases: vec![Case {
+                        sandbox: run.plan.sandbox.clone(),
+                        steps: ended.collect(),
+                    }],
+                }
+            }));
+        }
+        ensure!(
+            !bugs.is_empty(),
+            "the record has no bug and no steps to replay; `fuzz-host run --seed` repeats any run"
+        );
+        Ok(Replay {
+            seed: record.header.seed,
+            cli_version: record.header.cli_version.clone(),
+            bugs,
+        })
+    }
+
+    pub fn of_token(token: Token) -> Self {
+        Replay {
+            seed: token.seed,
+            cli_version: token.cli_version.clone(),
+            bugs: vec![Sought::of(token)],
+        }
+    }
+
+    /// A case names the CLI that it was recorded with, unless there was none.
+    pub fn driver(&self) -> DriverKind {
+        self.cli_version
+            .as_ref()
+            .map_or(DriverKind::Api, |_| DriverKind::Cli)
+    }
+
+    pub fn labels(&self) -> Vec<String> {
+        self.bugs
+            .iter()
+            .filter_map(|bug| bug.label.clone())
+            .collect()
+    }
+
+    pub fn regions(&self) -> Vec<String> {
+        self.cases()
+            .map(|case| case.sandbox.region.clone())
+            .collect()
+    }
+
+    fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.bugs.iter().flat_map(|bug| &bug.cases)
+    }
+
+    /// What differs from when the draws were recorded, and so may change what they mean.
+    fn changes(&self, cli_version: Option<String>, actions: &dyn ActionRunner) -> Vec<String> {
+        let mut changes = Vec::new();
+        if cli_version != self.cli_version {
+            let name = |version: &Option<String>| {
+                version
+                    .as_ref()
+                    .map_or("the api driver".to_owned(), |version| {
+                        format!("CLI {version}")
+                    })
+            };
+            changes.push(format!(
+                "The CLI has changed: this was recorded with {} and is replayed with {}.",
+                name(&self.cli_version),
+                name(&cli_version)
+            ));
+        }
+        for CaseStep { action, .. } in self.cases().flat_map(|case| &case.steps) {
+            let change = format!(
+                "The plugin {} has changed since this was recorded, so the same draws may do something else.",
+                action.plugin
+            );
+            if actions
+                .find(&action.id)
+                .is_some_and(|now| now.origin.sha256 != action.sha256)
+            {
+                changes.push(change);
+            }
+        }
+        changes.into_iter().unique().collect()
+    }
+}
+
+impl Sought {
+    fn of(token: Token) -> Self {
+        Sought {
+            label: Some(token.label),
+            seed: token.seed,
+            cases: vec![
+                token.case;
+                if token.intermittent {
+                    INTERMITTENT_TRIES
+                } else {
+                    1
+                }
+            ],
+        }
+    }
+}
+
+impl Job {
+    pub async fn replay(&self, replay: Replay) {
+        let cli_version = self.client.capabilities().cli_version.as_ref();
+        for change in replay.changes(cli_version.map(ToString::to_string), &*self.steps.actions) {
+            tracing::warn!("{change}");
+            self.events.note(change);
+        }
+        let mut numbers = 0..;
+        for Sought { label, seed, cases } in replay.bugs {
+            let is_there = async || match &label {
+                Some(label) => self.findings.has_met(label).await,
+                None => false,
+            };
+            for (case, number) in cases.into_iter().zip(&mut numbers) {
+                if self.should_stop() || is_there().await {
+                    break;
+                }
+                let (plan, tapes) = plan_of(seed, case);
+                let outcome = self.rerun(number, plan.clone(), tapes).await;
+                if let Some((label, doubt)) = label.as_ref().zip(why_unjudged(&plan, &outcome))
+                    && !is_there().await
+                {
+                    self.events.problem(format!(
+                        "cannot tell whether “{label}” is gone, because {doubt}"
+                    ));
+                    break;
+                }
+            }
+        }
+    }
+}
+
+fn plan_of(seed: Seed, Case { sandbox, steps }: Case) -> (Plan, Vec<Tape>) {
+    let planned = |step: CaseStep| {
+        (
+            PlannedStep {
+                action: step.action,
+                pause_ms: 0,
+            },
+            step.tape,
+        )
+    };
+    let (steps, tapes) = steps.into_iter().map(planned).unzip();
+    let plan = Plan {
+        seed,
+        sandbox,
+        focus: Focus::Even,
+        steps,
+    };
+    (plan, tapes)
+}
+
+/// A bug is gone only if all that led to it ran, and passed.
+fn why_unjudged(plan: &Plan, run: &RunOutcome) -> Option<String> {
+    let last = plan.steps.last().map(|step| &step.action.id);
+    for (id, result, reason) in &run.steps {
+        let how = match result {
+            StepResult::Skip if Some(id) == last => "was skipped",
+            StepResult::Pass | StepResult::Skip => continue,
+            StepResult::Fail => "now fails in another way",
+            StepResult::Error => "could not be judged",
+        };
+        return Some(format!(
+            "{id} {how}: {}",
+            reason.as_deref().unwrap_or_default()
+        ));
+    }
+    let is_complete = run.steps.len() == plan.steps.len()
+        && (last.is_some() || run.probe == Some(StepResult::Pass));
+    (!is_complete).then(|| "its case did not run to the end".to_owned())
+}

@@ -1,0 +1,350 @@
+//! Creates the sandboxes that a run's steps use, within the run's budget.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use agentuity::client::{BACK_OFF, Presence, ms};
+use agentuity::command::{Call, Ending, Grant, Op, Reply, Resource, Trouble};
+use agentuity::{CallError, Client};
+use text::secrets;
+
+use super::bug::Bug;
+use super::inventory::{Inventory, Provisioning};
+use crate::action::Action;
+use crate::judge;
+use crate::plan::{SandboxSpec, Seed};
+use crate::step::{Failure, FailureKind};
+
+/// What a run of up to ten actions may spend. A longer run gets more in proportion.
+const SANDBOXES_PER_TEN_ACTIONS: u32 = 16;
+/// Of those, how many its actions may create themselves. The rest is for steps and triage.
+const EXTRAS_PER_TEN_ACTIONS: u32 = 8;
+/// The service ends a forgotten sandbox after this. It outlasts any wait between two calls.
+const IDLE_TIMEOUT: &str = "20m";
+
+/// No sandbox is used for longer.
+const MAX_USE: Duration = Duration::from_mins(20);
+
+const READY_TIMEOUT: Duration = Duration::from_mins(2);
+
+/// How long a create waits for the job's other sandboxes to give back some quota.
+const QUOTA_PATIENCE: Duration = Duration::from_mins(10);
+
+/// For a call that only checks whether a sandbox still answers.
+const CHECK_DEADLINE: Duration = Duration::from_secs(15);
+
+/// Clones share one inventory and one budget.
+#[derive(Clone)]
+pub struct Sandboxes {
+    pub client: Client,
+    pub provisioning: Arc<Provisioning>,
+    pub inventory: Arc<Inventory>,
+    pub spec: SandboxSpec,
+    pub seed: Seed,
+    actions: u32,
+    /// How many sandboxes the actions have created themselves.
+    extras: Arc<AtomicU32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    pub id: String,
+    pub name: String,
+    pub tenant: Tenant,
+    /// The call that made it.
+    pub create: Call,
+    born: Instant,
+}
+
+/// Whose steps a sandbox is for. Bundled actions share one, and each other plugin has its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tenant {
+    plugin: Option<String>,
+    network: bool,
+}
+
+/// Whether to wait when the job's cap or the org's quota allows no more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    Yes,
+    No,
+}
+
+pub enum SetupError {
+    Bug(Box<Bug>),
+    Environment(CallError),
+    /// Only with [`Wait::No`].
+    NoSlot,
+    OverBudget,
+}
+
+impl Tenant {
+    fn of(action: Option<&Action>) -> Self {
+        match action.filter(|action| !action.origin.bundled) {
+            None => Tenant {
+                plugin: None,
+                network: true,
+            },
+            Some(action) => Tenant {
+                plugin: Some(action.origin.name.clone()),
+                network: action.grants().contains(&Grant::Network),
+            },
+        }
+    }
+}
+
+impl Sandbox {
+    pub fn suits(&self, action: &Action) -> bool {
+        self.tenant == Tenant::of(Some(action))
+    }
+
+    /// Whether a step that took all its time would use it for longer than [`MAX_USE`].
+    pub fn is_too_old(&self, step_time: Duration) -> bool {
+        self.born.elapsed()
+            > MAX_USE
+                .saturating_sub(step_time)
+                .max(Duration::from_mins(1))
+    }
+}
+
+impl Sandboxes {
+    pub fn new(
+        client: &Client,
+        provisioning: Arc<Provisioning>,
+        seed: Seed,
+        spec: SandboxSpec,
+        actions: usize,
+    ) -> Self {
+        let client = client.in_region(&spec.region);
+        Sandboxes {
+            inventory: Inventory::new(provisioning.clone(), client.clone()),
+            client,
+            provisioning,
+            spec,
+            seed,
+            actions: actions.max(10) as u32,
+            extras: Arc::default(),
+        }
+    }
+
+    /// The same sandboxes, reached through another client.
+    pub fn through(&self, client: &Client) -> Self {
+        Sandboxes {
+            client: client.in_region(&self.spec.region),
+            ..self.clone()
+        }
+    }
+
+    /// How many more sandboxes the run may create.
+    pub fn budget(&self) -> u32 {
+        (self.actions * SANDBOXES_PER_TEN_ACTIONS / 10).saturating_sub(self.inventory.sandboxes())
+    }
+
+    /// Lets actions create sandboxes again, as far as the budget goes, once the plan has run.
+    pub fn renew_extras(&self) {
+        self.extras.store(0, Ordering::Relaxed);
+    }
+
+    /// Whether an action may create one more sandbox of its own.
+    pub fn spend_on_extra(&self) -> bool {
+        self.budget() > 0
+            && self.extras.fetch_add(1, Ordering::Relaxed)
+                < self.actions * EXTRAS_PER_TEN_ACTIONS / 10
+    }
+
+    /// Creates a sandbox for this action's plugin and waits until it is ready.
+    pub async fn open(&self, action: Option<&Action>, wait: Wait) -> Result<Sandbox, SetupError> {
+        if self.budget() == 0 {
+            return Err(SetupError::OverBudget);
+        }
+        let tenant = Tenant::of(action);
+        let (create, reply) = self.create(tenant.network, wait).await?;
+        let name = create.get("name").unwrap_or_default().to_owned();
+        let prepared = async {
+            let id = self.await_ready(&create, &reply).await?;
+            if tenant.plugin.is_some() {
+                self.learn_secrets(&id).await?;
+            }
+            Ok(id)
+        };
+        match prepared.await {
+            Ok(id) => Ok(Sandbox {
+                id,
+                name,
+                tenant,
+                create,
+                born: Instant::now(),
+            }),
+            Err(error) => {
+                self.inventory.release(|held| held == name).await;
+                Err(error)
+            }
+        }
+    }
+
+    pub async fn close(&self, sandbox: &Sandbox) {
+        self.inventory.release(|name| name == sandbox.name).await;
+    }
+
+    /// Wakes the sandbox if it sleeps, and says whether it runs commands.
+    pub async fn revive(&self, sandbox: &Sandbox) -> bool {
+        if self.client.presence(Resource::Sandbox, &sandbox.id).await == Presence::Asleep {
+            self.client
+                .send(&self.quick_call(Op::Resume, &sandbox.id))
+                .await;
+        }
+        self.client
+            .send(&self.quick_call(Op::Exec, &sandbox.id).with("argv", "true"))
+            .await
+            .status()
+            == Some("completed")
+    }
+
+    /// A call that only checks whether the sandbox answers.
+    pub fn quick_call(&self, op: Op, id: &str) -> Call {
+        self.client
+            .prepare(op)
+            .with("sandbox", id)
+            .within(CHECK_DEADLINE)
+    }
+
+    async fn create(&self, network: bool, wait: Wait) -> Result<(Call, Reply), SetupError> {
+        let (start, mut waits) = (Instant::now(), BACK_OFF.into_iter());
+        loop {
+            let slot = self.provisioning.slots.clone();
+            let slot = if wait == Wait::Yes {
+                slot.acquire_owned().await.ok()
+            } else {
+                slot.try_acquire_owned().ok()
+            };
+            let slot = slot.ok_or(SetupError::NoSlot)?;
+            let name = self.provisioning.fresh_name();
+            let call = self.create_call(&name, network);
+            let created = self
+                .inventory
+                .create(&self.client, call.clone(), Some(slot))
+                .await;
+            let reply = created.map_err(|message| {
+                SetupError::Environment(CallError {
+                    message,
+                    trouble: Some(Trouble::Machine),
+                })
+            })?;
+            if reply.trouble != Some(Trouble::Quota) {
+                return Ok((call, reply));
+            }
+            self.inventory.release(|held| held == name).await;
+            if wait == Wait::No {
+                return Err(SetupError::NoSlot);
+            }
+            let others_will_finish = self.provisioning.live.load(Ordering::Relaxed) > 0
+                && start.elapsed() < QUOTA_PATIENCE;
+            let pause = if others_will_finish {
+                Some(start.elapsed().clamp(ms(250), ms(4000)))
+            } else {
+                waits.next()
+            };
+            let Some(pause) = pause else {
+                return Err(SetupError::Environment(CallError::new(&call, &reply)));
+            };
+            tracing::info!("over quota: waiting {} ms", pause.as_millis());
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    fn create_call(&self, name: &str, network: bool) -> Call {
+        let spec = &self.spec;
+        let call = (self.client.prepare(Op::Create).with("name", name))
+            .with(
+                "description",
+                format!("Sandbox fuzz test in {}, seed {}", spec.region, self.seed),
+            )
+            .with("runtime", &spec.runtime)
+            .with("memory", &spec.memory)
+            .with("cpu", &spec.cpu)
+            .with("disk", &spec.disk)
+            .with("idle-timeout", IDLE_TIMEOUT)
+            .with("paused-timeout", IDLE_TIMEOUT);
+        call.with_optional("network", network.then_some(true))
+    }
+
+    async fn await_ready(&self, create: &Call, reply: &Reply) -> Result<String, SetupError> {
+        let bug =
+            |failure| SetupError::Bug(Box::new(Bug::of_call(&self.client, failure, create, reply)));
+        let environment = |message| SetupError::Environment(CallError::other(message));
+        let Some((_, id)) = reply.made(create.op) else {
+            // Only a session id shows that the service itself failed. A refusal or a silence may
+            // as well come from this machine's settings or network.
+            let from_service = judge::server_error(reply).is_some() && reply.session_id().is_some();
+            let garbled = matches!(reply.ending, Ending::Exited(0)) && reply.trouble.is_none();
+            let failure =
+                judge::broken_rule(create, reply, false).filter(|_| from_service || garbled);
+            return Err(failure.map_or_else(
+                || SetupError::Environment(CallError::new(create, reply)),
+                bug,
+            ));
+        };
+        let (start, mut pause) = (Instant::now(), ms(50));
+        let mut presence = Presence::of_status(reply.status().unwrap_or("creating"));
+        while presence != Presence::Ready
+            && !presence.has_ended()
+            && start.elapsed() < READY_TIMEOUT
+        {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(ms(1000));
+            presence = self.client.presence(Resource::Sandbox, id).await;
+        }
+        let actual = match presence {
+            Presence::Ready => return Ok(id.to_owned()),
+            Presence::Gone => {
+                return Err(environment(format!(
+                    "sandbox {id} was deleted by someone else while it started"
+                )));
+            }
+            Presence::Unknown(why) => {
+                return Err(environment(format!("sandbox {id} was created, but {why}")));
+            }
+            Presence::Failed => "Its status became `failed`".to_owned(),
+            _ => format!(
+                "Still not ready after {}",
+                humantime::format_duration(READY_TIMEOUT)
+            ),
+        };
+        let (label, expected) = (
+            "a new sandbox never becomes ready".into(),
+            "The status `idle` or `running`".into(),
+        );
+        Err(bug(Failure {
+            label,
+            kind: FailureKind::Unresponsive,
+            expected,
+            actual,
+        }))
+    }
+
+    /// A stranger's plugin may print a secret of the sandbox without its name, so the values are
+    /// registered for redaction before it runs. Where the service itself fails on the command,
+    /// the plugin still runs: that is a bug for the plugin to find.
+    async fn learn_secrets(&self, id: &str) -> Result<(), SetupError> {
+        let script = [
+            "sh",
+            "-c",
+            r#"env; cat "$HOME/.env" .env 2>/dev/null; true"#,
+        ];
+        let call = script
+            .into_iter()
+            .fold(self.quick_call(Op::Exec, id), |call, word| {
+                call.with("argv", word)
+            });
+        let mut reply = self.client.send_repeatable(&call).await;
+        if reply.json.is_none() && reply.trouble.is_none() {
+            reply = self.client.send_repeatable(&call).await;
+        }
+        if reply.trouble.is_some() {
+            return Err(SetupError::Environment(CallError::new(&call, &reply)));
+        }
+        secrets::learn_from(reply.output());
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! Turns the commands that a case ran into a script to paste, with variables in place of ids.
+
+use agentuity::command::{Op, Resource};
+
+use super::sandboxes::Sandbox;
+use crate::record::CommandRecord;
+
+/// A shorter gap between two commands is the host's own work, not a wait of the action.
+const MIN_SLEEP_MS: u64 = 400;
+
+/// Create, the commands of each step, delete, and then `afterwards`.
+pub fn write(
+    sandbox: &Sandbox,
+    steps: &[Vec<CommandRecord>],
+    afterwards: &[CommandRecord],
+) -> Vec<String> {
+    let mut create = sandbox.create.clone();
+    create
+        .values
+        .retain(|(name, _)| !["description", "paused-timeout"].contains(name));
+    let mut lines = Vec::new();
+    let mut made = vec![Made {
+        field: "sandboxId".into(),
+        id: sandbox.id.clone(),
+        line: 0,
+    }];
+    lines.extend(create.shell_lines());
+    made[0].line = lines.len() - 1;
+    for commands in steps {
+        append(commands, &mut lines, &mut made);
+    }
+    for Made { field, id, .. } in made.iter().rev() {
+        let resource = match field.as_str() {
+            "sandboxId" => Resource::Sandbox,
+            "snapshotId" => Resource::Snapshot,
+            _ => continue,
+        };
+        let delete = resource
+            .delete(id, &create.org, &create.region)
+            .shell_lines();
+        if !delete.iter().all(|line| lines.contains(line)) {
+            lines.extend(delete);
+        }
+    }
+    append(afterwards, &mut lines, &mut made);
+    name_ids(lines, &made)
+}
+
+/// An id, and the line whose reply gave it.
+struct Made {
+    field: String,
+    id: String,
+    line: usize,
+}
+
+/// Keeps the step's waits and overlaps, which may be what shows the bug.
+fn append(commands: &[CommandRecord], lines: &mut Vec<String>, made: &mut Vec<Made>) {
+    let (mut idle_from, mut in_background) = (None, false);
+    for (index, command) in commands.iter().enumerate() {
+        if let Some(gap) = idle_from.and_then(|end| command.start_ms.checked_sub(end)) {
+            if std::mem::take(&mut in_background) {
+                lines.push("wait".into());
+            }
+            if gap >= MIN_SLEEP_MS {
+                lines.push(format!("sleep {}", gap.div_ceil(1000)));
+            }
+        }
+        lines.extend(command.lines.iter().cloned());
+        let end = command.start_ms + command.duration_ms;
+        idle_from = idle_from.max(Some(end));
+        let overlapped = commands
+            .get(index + 1)
+            .is_some_and(|next| next.start_ms < end);
+        match (&command.made, lines.last_mut()) {
+            // Its id may be needed later, and a command in the background cannot set a variable.
+            (Some((field, id)), _)
+                if !command.name.parse().is_ok_and(ends_its_own_sandbox)
+                    && (!overlapped || field != "executionId") =>
+            {
+                made.push(Made {
+                    field: field.clone(),
+                    id: id.clone(),
+                    line: lines.len() - 1,
+                });
+            }
+            (_, Some(line)) if overlapped => {
+                line.push_str(" &");
+                in_background = true;
+            }
+            _ => {}
+        }
+    }
+    if in_background {
+        lines.push("wait".into());
+    }
+}
+
+fn ends_its_own_sandbox(op: Op) -> bool {
+    op.spec().creates.is_some() && op.spec().runs_command
+}
+
+/// Captures each id that a later line uses, and puts its variable there.
+fn name_ids(mut lines: Vec<String>, made: &[Made]) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for Made { field, id, line } in made {
+        if id.is_empty() || !lines[line + 1..].iter().any(|later| later.contains(id)) {
+            continue;
+        }
+        let stem = field.trim_end_matches("Id").to_ascii_uppercase();
+        let name = match names.iter().filter(|name| name.starts_with(&stem)).count() {
+            0 => stem,
+            count => format!("{stem}{}", count + 1),
+        };
+        lines[*line] = format!(
+            r#"{name}=$({} | sed -n 's/.*"{field}": *"\([^"]*\)".*/\1/p')"#,
+            lines[*line]
+        );
+        for later in &mut lines[line + 1..] {
+            *later = substitute(later, id, &name);
+        }
+        names.push(name);
+    }
+    lines
+}
+
+/// Replaces `id` with the variable, stepping out of any single quotes around it.
+fn substitute(line: &str, id: &str, name: &str) -> String {
+    let (mut out, mut rest, mut open_quote) = (String::new(), line, None);
+    while let Some(next) = rest.chars().next() {
+        if let Some(after) = rest.strip_prefix(id) {
+            out += &open_quote.map_or_else(
+                || format!("\"${name}\""),
+                |quote| format!("'\"${name}\"{quote}"),
+            );
+            rest = after;
+            continue;
+        }
+        let mut length = next.len_utf8();
+        match (open_quote, next) {
+            (None, '$') if rest.starts_with("$'") => (open_quote, length) = (Some("$'"), 2),
+            (None, '\'') => open_quote = Some("'"),
+            (Some(_), '\'') => open_quote = None,
+            (None | Some("$'"), '\\') => {
+                length += rest[1..].chars().next().map_or(0, char::len_utf8)
+            }
+            _ => {}
+        }
+        out += &rest[..length];
+        rest = &rest[length..];
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_expands_inside_every_kind_of_quote() {
+        let line = substitute(
+            r"printf '[%s]' sbx_1 'sbx_1:/a b' $'sbx_1:\n\'x' it\'s sbx_1",
+            "sbx_1",
+            "SANDBOX",
+        );
+        let shell = std::process::Command::new("bash")
+            .args(["-c", &line])
+            .env("SANDBOX", "new")
+            .output()
+            .unwrap();
+        assert_eq!(
+            String::from_utf8(shell.stdout).unwrap(),
+            "[new][new:/a b][new:\n'x][it's][new]"
+        );
+    }
+
+    #[test]
+    fn waits_and_overlaps_are_kept_and_used_ids_are_captured() {
+        let command = |line: &str, start_ms, duration_ms, made: Option<&str>| CommandRecord {
+            name: String::new(),
+            lines: vec![line.to_owned()],
+            start_ms,
+            duration_ms,
+            exit_code: Some(0),
+            output: String::new(),
+            session_id: None,
+            made: made.map(|id| ("jobId".to_owned(), id.to_owned())),
+        };
+        let commands = [
+            command("slow", 0, 900, None),
+            command("quick", 100, 50, None),
+            command("start", 905, 10, Some("job_1")),
+            command("unused", 915, 10, Some("job_2")),
+            command("logs job_1", 2400, 10, None),
+        ];
+        let (mut lines, mut made) = (Vec::new(), Vec::new());
+        append(&commands, &mut lines, &mut made);
+        let capture = r#"JOB=$(start | sed -n 's/.*"jobId": *"\([^"]*\)".*/\1/p')"#;
+        assert_eq!(
+            name_ids(lines, &made),
+            [
+                "slow &",
+                "quick",
+                "wait",
+                capture,
+                "unused",
+                "sleep 2",
+                "logs \"$JOB\""
+            ]
+        );
+    }
+}

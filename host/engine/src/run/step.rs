@@ -1,0 +1,214 @@
+//! Runs one action in a sandbox, and works out what its failure says about the service.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use agentuity::client::Presence;
+use agentuity::command::{Grant, Op, Resource, Trouble};
+
+use super::bug::Bug;
+use super::calls::{Log, StepCalls};
+use super::sandboxes::{Sandbox, Sandboxes};
+use super::{FetchUrl, Runtimes};
+use crate::action::{Action, ActionRunner};
+use crate::draw::{Source, Tape};
+use crate::judge;
+use crate::limits::Limits;
+use crate::policy::{Scope, Terms};
+use crate::record::{CommandRecord, Events};
+use crate::step::{Context, Failure, Suggestion, Verdict};
+
+const HOME: &str = "/home/agentuity";
+
+/// The actions of a job, and the terms on which every step of it runs.
+pub struct StepRunner {
+    pub actions: Arc<dyn ActionRunner>,
+    pub limits: Limits,
+    /// A simple command that takes longer is worth an enhancement.
+    pub slow_call: Duration,
+    pub runtimes: Runtimes,
+    pub fetch_url: FetchUrl,
+    /// Whether the service is the in-process emulator.
+    pub is_local: bool,
+}
+
+/// One step to carry out.
+pub struct Step<'a> {
+    pub sandbox: &'a Sandbox,
+    pub action: &'a Action,
+    pub source: Source,
+    /// Keeps the folders and names of repeated attempts in one sandbox apart.
+    pub round: u32,
+    /// Where each command is recorded as it ends, and under which run.
+    pub record: Option<(Events, u64)>,
+}
+
+/// All that one step showed.
+pub struct Observed {
+    pub ended: Ended,
+    pub duration: Duration,
+    pub commands: Vec<CommandRecord>,
+    /// Each with the scope of its fingerprint.
+    pub suggestions: Vec<(String, Suggestion)>,
+    pub notes: Vec<String>,
+    pub assertions: u32,
+    pub log: String,
+    pub tape: Tape,
+}
+
+pub enum Ended {
+    Pass,
+    Skip(String),
+    Fail(Box<Bug>),
+    /// It failed, and its sandbox is gone: the service's doing, or someone else's.
+    Vanished(Box<Bug>),
+    PluginError(String),
+    EnvironmentError(String, Option<Trouble>),
+}
+
+impl StepRunner {
+    /// Whatever the action creates is deleted before this returns.
+    pub(super) async fn run(&self, sandboxes: &Sandboxes, step: Step<'_>) -> Observed {
+        let Step {
+            sandbox, action, ..
+        } = step;
+        let start = Instant::now();
+        let name_stem = sandboxes.provisioning.fresh_name();
+        let scope = Scope::new(Terms {
+            sandbox_id: sandbox.id.clone(),
+            org: sandboxes.client.org().to_owned(),
+            region: sandboxes.spec.region.clone(),
+            runtimes: self.runtimes.usable.clone(),
+            grants: action.grants(),
+            limits: self.limits.clone(),
+            name_stem: name_stem.clone(),
+        });
+        let context = self.context(sandboxes, &step).await;
+        let calls = StepCalls::new(sandboxes.clone(), scope, step.record, self.slow_call);
+        let outcome = self
+            .actions
+            .run(action, context, step.source, calls.clone())
+            .await;
+        let duration = start.elapsed();
+        let log = calls.take_log();
+        let plugin = if action.origin.bundled {
+            ""
+        } else {
+            &action.origin.name
+        };
+        let ended = match outcome.verdict {
+            Verdict::Pass => Ended::Pass,
+            Verdict::Skip(reason) => Ended::Skip(reason),
+            Verdict::PluginError(reason) => Ended::PluginError(reason),
+            Verdict::EnvironmentError(reason) => Ended::EnvironmentError(reason, log.trouble),
+            // A call that was never waited for may have met a rate limit or a lost login.
+            Verdict::Fail(failure) if log.trouble.is_some() => {
+                Ended::EnvironmentError(failure.actual, log.trouble)
+            }
+            Verdict::Fail(failure) => {
+                self.examine(sandboxes, sandbox, plugin, failure, &log)
+                    .await
+            }
+        };
+        sandboxes
+            .inventory
+            .release(|name| {
+                name.strip_prefix(&name_stem)
+                    .is_some_and(|rest| rest.starts_with('-'))
+            })
+            .await;
+
+        let by_host = log.suggestions.into_iter().map(|it| (String::new(), it));
+        let by_plugin = outcome
+            .suggestions
+            .into_iter()
+            .map(|it| (plugin.to_owned(), it));
+        let trusted = matches!(ended, Ended::Pass | Ended::Skip(_) | Ended::Fail(_));
+        Observed {
+            suggestions: by_host.chain(by_plugin).filter(|_| trusted).collect(),
+            ended,
+            duration,
+            commands: log.commands,
+            notes: outcome.notes,
+            assertions: outcome.assertions,
+            log: outcome.log,
+            tape: outcome.tape,
+        }
+    }
+
+    /// Tells a plain bug from a sandbox that has gone, and from an outage.
+    async fn examine(
+        &self,
+        sandboxes: &Sandboxes,
+        sandbox: &Sandbox,
+        plugin: &str,
+        failure: Failure,
+        log: &Log,
+    ) -> Ended {
+        let scope = if log.rule_broken { "" } else { plugin };
+        let bug = Bug::new(scope, failure, log.evidence.clone(), log.commands.clone());
+        let is_made = |id: &String| {
+            log.commands
+                .iter()
+                .flat_map(|it| &it.made)
+                .any(|(_, made)| made == id)
+        };
+        let called = log.evidence.as_ref().and_then(|it| it.sandbox.as_ref());
+        let actions_own = called.filter(|id| is_made(id) && !log.deleted.contains(*id));
+        for id in actions_own.into_iter().chain([&sandbox.id]) {
+            if sandboxes.client.presence(Resource::Sandbox, id).await == Presence::Gone {
+                return Ended::Vanished(Box::new(bug));
+            }
+        }
+        Ended::Fail(Box::new(match bug.server_error() {
+            Some(status) if self.is_outage(sandboxes, &sandbox.id, status).await => {
+                bug.into_outage(status, &sandboxes.spec.region)
+            }
+            _ => bug,
+        }))
+    }
+
+    /// Whether simple calls to different parts of the service fail too. The calls are the same
+    /// whatever failed first, so that every action that meets one outage reaches one answer.
+    async fn is_outage(&self, sandboxes: &Sandboxes, id: &str, status: u16) -> bool {
+        let calls = [
+            sandboxes.quick_call(Op::Exec, id).with("argv", "true"),
+            sandboxes.quick_call(Op::FsLs, id).with("path", HOME),
+            sandboxes.quick_call(Op::CheckpointList, id),
+        ];
+        // The CLI retries a 502 or 503 for half a minute before it reports one.
+        let calls = calls.map(|call| call.within(self.limits.command_time));
+        let replies =
+            futures::future::join_all(calls.iter().map(|call| sandboxes.client.send(call))).await;
+        replies
+            .iter()
+            .filter(|reply| judge::server_error(reply) == Some(status))
+            .count()
+            >= 2
+    }
+
+    async fn context(&self, sandboxes: &Sandboxes, step: &Step<'_>) -> Context {
+        let (driver, action) = (sandboxes.client.capabilities(), step.action);
+        // A variable's name cannot hold `-`. It becomes `__`, so that `a-b` and `a_b` stay apart.
+        let id = action.id.to_ascii_lowercase().replace('-', "__");
+        let prefix = format!("fuzz_{id}_{}_", step.round);
+        Context {
+            sandbox_id: step.sandbox.id.clone(),
+            sandbox_name: step.sandbox.name.clone(),
+            region: sandboxes.spec.region.clone(),
+            runtime: sandboxes.spec.runtime.clone(),
+            runtimes: self.runtimes.usable.clone(),
+            folder: format!("{HOME}/{}", prefix.trim_end_matches('_')),
+            prefix,
+            driver: driver.kind.to_string(),
+            cli_version: driver.cli_version.as_ref().map(ToString::to_string),
+            cli_quirks: driver.quirks.names(),
+            local: self.is_local,
+            fetch_url: if action.grants().contains(&Grant::Network) {
+                self.fetch_url.if_reachable(action).await
+            } else {
+                None
+            },
+        }
+    }
+}

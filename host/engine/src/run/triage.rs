@@ -1,0 +1,227 @@
+//! Confirms a new bug, says whose it is, and shrinks it, within the run's budget of sandboxes.
+
+use std::time::{Duration, Instant};
+
+use agentuity::Client;
+use async_trait::async_trait;
+use text::secrets::excerpt;
+
+use super::exchange::MAX_OUTPUT_CHARS;
+use super::sandboxes::{Sandbox, Wait};
+use super::trial::{Reproduction, Trial, Trials};
+use crate::draw::{Oracle, Tape, Test, shrink};
+use crate::finding::{Blame, Case, Minimal, Triage};
+
+/// How many fresh sandboxes a bug is rerun in.
+const CONFIRMATIONS: u32 = 3;
+
+/// Bounds shrinking where tests are so cheap that its time limit would allow thousands.
+const MAX_SHRINK_TESTS: u32 = 400;
+
+/// `direct` reaches the same service without Agentuity's client code, if that can be done.
+pub async fn triage(
+    trials: Trials<'_>,
+    case: &Case,
+    direct: Option<&Client>,
+    shrink_time: Duration,
+) -> Triage {
+    trials.sandboxes.renew_extras();
+    let (mut triage, reproduction) = confirm(trials, case).await;
+    let Some(mut best) = reproduction else {
+        return triage;
+    };
+
+    let direct = direct.map(|client| trials.sandboxes.through(client));
+    let mut fastest = trials;
+    if trials.sandboxes.client.capabilities().is_direct {
+        triage.blame = Some(Blame::Service);
+    } else if let Some(sandboxes) = &direct {
+        let direct = Trials {
+            sandboxes,
+            ..trials
+        };
+        match direct.in_fresh_sandbox(&best.case).await {
+            Trial::Reproduced(_) => (triage.blame, fastest) = (Some(Blame::Service), direct),
+            // An intermittent bug may have passed by luck.
+            Trial::Passed if !triage.intermittent() && triage.attempts > 1 => {
+                triage.blame = Some(Blame::Cli)
+            }
+            _ => {}
+        }
+    }
+
+    let deadline = Instant::now() + shrink_time;
+    best = drop_earlier_steps(trials, best, deadline).await;
+    let simpler = simplify_draws(fastest, &best.case, deadline).await;
+    let Reproduction { case, bug, script } = *verify(trials, simpler).await.unwrap_or(best);
+    let [expected, actual] =
+        [bug.failure.expected, bug.failure.actual].map(|text| excerpt(&text, MAX_OUTPUT_CHARS));
+    triage.minimal = Some(Minimal {
+        case,
+        script,
+        expected,
+        actual,
+    });
+    triage
+}
+
+/// Tries the failing step alone first: most bugs need nothing else, and then every later
+/// rerun is short.
+async fn confirm(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduction>>) {
+    let (mut triage, mut best) = (Triage::default(), None);
+    if case.steps.len() > 1
+        && let Trial::Reproduced(alone) = trials.in_fresh_sandbox(&last_steps(case, 1)).await
+    {
+        (triage.reproduced, triage.attempts, best) = (1, 1, Some(alone));
+    }
+    for _ in triage.attempts..CONFIRMATIONS {
+        match trials
+            .in_fresh_sandbox(best.as_ref().map_or(case, |best| &best.case))
+            .await
+        {
+            Trial::Unjudged => break,
+            Trial::Reproduced(again) => {
+                (triage.reproduced, best) = (triage.reproduced + 1, Some(again))
+            }
+            Trial::Passed | Trial::Different => {}
+        }
+        triage.attempts += 1;
+    }
+    (triage, best)
+}
+
+/// Each candidate needs a fresh sandbox, since the bug may come from what earlier steps left there.
+async fn drop_earlier_steps(
+    trials: Trials<'_>,
+    mut best: Box<Reproduction>,
+    deadline: Instant,
+) -> Box<Reproduction> {
+    let mut width = best.case.steps.len() / 2;
+    while width > 0 {
+        let mut start = 0;
+        while start + 1 < best.case.steps.len() && Instant::now() < deadline {
+            let mut candidate = best.case.clone();
+            candidate
+                .steps
+                .drain(start..(start + width).min(candidate.steps.len() - 1));
+            match trials.in_fresh_sandbox(&candidate).await {
+                Trial::Reproduced(smaller) => best = smaller,
+                Trial::Unjudged => return best,
+                Trial::Passed | Trial::Different => start += width,
+            }
+        }
+        width /= 2;
+    }
+    best
+}
+
+/// Ever simpler cases that failed. They shared a sandbox, so each still has to be verified.
+async fn simplify_draws(trials: Trials<'_>, case: &Case, deadline: Instant) -> Vec<Case> {
+    let Some(last) = case.steps.last() else {
+        return Vec::new();
+    };
+    let mut oracle = SharedSandbox {
+        trials,
+        deadline,
+        best: case.clone(),
+        failing: Vec::new(),
+        sandbox: None,
+        round: 0,
+    };
+    shrink(last.tape.clone(), &mut oracle).await;
+    if let Some(sandbox) = &oracle.sandbox {
+        trials.sandboxes.close(sandbox).await;
+    }
+    oracle.failing
+}
+
+/// The simplest of the cases that also fails in a fresh sandbox. One that does not was helped by
+/// what earlier candidates left behind, so the next try is a case from halfway down the list.
+async fn verify(trials: Trials<'_>, mut suspects: Vec<Case>) -> Option<Box<Reproduction>> {
+    while let Some(case) = suspects.last() {
+        trials.sandboxes.renew_extras();
+        match trials.in_fresh_sandbox(case).await {
+            Trial::Reproduced(minimal) => return Some(minimal),
+            Trial::Unjudged => return None,
+            Trial::Passed | Trial::Different => suspects.truncate(suspects.len() / 2),
+        }
+    }
+    None
+}
+
+/// Tests candidates one after another in the same sandbox, each under its own folder and prefix.
+/// The budget allows a handful of sandboxes, and shrinking takes dozens of tests.
+struct SharedSandbox<'a> {
+    trials: Trials<'a>,
+    deadline: Instant,
+    best: Case,
+    failing: Vec<Case>,
+    sandbox: Option<Sandbox>,
+    round: u32,
+}
+
+/// What shrinking leaves for the check in a fresh sandbox, whose action may create two more.
+const RESERVED_SANDBOXES: u32 = 3;
+
+impl SharedSandbox<'_> {
+    /// The shared sandbox, replaced if it is too old or no longer runs commands.
+    async fn usable_sandbox(&mut self) -> Option<Sandbox> {
+        if let Some(sandbox) = self.sandbox.take() {
+            if !sandbox.is_too_old(self.trials.steps.limits.wall_time)
+                && self.trials.sandboxes.revive(&sandbox).await
+            {
+                return Some(sandbox);
+            }
+            self.trials.sandboxes.close(&sandbox).await;
+        }
+        let action = self.trials.last_action(&self.best);
+        if self.trials.sandboxes.budget() <= RESERVED_SANDBOXES {
+            None
+        } else {
+            self.trials.sandboxes.open(action, Wait::Yes).await.ok()
+        }
+    }
+}
+
+#[async_trait]
+impl Oracle for SharedSandbox<'_> {
+    async fn test(&mut self, candidate: Tape) -> Test {
+        self.round += 1;
+        if self.round > MAX_SHRINK_TESTS
+            || Instant::now() >= self.deadline
+            || self.trials.sandboxes.budget() < RESERVED_SANDBOXES
+        {
+            return Test::Exhausted;
+        }
+        let Some(sandbox) = self.usable_sandbox().await else {
+            return Test::Exhausted;
+        };
+        let mut case = self.best.clone();
+        let Some(last) = case.steps.last_mut() else {
+            return Test::Exhausted;
+        };
+        let best = std::mem::replace(&mut last.tape, candidate);
+        let trial = self
+            .trials
+            .in_sandbox(self.sandbox.insert(sandbox), &case, self.round)
+            .await;
+        match trial {
+            Trial::Reproduced(found) if found.case.steps.len() == case.steps.len() => {
+                let used = found.case.steps[case.steps.len() - 1].tape.clone();
+                if used.is_simpler_than(&best) {
+                    self.best = found.case.clone();
+                    self.failing.push(found.case);
+                }
+                Test::Fails(used)
+            }
+            _ => Test::Passes,
+        }
+    }
+}
+
+fn last_steps(case: &Case, count: usize) -> Case {
+    Case {
+        sandbox: case.sandbox.clone(),
+        steps: case.steps[case.steps.len() - count..].to_vec(),
+    }
+}

@@ -1,0 +1,121 @@
+//! Runs a case again, without recording it, to see whether it fails in the same way.
+
+use super::StepRunner;
+use super::bug::Bug;
+use super::findings::title_of;
+use super::probe::probe;
+use super::sandboxes::{Sandbox, Sandboxes, SetupError, Wait};
+use super::script;
+use super::step::{Ended, Step};
+use crate::action::Action;
+use crate::draw::Source;
+use crate::finding::{Case, CaseStep};
+
+pub enum Trial {
+    /// It broke the same assertion or rule.
+    Reproduced(Box<Reproduction>),
+    Passed,
+    /// It failed in another way.
+    Different,
+    /// It could not be judged: no sandbox, a skip, or trouble in the environment.
+    Unjudged,
+}
+
+pub struct Reproduction {
+    /// With the draws that were really used.
+    pub case: Case,
+    pub bug: Bug,
+    pub script: Vec<String>,
+}
+
+/// Tries cases to see whether they show the bug with this label.
+#[derive(Clone, Copy)]
+pub struct Trials<'a> {
+    pub steps: &'a StepRunner,
+    pub sandboxes: &'a Sandboxes,
+    pub label: &'a str,
+}
+
+impl Trials<'_> {
+    /// A case with no steps is set-up, teardown and the probe.
+    pub async fn in_fresh_sandbox(&self, case: &Case) -> Trial {
+        let sandboxes = self.sandboxes;
+        let sandbox = match sandboxes.open(self.last_action(case), Wait::Yes).await {
+            Ok(sandbox) => sandbox,
+            Err(SetupError::Bug(bug)) if case.steps.is_empty() => {
+                let script = bug
+                    .commands
+                    .iter()
+                    .flat_map(|it| it.lines.clone())
+                    .collect();
+                return self.compare(*bug, case.clone(), script);
+            }
+            Err(_) => return Trial::Unjudged,
+        };
+        let trial = self.in_sandbox(&sandbox, case, 1).await;
+        sandboxes.close(&sandbox).await;
+        if case.steps.is_empty()
+            && !sandboxes.inventory.was_left(&sandbox.id)
+            && let (_, Some(bug)) = probe(&sandboxes.client, &sandbox.id).await
+        {
+            let script = script::write(&sandbox, &[], &bug.commands);
+            return self.compare(bug, case.clone(), script);
+        }
+        trial
+    }
+
+    pub async fn in_sandbox(&self, sandbox: &Sandbox, case: &Case, round: u32) -> Trial {
+        let (mut steps, mut commands) = (Vec::new(), Vec::new());
+        for recorded in &case.steps {
+            let Some(action) = self.steps.actions.find(&recorded.action.id) else {
+                return Trial::Unjudged;
+            };
+            let source = Source::replaying(recorded.tape.clone());
+            let seen = self
+                .steps
+                .run(
+                    self.sandboxes,
+                    Step {
+                        sandbox,
+                        action,
+                        source,
+                        round,
+                        record: None,
+                    },
+                )
+                .await;
+            steps.push(CaseStep {
+                action: recorded.action.clone(),
+                tape: seen.tape,
+            });
+            commands.push(seen.commands);
+            match seen.ended {
+                Ended::Pass => {}
+                Ended::Skip(_) if steps.len() < case.steps.len() => {}
+                Ended::Fail(bug) | Ended::Vanished(bug) => {
+                    let case = Case {
+                        sandbox: case.sandbox.clone(),
+                        steps,
+                    };
+                    return self.compare(*bug, case, script::write(sandbox, &commands, &[]));
+                }
+                Ended::Skip(_) | Ended::PluginError(_) | Ended::EnvironmentError(..) => {
+                    return Trial::Unjudged;
+                }
+            }
+        }
+        Trial::Passed
+    }
+
+    pub fn last_action(&self, case: &Case) -> Option<&Action> {
+        self.steps.actions.find(&case.steps.last()?.action.id)
+    }
+
+    fn compare(&self, bug: Bug, case: Case, script: Vec<String>) -> Trial {
+        if title_of(&bug.failure.label) == self.label {
+            Trial::Reproduced(Box::new(Reproduction { case, bug, script }))
+        } else {
+            Trial::Different
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The results of steps, added up by action, by region and by runtime.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use engine::record::{Coverage, Runs, Tally};
+
+use super::id_order;
+
+#[derive(Default)]
+pub struct CoverageView<'a> {
+    /// By action id, region and runtime.
+    pub cells: BTreeMap<[&'a str; 3], Tally>,
+    pub by_action: BTreeMap<&'a str, Tally>,
+    pub by_region: BTreeMap<&'a str, Tally>,
+    pub by_runtime: BTreeMap<&'a str, Tally>,
+    /// The regions and runtimes in use, with those of runs that ended before their first step.
+    pub regions: BTreeSet<&'a str>,
+    pub runtimes: BTreeSet<&'a str>,
+    /// The actions that the job could have selected, and never ran.
+    pub not_run: Vec<&'a str>,
+}
+
+impl<'a> CoverageView<'a> {
+    pub(super) fn of(coverage: &'a Coverage, runs: &'a Runs, selectable: &'a [String]) -> Self {
+        let mut view = CoverageView::default();
+        for (id, totals) in &coverage.actions {
+            for ((region, runtime), &tally) in &totals.places {
+                view.add([id, region, runtime].map(String::as_str), tally);
+            }
+        }
+        for run in runs.with_steps() {
+            view.regions.insert(&run.plan.sandbox.region);
+            view.runtimes.insert(&run.plan.sandbox.runtime);
+        }
+        let ids = selectable.iter().map(String::as_str);
+        view.not_run = ids.filter(|id| !view.by_action.contains_key(id)).collect();
+        view.not_run.sort_by_key(|id| id_order(id));
+        view
+    }
+
+    fn add(&mut self, cell @ [id, region, runtime]: [&'a str; 3], tally: Tally) {
+        self.cells.insert(cell, tally);
+        self.regions.insert(region);
+        self.runtimes.insert(runtime);
+        for sum in [
+            self.by_action.entry(id).or_default(),
+            self.by_region.entry(region).or_default(),
+            self.by_runtime.entry(runtime).or_default(),
+        ] {
+            *sum = [*sum, tally].into_iter().sum();
+        }
+    }
+
+    /// Such as `usw (US West)`.
+    pub fn region_names(&self) -> impl Iterator<Item = &str> {
+        self.regions.iter().map(|&region| match region {
+            "usw" => "usw (US West)",
+            "usc" => "usc (US Central)",
+            "use" => "use (US East)",
+            other => other,
+        })
+    }
+}

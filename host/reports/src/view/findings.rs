@@ -1,0 +1,88 @@
+//! What reports say about a finding: whether it fails the job, and how far it has been filed.
+
+use engine::finding::{Blame, Filing, Finding, FindingType, Known, Minimal, Priority, TaskState};
+use engine::record::{Entry, Findings, Header};
+
+#[derive(Clone)]
+pub struct FindingView<'a> {
+    pub finding: &'a Finding,
+    /// How often it was seen, and its task.
+    pub entry: &'a Entry,
+    pub fails_job: bool,
+    /// Where it stands with the task tracker, such as `already tracked`.
+    pub standing: String,
+    /// Such as `reproduced 2 of 2` and `seen 14 times`.
+    pub remarks: Vec<String>,
+    pub minimal: Option<&'a Minimal>,
+}
+
+impl<'a> FindingView<'a> {
+    pub(super) fn of(header: &Header, entry: &'a Entry) -> Self {
+        let finding = &entry.finding;
+        FindingView {
+            finding,
+            entry,
+            fails_job: header.counts(finding),
+            standing: standing(header, entry),
+            remarks: remarks(entry),
+            minimal: finding.triage.as_ref().and_then(|it| it.minimal.as_ref()),
+        }
+    }
+
+    pub(super) fn order(&self) -> (bool, FindingType, Priority) {
+        let it = self.finding;
+        (it.known.is_some(), it.finding_type, it.priority)
+    }
+}
+
+fn standing(header: &Header, entry: &Entry) -> String {
+    match (&entry.filing, &entry.finding.known) {
+        (Some(Filing::Created { .. }), _) => "filed",
+        (Some(Filing::Reopened { .. }), _) => "reopened as a regression",
+        (_, Some(Known::Task { state, .. })) => match state {
+            TaskState::Open => "already tracked",
+            TaskState::Done => "its task is done, and the fix may not be deployed yet",
+            TaskState::Cancelled => "its task was cancelled",
+        },
+        (Some(Filing::Tracked { .. }), _) => "already tracked",
+        (_, Some(Known::Configured)) => "listed as known in the configuration",
+        (Some(Filing::HeldBack), _) => "held back by the cap on tasks",
+        (Some(Filing::Failed { error }), _) => return format!("filing failed: {error}"),
+        (None, _) if entry.finding.needs_grant.is_some() => "its plugin has no grant to file",
+        (None, _) if !header.files => "filing is off",
+        (None, _) => "filing did not get to it",
+    }
+    .to_owned()
+}
+
+fn remarks(entry: &Entry) -> Vec<String> {
+    let Finding { triage, known, .. } = &entry.finding;
+    let blame = triage.as_ref().and_then(|triage| triage.blame);
+    let remarks = [
+        (entry.count > 1).then(|| format!("seen {} times", entry.count)),
+        triage.as_ref().map(|triage| triage.confirmation()),
+        blame.map(|blame| match blame {
+            Blame::Cli => "the fault is in the CLI".to_owned(),
+            Blame::Service => "the fault is in the service".to_owned(),
+        }),
+        (*known == Some(Known::CliBug)).then(|| "a known fault of this CLI version".to_owned()),
+    ];
+    remarks.into_iter().flatten().collect()
+}
+
+pub(super) fn why_no_epic(header: &Header, findings: &Findings) -> &'static str {
+    let unfiled = || findings.iter().filter(|entry| entry.unfiled());
+    if findings.is_empty() {
+        "no issues found"
+    } else if findings.filing_failed() {
+        "filing failed"
+    } else if unfiled().next().is_none() {
+        "already tracked"
+    } else if !header.files {
+        "filing off"
+    } else if unfiled().all(|entry| entry.finding.needs_grant.is_some()) {
+        "filing not granted"
+    } else {
+        "filing did not finish"
+    }
+}

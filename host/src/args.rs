@@ -1,0 +1,196 @@
+//! Arguments that several subcommands share. A flag beats its variable, which beats the file.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use agentuity::DriverKind;
+use anyhow::{Context, Result, ensure};
+use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use engine::record::Record;
+use etcetera::BaseStrategy;
+use include_dir::{Dir, include_dir};
+use runtime::{Catalog, Sources};
+use strum::{EnumMessage, VariantArray};
+
+use crate::config::{Config, parse_org};
+use crate::terminal;
+
+static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundled");
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Service")]
+pub struct ServiceArgs {
+    /// Use the built-in emulator, and touch no login and no outside host
+    #[arg(long, env = "FUZZ_HOST_LOCAL", value_parser = BoolishValueParser::new())]
+    pub local: bool,
+
+    #[command(flatten)]
+    pub emulator: emulator::Options,
+
+    /// How commands reach the service [default: cli]
+    #[arg(long, env = "FUZZ_HOST_DRIVER", ignore_case = true, value_parser = one_of::<DriverKind>())]
+    driver: Option<DriverKind>,
+
+    /// The agentuity CLI [default: agentuity, from PATH]
+    #[arg(long, value_name = "PATH", env = "FUZZ_HOST_CLI")]
+    cli: Option<PathBuf>,
+
+    /// The org that sandboxes are created in
+    #[arg(long, value_name = "ID", env = "FUZZ_HOST_TEST_ORG", value_parser = parse_org)]
+    test_org: Option<String>,
+
+    /// The org that tasks are filed in
+    #[arg(long, value_name = "ID", env = "FUZZ_HOST_FILE_ORG", value_parser = parse_org)]
+    file_org: Option<String>,
+
+    /// Where journals and records are kept [default: the platform's state folder]
+    #[arg(long, value_name = "DIR", env = "FUZZ_HOST_STATE_DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct PluginArgs {
+    /// The folder of *.wasm files to load beside the bundled actions [default: ./plugins]
+    #[arg(long, value_name = "DIR", env = "FUZZ_HOST_PLUGINS")]
+    plugins: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct FormatArgs {
+    /// What goes to stdout. Progress and logs go to stderr
+    #[arg(
+        long,
+        env = "FUZZ_HOST_FORMAT",
+        default_value = "markdown",
+        ignore_case = true
+    )]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Markdown,
+    Json,
+}
+
+impl ServiceArgs {
+    pub fn apply(&self, config: &mut Config) {
+        config.driver = self.driver.or(config.driver);
+        config.cli = self.cli.clone().or(config.cli.take());
+        config.state_dir = self.state_dir.clone().or(config.state_dir.take());
+        set(&mut config.test_org, self.test_org.clone());
+        set(&mut config.file_org, self.file_org.clone());
+    }
+}
+
+impl PluginArgs {
+    pub async fn load(&self, config: &Config) -> Result<Catalog> {
+        let named = self.plugins.as_ref().or(config.plugins_dir.as_ref());
+        if let Some(folder) = named {
+            ensure!(
+                folder.is_dir(),
+                "the plugins folder {} does not exist; create it, or name another with --plugins",
+                folder.display()
+            );
+        }
+        Catalog::load(Sources {
+            folder: Some(named.cloned().unwrap_or_else(|| "plugins".into())),
+            ..sources(config)
+        })
+        .await
+    }
+}
+
+impl FormatArgs {
+    pub fn print(self, record: &Record) {
+        terminal::print(&match self.format {
+            Format::Markdown => reports::markdown(record),
+            Format::Json => reports::json(record),
+        });
+    }
+}
+
+/// How plugins are loaded, whichever they are.
+pub fn sources(config: &Config) -> Sources {
+    let platform = || {
+        Some(
+            etcetera::choose_base_strategy()
+                .ok()?
+                .cache_dir()
+                .join("fuzz-host"),
+        )
+    };
+    Sources {
+        embedded: BUNDLED
+            .files()
+            .map(|file| (file.path(), file.contents()))
+            .collect(),
+        folder: None,
+        permissions: config.plugins.clone(),
+        limits: config.limits.clone(),
+        cache_dir: std::env::var_os("FUZZ_HOST_CACHE_DIR")
+            .filter(|dir| !dir.is_empty())
+            .map(PathBuf::from)
+            .or_else(platform),
+    }
+}
+
+pub fn journals_dir(config: &Config) -> Result<PathBuf> {
+    Ok(state_dir(config)?.join("journals"))
+}
+
+pub fn records_dir(config: &Config) -> Result<PathBuf> {
+    Ok(state_dir(config)?.join("records"))
+}
+
+pub fn state_dir(config: &Config) -> Result<PathBuf> {
+    if let Some(folder) = &config.state_dir {
+        return Ok(folder.clone());
+    }
+    let folders = etcetera::choose_base_strategy()
+        .context("there is no home folder; name a state folder with --state-dir")?;
+    Ok(folders
+        .state_dir()
+        .unwrap_or_else(|| folders.data_dir())
+        .join("fuzz-host"))
+}
+
+/// Overrides a setting if its flag or variable was given.
+pub fn set<T>(setting: &mut T, given: Option<T>) {
+    if let Some(value) = given {
+        *setting = value;
+    }
+}
+
+/// The words of a flag that takes a list and may be repeated.
+pub fn words(lists: &[String]) -> Vec<String> {
+    lists
+        .iter()
+        .flat_map(|list| crate::config::parse_list(list))
+        .collect()
+}
+
+pub fn positive(text: &str) -> Result<usize, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number| *number > 0)
+        .ok_or("it must be a whole number, 1 or more")
+}
+
+/// Takes a variant's name, and shows each variant's documentation in the help.
+pub fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantArray
+        + EnumMessage
+        + Display
+        + FromStr<Err = strum::ParseError>
+        + Clone
+        + Send
+        + Sync,
+{
+    let value = |it: &T| PossibleValue::new(it.to_string()).help(it.get_documentation());
+    PossibleValuesParser::new(T::VARIANTS.iter().map(value)).try_map(|name| name.parse::<T>())
+}

@@ -1,0 +1,174 @@
+//! `fuzz-host check`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use agentuity::DriverKind;
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use engine::action::{Action, ActionRunner, Grant, Tier};
+use engine::exit::Exit;
+use engine::plan::{Candidate, Choice};
+use engine::review::Review;
+use engine::run::{Job, Options};
+use itertools::Itertools;
+use runtime::Catalog;
+use serde_json::{Value, json};
+use strum::IntoEnumIterator;
+use text::count;
+use text::markdown::inline;
+
+use crate::args::{self, Format, FormatArgs, ServiceArgs, positive, words};
+use crate::config::Config;
+use crate::job::{Goal, StartedJob, Testing};
+use crate::terminal;
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// The plugin's .wasm file
+    file: PathBuf,
+
+    /// On how many seeds each action runs, twice on each
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = positive)]
+    seeds: usize,
+
+    /// Run only these [default: all but the slow ones]
+    #[arg(long, value_name = "A1,B2")]
+    actions: Vec<String>,
+
+    #[command(flatten)]
+    format: FormatArgs,
+
+    #[command(flatten)]
+    service: ServiceArgs,
+}
+
+pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
+    args.service.local = true;
+    config.driver = None;
+    args.service.apply(&mut config);
+    config.driver.get_or_insert(DriverKind::Api);
+
+    let catalog = Arc::new(args.load(&config).await?);
+    let loaded = super::list::exit_for(&catalog);
+    let actions = catalog
+        .actions()
+        .iter()
+        .filter(|action| !action.origin.bundled)
+        .cloned()
+        .collect_vec();
+    if actions.is_empty() {
+        return Ok(loaded);
+    }
+    let chosen = args.choose(&actions)?;
+    let planner = super::run::planner(&config, Choice::Listed(Vec::new()));
+
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
+    let testing = Testing {
+        catalog: catalog.clone(),
+        options: Options::default(),
+        max_live_sandboxes: usize::MAX,
+        regions: Vec::new(),
+    };
+    let out = Some(scratch.path().join("record"));
+    let job = StartedJob::start(Goal::default(), &args.service, &config, out).await?;
+    let mut reviews = Vec::new();
+    let review_all = async |job: &Arc<Job>| {
+        for action in chosen {
+            terminal::say(&format!(
+                "Checking {} on {}",
+                action.id,
+                count(args.seeds, "seed")
+            ));
+            match job
+                .cancel
+                .run_until_cancelled(Review::of(job, &planner, action, args.seeds))
+                .await
+            {
+                Some(Ok(review)) => reviews.push(review),
+                Some(Err(cause)) => return job.events.problem(cause),
+                None => return,
+            }
+        }
+    };
+    let record = job.conduct_quietly(testing, review_all).await;
+    record
+        .problems
+        .iter()
+        .filter(|problem| !catalog.problems().contains(problem))
+        .for_each(|problem| terminal::error(problem));
+    args.print(&actions, &reviews, &record.problems)?;
+    Ok(match (record.interrupted, Review::exit(&reviews)) {
+        (Some(signal), _) => Exit::Interrupted(signal),
+        (None, _) if !record.problems.is_empty() => Exit::Incomplete,
+        (None, exit) => exit,
+    })
+}
+
+impl CheckArgs {
+    /// With every grant, since the emulator has no network, no one else's data and no real tasks.
+    async fn load(&self, config: &Config) -> Result<Catalog> {
+        ensure!(
+            self.file.exists(),
+            "{} does not exist; name a plugin's .wasm file",
+            self.file.display()
+        );
+        let mut sources = args::sources(config);
+        let name = self.file.file_name().unwrap_or_default().to_string_lossy();
+        let permission = sources.permissions.entry(name.into_owned()).or_default();
+        (permission.grants, permission.sha256) = (Grant::iter().collect(), None);
+        Catalog::load_file(&self.file, sources).await
+    }
+
+    fn choose<'a>(&self, actions: &'a [Action]) -> Result<Vec<&'a Action>> {
+        if self.actions.is_empty() {
+            let (slow, quick): (Vec<_>, _) =
+                actions.iter().partition(|action| action.tier == Tier::Slow);
+            for action in slow {
+                terminal::warn(&format!(
+                    "{} is slow, so it runs only if --actions names it",
+                    action.id
+                ));
+            }
+            return Ok(quick);
+        }
+        let candidates = actions.iter().map(Candidate::from).collect_vec();
+        let choice = Choice::new(&candidates, &words(&self.actions), &[])?;
+        let is_chosen = |action: &&Action| {
+            choice
+                .candidates()
+                .iter()
+                .any(|it| it.action.id == action.id)
+        };
+        Ok(actions.iter().filter(is_chosen).collect())
+    }
+
+    fn print(&self, actions: &[Action], reviews: &[Review], problems: &[String]) -> Result<()> {
+        let origin = &actions[0].origin;
+        terminal::print(&match self.format.format {
+            Format::Json => {
+                let mut listing: Value =
+                    serde_json::from_str(&reports::actions_json(actions, problems))?;
+                listing["reviews"] = json!(reviews);
+                format!("{listing:#}\n")
+            }
+            Format::Markdown => {
+                let wanted = actions
+                    .iter()
+                    .flat_map(|action| &action.wants)
+                    .sorted()
+                    .dedup()
+                    .join(", ");
+                format!(
+                    "## {}\n\n**Interface**: fits this fuzz-host\n**SHA-256**: {}\n**Grants wanted**: {}\n\n{}\n### On the emulator\n\n{}\n",
+                    inline(&origin.name),
+                    origin.sha256,
+                    if wanted.is_empty() { "none" } else { &wanted },
+                    reports::actions_markdown(actions),
+                    reviews.iter().map(Review::markdown).join("\n"),
+                )
+            }
+        });
+        Ok(())
+    }
+}

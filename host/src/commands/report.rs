@@ -1,0 +1,36 @@
+//! `fuzz-host report`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use engine::exit::Exit;
+use engine::record::Record;
+
+use crate::args::FormatArgs;
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// The folders of records
+    #[arg(value_name = "DIR", required = true)]
+    records: Vec<PathBuf>,
+
+    /// Also write the Markdown, JSON, JUnit and HTML reports to this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    format: FormatArgs,
+}
+
+/// Exits as the recorded jobs did, so that the step that merges shards can fail a pipeline.
+pub fn report(args: &ReportArgs) -> Result<Exit> {
+    let record = Record::load(&args.records)?;
+    args.format.print(&record);
+    if let Some(folder) = &args.out {
+        reports::write_all(&record, folder)?;
+    } else {
+        reports::write_step_summary(&record)?;
+    }
+    Ok(record.exit())
+}

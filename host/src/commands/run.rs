@@ -1,0 +1,279 @@
+//! `fuzz-host run` and `fuzz-host campaign`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use engine::action::ActionRunner;
+use engine::exit::Exit;
+use engine::plan::{Candidate, Choice, Pace, Plan, Planner, Seed, Steering};
+use engine::record::JobKind;
+use engine::run::{Campaign, Options, Shard};
+use itertools::Itertools;
+use runtime::Catalog;
+
+use crate::args::{Format, FormatArgs, PluginArgs, ServiceArgs, one_of, positive, set, words};
+use crate::config::{Config, parse_duration};
+use crate::job::{Goal, StartedJob, Testing};
+use crate::terminal;
+
+const DEFAULT_RUNS: u64 = 30;
+
+/// Each job may hold a CLI of 120 MB or more.
+const MAX_JOBS: usize = 256;
+
+/// How many plans a campaign's `--dry-run` shows at most.
+const MAX_PLANS_SHOWN: usize = 1000;
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Decides the region, the sandbox, the actions and their inputs [default: random]
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_SEED")]
+    seed: Option<Seed>,
+
+    /// Use this region, or one of these [default: the seed picks usw, usc or use]
+    #[arg(long, value_name = "R", env = "FUZZ_HOST_REGION")]
+    region: Vec<String>,
+
+    /// Use this runtime, or one of these [default: the seed picks bun:1, python:3.14 or node:22]
+    #[arg(long, value_name = "NAME", env = "FUZZ_HOST_RUNTIME")]
+    runtime: Vec<String>,
+
+    /// How many actions the seed picks [default: 10]
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_COUNT", value_parser = positive)]
+    count: Option<usize>,
+
+    /// Run exactly these: ids, categories, `core`, `all` or `slow`. Quotas do not apply
+    #[arg(long, value_name = "A1,B2", env = "FUZZ_HOST_ACTIONS")]
+    actions: Vec<String>,
+
+    /// Leave out these actions or categories
+    #[arg(long, value_name = "A1,F", env = "FUZZ_HOST_EXCLUDE")]
+    exclude: Vec<String>,
+
+    /// Whether there are pauses between steps [default: seeded]
+    #[arg(long, env = "FUZZ_HOST_PACE", ignore_case = true, value_parser = one_of::<Pace>())]
+    pace: Option<Pace>,
+
+    /// Go on after a failure, in a fresh sandbox
+    #[arg(long, env = "FUZZ_HOST_KEEP_GOING", value_parser = BoolishValueParser::new())]
+    keep_going: bool,
+
+    /// Let known bugs stop and fail the run too
+    #[arg(long, env = "FUZZ_HOST_FAIL_ON_KNOWN", value_parser = BoolishValueParser::new())]
+    fail_on_known: bool,
+
+    /// File nothing. `fuzz-host file` can do it later
+    #[arg(long, env = "FUZZ_HOST_NO_FILE", value_parser = BoolishValueParser::new())]
+    no_file: bool,
+
+    /// Do not confirm, attribute or shrink new bugs
+    #[arg(long, env = "FUZZ_HOST_NO_TRIAGE", value_parser = BoolishValueParser::new())]
+    no_triage: bool,
+
+    /// Print the plan and call nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Delete fuzz-test-* sandboxes and snapshots older than this; 0 takes all [default: 30m]
+    #[arg(long, value_name = "AGE", env = "FUZZ_HOST_ORPHAN_AGE", value_parser = parse_duration)]
+    orphan_age: Option<Duration>,
+
+    /// The most sandboxes alive at once [default: for each job, one and `limits.sandboxes`]
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_MAX_SANDBOXES", value_parser = positive)]
+    max_sandboxes: Option<usize>,
+
+    /// The folder of this record [default: a new one in the state folder]
+    #[arg(long, value_name = "DIR", env = "FUZZ_HOST_OUT")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    plugins: PluginArgs,
+
+    #[command(flatten)]
+    format: FormatArgs,
+
+    #[command(flatten)]
+    service: ServiceArgs,
+}
+
+#[derive(Args)]
+pub struct CampaignArgs {
+    /// How many runs, in all shards together [default: 30, unless --duration is given]
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_RUNS", value_parser = positive)]
+    runs: Option<usize>,
+
+    /// Start no run after this long
+    #[arg(long, value_name = "D", env = "FUZZ_HOST_DURATION", value_parser = parse_duration)]
+    duration: Option<Duration>,
+
+    /// How many runs at once
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_JOBS", default_value_t = 4, value_parser = positive)]
+    jobs: usize,
+
+    /// Do one of N parts of the runs, and file nothing. Give every part the same --seed
+    #[arg(long, value_name = "I/N", env = "FUZZ_HOST_SHARD")]
+    shard: Option<Shard>,
+
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub async fn run(args: RunArgs, mut config: Config) -> Result<Exit> {
+    let (planner, goal, catalog) = args.resolve(&mut config).await?;
+    let plan = planner.plan(goal.seed);
+    if args.dry_run {
+        return Ok(args.show(&goal, &catalog, &[plan]));
+    }
+    let mut testing = args.testing(&config, catalog, 1);
+    testing.regions = vec![plan.sandbox.region.clone()];
+    testing.options.record_everything = true;
+    let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
+    let record = job
+        .conduct(testing, async |job| _ = job.run(0, plan).await)
+        .await?;
+    args.format.print(&record);
+    Ok(record.exit())
+}
+
+pub async fn campaign(all_args: CampaignArgs, mut config: Config) -> Result<Exit> {
+    let CampaignArgs {
+        runs,
+        duration,
+        jobs,
+        shard,
+        run: args,
+    } = all_args;
+    ensure!(
+        jobs <= MAX_JOBS,
+        "--jobs can be at most {MAX_JOBS}; use --shard on more machines for more"
+    );
+    let runs = runs
+        .map(|runs| runs as u64)
+        .or(duration.is_none().then_some(DEFAULT_RUNS));
+    let campaign = Campaign {
+        runs,
+        duration,
+        jobs: jobs.min(args.max_sandboxes.unwrap_or(jobs)),
+        shard,
+    };
+    let (planner, goal, catalog) = args.resolve(&mut config).await?;
+    let goal = Goal {
+        kind: JobKind::Campaign,
+        runs: campaign.size(),
+        shard: shard.map(|shard| shard.to_string()),
+        files: goal.files && shard.is_none(),
+        ..goal
+    };
+    let plans = Steering::new(planner, goal.seed);
+    if args.dry_run {
+        let shown = campaign.share(plans).take(MAX_PLANS_SHOWN);
+        return Ok(args.show(&goal, &catalog, &shown.map(|(_, plan)| plan).collect_vec()));
+    }
+    let testing = args.testing(&config, catalog, jobs);
+    let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
+    let record = job
+        .conduct(testing, async |job| campaign.conduct(job, plans).await)
+        .await?;
+    args.format.print(&record);
+    Ok(record.exit())
+}
+
+impl RunArgs {
+    async fn resolve(&self, config: &mut Config) -> Result<(Planner, Goal, Arc<Catalog>)> {
+        self.apply(config)?;
+        let catalog = Arc::new(self.plugins.load(config).await?);
+        let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
+        // An action may be unknown because its plugin did not load.
+        let choice = Choice::new(&loaded, &words(&self.actions), &config.exclude)
+            .inspect_err(|_| _ = super::list::exit_for(&catalog))?;
+        for category in config
+            .quotas
+            .keys()
+            .filter(|category| !loaded.iter().any(|it| it.is_in(category)))
+        {
+            terminal::warn(&format!(
+                "the quota for `{category}` has no effect, since no action is in that category; `fuzz-host list` shows them"
+            ));
+        }
+        let goal = Goal {
+            seed: self
+                .seed
+                .unwrap_or_else(|| Seed(rand::random::<u32>().into())),
+            runs: Some(1),
+            actions: choice
+                .candidates()
+                .iter()
+                .map(|it| it.action.id.clone())
+                .collect(),
+            files: !self.no_file,
+            fail_on_known: self.fail_on_known,
+            ..Goal::default()
+        };
+        Ok((planner(config, choice), goal, catalog))
+    }
+
+    fn testing(&self, config: &Config, catalog: Arc<Catalog>, jobs: usize) -> Testing {
+        let for_each_job = config.limits.sandboxes.saturating_add(1);
+        Testing {
+            catalog,
+            options: Options {
+                keep_going: self.keep_going,
+                triage: (!self.no_triage).then_some(config.shrink_time),
+                record_everything: false,
+            },
+            max_live_sandboxes: self
+                .max_sandboxes
+                .unwrap_or(jobs.saturating_mul(for_each_job)),
+            regions: config.regions.clone(),
+        }
+    }
+
+    fn apply(&self, config: &mut Config) -> Result<()> {
+        self.service.apply(config);
+        let lists = [
+            ("--region", &self.region),
+            ("--runtime", &self.runtime),
+            ("--actions", &self.actions),
+        ];
+        for (flag, list) in lists {
+            ensure!(
+                list.is_empty() || !words(list).is_empty(),
+                "{flag} is empty; give it a value, or leave it out"
+            );
+        }
+        let given = |list: &[String]| (!list.is_empty()).then(|| words(list));
+        set(
+            &mut config.regions,
+            given(&self.region).map(|regions| regions.iter().map(|it| it.to_lowercase()).collect()),
+        );
+        set(&mut config.runtimes, given(&self.runtime));
+        set(&mut config.exclude, given(&self.exclude));
+        set(&mut config.count, self.count);
+        set(&mut config.pace, self.pace);
+        set(&mut config.orphan_age, self.orphan_age);
+        Ok(())
+    }
+
+    fn show(&self, goal: &Goal, catalog: &Catalog, plans: &[Plan]) -> Exit {
+        terminal::print(&match self.format.format {
+            Format::Markdown => reports::plans_markdown(plans),
+            Format::Json => reports::plans_json(goal.kind, goal.seed, plans),
+        });
+        super::list::exit_for(catalog)
+    }
+}
+
+pub fn planner(config: &Config, choice: Choice) -> Planner {
+    Planner {
+        choice,
+        regions: config.regions.clone(),
+        runtimes: config.runtimes.clone(),
+        count: config.count,
+        quotas: config.quotas.clone(),
+        pace: config.pace,
+    }
+}

@@ -1,0 +1,222 @@
+//! Wires the parts of a job together, and takes it through its stages: start, test, file, report.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use engine::cleanup::Sweeper;
+use engine::journal::Journal;
+use engine::plan::Seed;
+use engine::record::{self, Event, FORMAT_VERSION, Header, JobKind, Record, Recorder};
+use engine::run::{self, FetchUrl, FindingLog, Job, Options, Provisioning, Runtimes, StepRunner};
+use jiff::Timestamp;
+use runtime::Catalog;
+
+use crate::args::{self, ServiceArgs};
+use crate::commands::file_findings;
+use crate::config::Config;
+use crate::connect::{Connection, LOCAL_TASKS};
+use crate::signals::Signals;
+use crate::terminal;
+
+/// What a job sets out to do. The record's header describes the fields.
+#[derive(Default)]
+pub struct Goal {
+    pub kind: JobKind,
+    pub seed: Seed,
+    pub runs: Option<u64>,
+    pub shard: Option<String>,
+    pub actions: Vec<String>,
+    pub sought: Vec<String>,
+    pub files: bool,
+    pub fail_on_known: bool,
+}
+
+/// How a job tests.
+pub struct Testing {
+    pub catalog: Arc<Catalog>,
+    pub options: Options,
+    pub max_live_sandboxes: usize,
+    /// The regions that must exist.
+    pub regions: Vec<String>,
+}
+
+/// A job that has its connection, its journal and its record, and has created nothing yet.
+pub struct StartedJob<'a> {
+    config: &'a Config,
+    header: Header,
+    connection: Connection,
+    journal: Arc<Journal>,
+    recorder: Recorder,
+    signals: Signals,
+    folder: PathBuf,
+    /// Whether the record is one of those in the state folder, which are pruned.
+    is_in_state_folder: bool,
+}
+
+impl<'a> StartedJob<'a> {
+    pub async fn start(
+        goal: Goal,
+        service: &ServiceArgs,
+        config: &'a Config,
+        out: Option<PathBuf>,
+    ) -> Result<Self> {
+        let started_at = Timestamp::now();
+        let id = format!(
+            "{}-{:08x}",
+            started_at.strftime("%Y%m%d-%H%M%S"),
+            rand::random::<u32>()
+        );
+        let folder = match &out {
+            Some(folder) => folder.clone(),
+            None => args::records_dir(config)?.join(&id),
+        };
+        let connection = Connection::open(service, config, Some(folder.join(LOCAL_TASKS))).await?;
+        let driver = connection.client.capabilities();
+        let header = Header {
+            format_version: FORMAT_VERSION,
+            id,
+            kind: goal.kind,
+            started_at,
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            seed: goal.seed,
+            runs: goal.runs,
+            shard: goal.shard,
+            endpoint: connection.endpoint.environment.endpoint(),
+            local: service.local.then(|| service.setup()),
+            driver: driver.kind,
+            cli_version: driver.cli_version.as_ref().map(ToString::to_string),
+            test_org: config.test_org.clone(),
+            file_org: config.file_org.clone(),
+            files: goal.files,
+            fail_on_known: goal.fail_on_known,
+            actions: goal.actions,
+            sought: goal.sought,
+        };
+        let journal = Arc::new(if service.local {
+            Journal::in_memory()
+        } else {
+            Journal::create(
+                &args::journals_dir(config)?,
+                &header.id,
+                &header.endpoint,
+                &header.test_org,
+            )?
+        });
+        Ok(StartedJob {
+            signals: Signals::watch(journal.clone())?,
+            recorder: Recorder::create(&folder, header.clone()).inspect_err(|_| journal.close())?,
+            is_in_state_folder: out.is_none(),
+            config,
+            header,
+            connection,
+            journal,
+            folder,
+        })
+    }
+
+    /// Does `work` with its progress shown, files, and writes the reports.
+    pub async fn conduct(
+        self,
+        testing: Testing,
+        work: impl AsyncFnOnce(&Arc<Job>),
+    ) -> Result<Record> {
+        let (config, folder, prunes) = (self.config, self.folder.clone(), self.is_in_state_folder);
+        self.recorder
+            .observe_with(Box::new(terminal::Progress::new()));
+        let mut record = self.conduct_quietly(testing, work).await;
+        match reports::write_all(&record, &folder) {
+            Ok(()) => terminal::say(&format!("Record and reports: {}", folder.display())),
+            Err(error) => {
+                terminal::error(&format!("{error:#}"));
+                record.apply(Event::Problem(format!("{error:#}")));
+            }
+        }
+        if prunes {
+            record::prune(&args::records_dir(config)?);
+        }
+        Ok(record)
+    }
+
+    /// The same without progress and reports.
+    pub async fn conduct_quietly(
+        self,
+        testing: Testing,
+        work: impl AsyncFnOnce(&Arc<Job>),
+    ) -> Record {
+        let (recorder, cancel) = (&self.recorder, &self.signals.cancel);
+        for problem in testing.catalog.problems() {
+            recorder.problem(problem.clone());
+        }
+        match cancel
+            .run_until_cancelled(self.prepare(&testing.regions))
+            .await
+        {
+            Some(Ok(runtimes)) => work(&Arc::new(self.assemble(testing, runtimes))).await,
+            Some(Err(error)) => recorder.problem(format!("{error:#}")),
+            None => {}
+        }
+        self.journal.close();
+        if self.header.files {
+            let tracker = self.connection.tracker(&self.header.file_org);
+            let filing = file_findings(recorder, &*tracker, self.config, |_| true);
+            cancel.run_until_cancelled(filing).await;
+        }
+        self.connection.endpoint.close().await;
+        recorder.emit(Event::Finished {
+            wall_ms: crate::STARTED.elapsed().as_millis() as u64,
+            command_ms: self.connection.client.busy().as_millis() as u64,
+            interrupted: self.signals.received(),
+        });
+        recorder.record()
+    }
+
+    async fn prepare(&self, regions: &[String]) -> Result<Runtimes> {
+        let client = &self.connection.client;
+        let runtimes = run::check_offer(client, regions, &self.config.runtimes).await?;
+        // An in-process emulator has no orphans, and a replay touches only what it creates.
+        if self.header.local.is_none() && self.header.kind != JobKind::Replay {
+            let sweeper = Sweeper {
+                client,
+                endpoint: &self.header.endpoint,
+                journals: &args::journals_dir(self.config)?,
+                orphan_age: self.config.orphan_age,
+            };
+            self.recorder
+                .emit(Event::Swept(sweeper.sweep().await.sweep));
+        }
+        Ok(runtimes)
+    }
+
+    fn assemble(&self, testing: Testing, runtimes: Runtimes) -> Job {
+        let (config, header, events) = (self.config, &self.header, &*self.recorder);
+        let tracker = self.connection.tracker(&header.file_org);
+        Job {
+            options: testing.options,
+            client: self.connection.client.clone(),
+            direct: self.connection.direct.clone(),
+            provisioning: Provisioning::new(
+                &header.id,
+                self.journal.clone(),
+                testing.max_live_sandboxes,
+            ),
+            steps: StepRunner {
+                actions: testing.catalog,
+                limits: config.limits.clone(),
+                slow_call: config.slow_call,
+                runtimes,
+                fetch_url: FetchUrl::new(config.fetch_url.as_deref(), header),
+                is_local: header.local.is_some(),
+            },
+            findings: FindingLog::new(
+                header.clone(),
+                events.clone(),
+                tracker,
+                config.known.clone(),
+                config.regression_grace,
+            ),
+            events: events.clone(),
+            cancel: self.signals.cancel.clone(),
+        }
+    }
+}

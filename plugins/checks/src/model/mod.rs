@@ -1,0 +1,182 @@
+//! The expected state of a sandbox: the files and variables that a step should find in it.
+//!
+//! Each operation changes both the sandbox and the model. [`SandboxModel::check`] compares them
+//! from inside the sandbox, and other checks compare them through the file API. A difference is
+//! labelled with the operation before it, so one bug gets one label in every action.
+
+mod checkpoints;
+mod files;
+mod listing;
+mod observed;
+mod pauses;
+mod snapshots;
+mod transfers;
+mod unusual_files;
+mod variables;
+
+use fuzz_host_sdk::generate::{self, quote};
+use fuzz_host_sdk::{Sandbox, Step, Tree, draw};
+
+use self::checkpoints::SavedCheckpoint;
+pub use self::transfers::Format;
+use self::unusual_files::UnusualFile;
+use self::variables::Variables;
+use crate::change::{Change, ChangeKind, varied_tree};
+use crate::command;
+
+/// The operation that a difference is attributed to.
+#[derive(Clone, Copy, Debug)]
+struct Cause {
+    /// The end of the label, as in "a file is missing after `fs rm`".
+    words: &'static str,
+    /// Whether it saves or restores the whole state, and so is a likelier cause than a later write.
+    whole_state: bool,
+}
+
+impl Cause {
+    const fn plain(words: &'static str) -> Self {
+        Cause {
+            words,
+            whole_state: false,
+        }
+    }
+
+    const fn whole_state(words: &'static str) -> Self {
+        Cause {
+            words,
+            whole_state: true,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct State {
+    /// `None` until the step's folder exists.
+    tree: Option<Tree>,
+    unusual_files: Vec<UnusualFile>,
+    variables: Variables,
+}
+
+#[derive(Debug)]
+pub struct SandboxModel<'a> {
+    step: &'a Step,
+    sandbox: Sandbox,
+    state: State,
+    /// Whether the folder has ever been made, so that its absence is worth checking.
+    has_used_files: bool,
+    checkpoints: Vec<SavedCheckpoint>,
+    cause: Cause,
+    /// Whether nothing has happened since the last check from inside.
+    checked: bool,
+}
+
+impl<'a> SandboxModel<'a> {
+    /// Models the step's own sandbox. The step's folder is made when it is first needed.
+    pub fn new(step: &'a Step) -> Self {
+        SandboxModel::of(step, step.sandbox().clone())
+    }
+
+    /// Models another sandbox, with the step's folder at the same path.
+    pub fn of(step: &'a Step, sandbox: Sandbox) -> Self {
+        let cause = Cause::plain("`create`");
+        SandboxModel {
+            step,
+            sandbox,
+            state: State::default(),
+            has_used_files: false,
+            checkpoints: Vec::new(),
+            cause,
+            checked: true,
+        }
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// What the folder should hold.
+    pub fn tree(&self) -> &Tree {
+        static EMPTY: Tree = Tree::new();
+        self.state.tree.as_ref().unwrap_or(&EMPTY)
+    }
+
+    /// The absolute form of a path in the tree. The empty path is the folder itself.
+    pub fn path(&self, relative: &str) -> String {
+        let slash = if relative.is_empty() { "" } else { "/" };
+        format!("{}{slash}{relative}", self.step.folder_path())
+    }
+
+    /// Makes these changes with one shell command.
+    pub fn change(&mut self, changes: impl IntoIterator<Item = Change>) {
+        let root = quote(&self.path(""));
+        let mut script = format!("set -e; mkdir -p {root}; cd {root}");
+        let tree = self.tree_mut();
+        for change in changes {
+            script += &format!("; {}", change.shell(tree));
+            change.apply(tree);
+        }
+        command::shell(&self.sandbox, &script);
+        self.set_cause(Cause::plain("a command writes it"));
+    }
+
+    /// Adds all that a checkpoint or a snapshot tends to lose, a file of over a megabyte included.
+    pub fn add_varied_files(&mut self) {
+        let mut changes = Change::creating(&varied_tree());
+        let large = draw::part(|| generate::printout_of(draw::size(1_050_000..=1_200_000)));
+        changes.extend(large.map(|printout| Change::Fill("large".to_owned(), printout)));
+        self.change(changes);
+        self.add_unusual_files();
+    }
+
+    /// Makes one drawn change of every kind.
+    pub fn change_everything(&mut self) {
+        let mut tree = self.tree().clone();
+        let mut next =
+            |kind: ChangeKind| kind.draw(&tree).inspect(|change| change.apply(&mut tree));
+        let changes = ChangeKind::ALL.map(|kind| draw::part(|| next(kind)).flatten());
+        self.change(changes.into_iter().flatten());
+    }
+
+    /// Compares files and variables with the model from inside the sandbox, with one command.
+    /// Does nothing if nothing has happened since it last did.
+    pub fn check(&mut self) {
+        if std::mem::replace(&mut self.checked, true) {
+            return;
+        }
+        let root = self.has_used_files.then(|| self.path(""));
+        let mut queries = self.unusual_queries(self.cause);
+        let unusual = queries.len();
+        queries.extend(self.state.variables.queries());
+        let plain = unusual == 0 && self.state.variables.are_plain();
+        let seen = observed::read(&self.sandbox, root.as_deref(), &queries, plain);
+        observed::compare(self.tree(), &seen.files, self.cause);
+        if let Some(tree) = &mut self.state.tree {
+            observed::learn_modes(tree, &seen.files);
+        }
+        let (unusual_files, variables) = seen.values.split_at(unusual);
+        self.compare_unusual(unusual_files, self.cause);
+        self.state.variables.compare(variables, self.cause);
+    }
+
+    /// Records that a call was refused, so that the next `check` verifies that it changed nothing.
+    pub fn after_refusal(&mut self) {
+        self.set_cause(Cause::plain("a refused call"));
+    }
+
+    /// Records that the calls since the last check overlapped a command, for the next one's label.
+    pub fn after_overlap(&mut self) {
+        self.set_cause(Cause::plain("a call that overlaps a command"));
+    }
+
+    fn tree_mut(&mut self) -> &mut Tree {
+        self.has_used_files = true;
+        self.state.tree.get_or_insert_default()
+    }
+
+    fn set_cause(&mut self, cause: Cause) {
+        if self.checked || cause.whole_state || !self.cause.whole_state {
+            self.cause = cause;
+        }
+        self.checked = false;
+    }
+}

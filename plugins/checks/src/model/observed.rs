@@ -1,0 +1,287 @@
+//! Reads files and variables from inside the sandbox, and compares the files with the model.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use fuzz_host_sdk::generate::quote;
+use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Sandbox, Tree, check};
+
+use super::Cause;
+use crate::command::{self, sha256};
+
+/// Prints records that end in NUL: `e MODE SIZE PATH`, `HASH  PATH`, and `l PATH` then the target.
+const LIST_FILES: &str = "find . -mindepth 1 -exec stat --printf 'e %f %s %n\\0' {} + \
+    -type f -exec sha256sum -z {} +; \
+    find . -type l -exec printf 'l %s\\0' {} \\; -exec readlink -z {} \\;";
+
+const TYPE_BITS: u32 = 0o170_000;
+const PERMISSION_BITS: u32 = 0o777;
+
+/// An entry as the sandbox or a download shows it.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Seen {
+    kind: Option<EntryKind>,
+    mode: Option<u32>,
+    size: usize,
+    /// A file's SHA-256, or a link's target.
+    identity: String,
+}
+
+impl From<&Entry> for Seen {
+    fn from(entry: &Entry) -> Self {
+        let identity = match entry.kind() {
+            EntryKind::File => sha256(entry.content()),
+            _ => String::from_utf8_lossy(entry.content()).into_owned(),
+        };
+        Seen {
+            kind: Some(entry.kind()),
+            mode: entry.mode(),
+            size: entry.content().len(),
+            identity,
+        }
+    }
+}
+
+impl fmt::Display for Seen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            Some(EntryKind::File) => write!(
+                f,
+                "a file of {} bytes (SHA-256 {:.12})",
+                self.size, self.identity
+            )?,
+            Some(EntryKind::Link) => return write!(f, "a link to {:?}", self.identity),
+            Some(_) => write!(f, "a folder")?,
+            None => write!(f, "a special file")?,
+        }
+        self.mode
+            .map_or(Ok(()), |mode| write!(f, " with mode {mode:04o}"))
+    }
+}
+
+pub(super) type Files = BTreeMap<String, Seen>;
+
+#[derive(Default)]
+pub(super) struct Observed {
+    pub files: Files,
+    /// What each query expanded to.
+    pub values: Vec<String>,
+}
+
+/// Lists the tree at `root`, and expands each query, a shell word. `plain` says that the queries
+/// should expand to letters and digits only.
+pub(super) fn read(
+    sandbox: &Sandbox,
+    root: Option<&str>,
+    queries: &[String],
+    plain: bool,
+) -> Observed {
+    let mut parts = Vec::new();
+    if !queries.is_empty() {
+        parts.push(format!("printf 'v %s\\0' {}", queries.join(" ")));
+    }
+    parts.extend(root.map(|root| format!("cd {} && {{ {LIST_FILES}; }}", quote(root))));
+    if parts.is_empty() {
+        command::answers(sandbox);
+        return Observed::default();
+    }
+    // Use base64 only when it is needed, since it makes a reported case harder to read.
+    let printed = if root.is_none() && plain {
+        command::read(sandbox, &parts[0])
+    } else {
+        let encoded = sandbox.shell(&command::encoding(&parts.join("; "))).run();
+        String::from_utf8_lossy(&command::decoded(&encoded)).into_owned()
+    };
+    parse(&printed)
+        .filter(|observed| observed.values.len() == queries.len())
+        .unwrap_or_else(|| {
+            check::fail(
+                command::ALTERED,
+                "a listing of files and variables",
+                format_args!("{printed:?}"),
+            )
+        })
+}
+
+fn parse(printed: &str) -> Option<Observed> {
+    let mut observed = Observed::default();
+    let mut identities = Vec::new();
+    let mut records = printed.split_terminator('\0');
+    while let Some(record) = records.next() {
+        match record.split_once(' ')? {
+            ("v", value) => observed.values.push(value.to_owned()),
+            ("l", path) => identities.push((path, records.next()?)),
+            ("e", rest) => {
+                let (mode, rest) = rest.split_once(' ')?;
+                let (size, path) = rest.split_once(" ./")?;
+                let mode = u32::from_str_radix(mode, 16).ok()?;
+                let kind = match mode & TYPE_BITS {
+                    0o100_000 => Some(EntryKind::File),
+                    0o040_000 => Some(EntryKind::Folder),
+                    0o120_000 => Some(EntryKind::Link),
+                    _ => None,
+                };
+                let seen = Seen {
+                    kind,
+                    mode: Some(mode & PERMISSION_BITS),
+                    size: size.parse().ok()?,
+                    identity: String::new(),
+                };
+                observed.files.insert(path.to_owned(), seen);
+            }
+            (hash, path) => identities.push((path.strip_prefix(' ')?, hash)),
+        }
+    }
+    for (path, identity) in identities {
+        identity.clone_into(&mut observed.files.get_mut(path.strip_prefix("./")?)?.identity);
+    }
+    Some(observed)
+}
+
+/// How an entry differs, most serious first. Only the most serious is reported, so a bug that loses
+/// everything is labelled as lost files, and not as lost links.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Difference {
+    FileMissing,
+    Content,
+    Link,
+    FolderMissing,
+    LeftOver,
+    Mode,
+}
+
+fn difference(expected: Option<&Seen>, actual: Option<&Seen>) -> Option<Difference> {
+    let Some(expected) = expected else {
+        return Some(Difference::LeftOver);
+    };
+    let actual = actual.filter(|actual| actual.kind == expected.kind);
+    let intact = actual.is_some_and(|actual| actual.identity == expected.identity);
+    match expected.kind {
+        Some(EntryKind::Link) => (!intact).then_some(Difference::Link),
+        Some(EntryKind::File) if actual.is_none() => Some(Difference::FileMissing),
+        Some(EntryKind::File) if !intact => Some(Difference::Content),
+        _ if !intact => Some(Difference::FolderMissing),
+        _ => expected
+            .mode
+            .is_some_and(|mode| actual.and_then(|actual| actual.mode) != Some(mode))
+            .then_some(Difference::Mode),
+    }
+}
+
+fn worst_difference<'a>(
+    expected: &'a Files,
+    actual: &'a Files,
+) -> Option<(Difference, &'a String)> {
+    let paths = expected.keys().chain(actual.keys());
+    paths
+        .filter_map(|path| Some((difference(expected.get(path), actual.get(path))?, path)))
+        .min()
+}
+
+pub(super) fn describe(tree: &Tree) -> Files {
+    tree.iter()
+        .map(|(path, entry)| (path.to_owned(), entry.into()))
+        .collect()
+}
+
+/// `actual` matches `expected`. A mode that the model does not know may be anything.
+pub(super) fn compare(expected: &Tree, actual: &Files, cause: Cause) {
+    let expected = describe(expected);
+    let found = worst_difference(&expected, actual);
+    let (kind, what) = match found.map(|(difference, _)| difference) {
+        // One bug that restores the wrong state both loses and changes files, so use one label.
+        Some(Difference::FileMissing | Difference::Content) if cause.whole_state => {
+            (Kind::CorruptData, "a file is lost or changed")
+        }
+        Some(Difference::FileMissing) => (Kind::CorruptData, "a file is missing"),
+        Some(Difference::Content) | None => (Kind::CorruptData, "a file has the wrong bytes"),
+        Some(Difference::Link) => (Kind::CorruptData, "a link is lost or changed"),
+        Some(Difference::FolderMissing) => (Kind::InconsistentState, "a folder is missing"),
+        Some(Difference::LeftOver) => (Kind::InconsistentState, "an entry is left over"),
+        Some(Difference::Mode) => (Kind::CorruptData, "an entry has the wrong mode"),
+    };
+    let failure = Failure::composed(kind, format!("{what} after {}", cause.words));
+    let Some((_, path)) = found else {
+        return check::that(failure, true, "", ());
+    };
+    let at = |files: &Files| match files.get(path) {
+        Some(seen) => format!("{path:?} is {seen}"),
+        None => format!("{path:?} does not exist"),
+    };
+    // A name that was changed shows as one entry missing and another unexpected.
+    let stray = actual
+        .keys()
+        .find(|other| *other != path && !expected.contains_key(*other));
+    let stray = stray
+        .map(|other| format!("; {other:?} is unexpected"))
+        .unwrap_or_default();
+    check::fail(failure, at(&expected), at(actual) + &stray);
+}
+
+/// Fills in the modes that the service chose, so that they are checked from now on.
+pub(super) fn learn_modes(tree: &mut Tree, actual: &Files) {
+    let unknown = tree
+        .iter()
+        .filter(|(_, entry)| entry.mode().is_none() && entry.kind() != EntryKind::Link);
+    let learnt = |(path, entry): (&str, &Entry)| {
+        Some((
+            path.to_owned(),
+            entry.clone().with_mode(actual.get(path)?.mode?),
+        ))
+    };
+    let learnt: Vec<_> = unknown.filter_map(learnt).collect();
+    tree.extend(learnt);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree() -> Tree {
+        Tree::from_iter([
+            ("d/a b", Entry::file("x").with_mode(0o600)),
+            ("l", Entry::link("d/a b")),
+        ])
+    }
+
+    fn after(change: impl FnOnce(&mut Tree)) -> Option<Difference> {
+        let mut changed = tree();
+        change(&mut changed);
+        worst_difference(&describe(&tree()), &describe(&changed)).map(|(difference, _)| difference)
+    }
+
+    #[test]
+    fn the_listing_of_an_intact_tree_shows_no_difference() {
+        let hash = sha256(b"x");
+        let printed = format!(
+            "v =a b\0e 41ed 40 ./d\0e 8180 1 ./d/a b\0e a1ff 5 ./l\0{hash}  ./d/a b\0l ./l\0d/a b\0"
+        );
+        let observed = parse(&printed).unwrap();
+        assert_eq!(observed.values, ["=a b"]);
+        assert_eq!(worst_difference(&describe(&tree()), &observed.files), None);
+    }
+
+    #[test]
+    fn each_kind_of_difference_is_told_apart_and_the_gravest_wins() {
+        assert_eq!(
+            after(|tree| *tree = Tree::new()),
+            Some(Difference::FileMissing)
+        );
+        assert_eq!(
+            after(|tree| tree.insert("d/a b", Entry::file("y"))),
+            Some(Difference::Content)
+        );
+        assert_eq!(
+            after(|tree| tree.insert("l", Entry::file("x"))),
+            Some(Difference::Link)
+        );
+        assert_eq!(
+            after(|tree| tree.insert("new", Entry::file(""))),
+            Some(Difference::LeftOver)
+        );
+        assert_eq!(
+            after(|tree| tree.insert("d/a b", Entry::file("x").with_mode(0o644))),
+            Some(Difference::Mode)
+        );
+    }
+}

@@ -1,0 +1,76 @@
+//! Pausing and resuming, which must keep the whole state.
+
+use fuzz_host_sdk::records::{Phase, SandboxInfo};
+use fuzz_host_sdk::{Failure, Kind, check, draw};
+
+use super::{Cause, SandboxModel};
+use crate::{command, errors, lifecycle};
+
+const RESUME: Cause = Cause::whole_state("pause and resume");
+
+const SILENT_WAKE: Failure = Failure::new(
+    Kind::SilentFailure,
+    "`exec` wakes a paused sandbox and does not say so",
+);
+
+impl SandboxModel<'_> {
+    /// Pauses, and gives the reply of `get` once it shows that. `None` if shrinking cut the wait.
+    pub fn pause(&mut self) -> Option<SandboxInfo> {
+        self.sandbox.pause().run();
+        draw::part(|| lifecycle::reaches(&self.sandbox, Phase::Asleep, "pause"))
+    }
+
+    /// Resumes, and makes a first call either at once or as soon as `get` says that it is ready.
+    pub fn resume(&mut self) {
+        self.sandbox.resume().run();
+        draw::part(|| {
+            let at_once = draw::boolean(0.5);
+            if at_once {
+                lifecycle::first_call(&self.sandbox, self.step.folder_path(), false, "resume");
+            }
+            lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
+            if !at_once {
+                lifecycle::first_call(&self.sandbox, self.step.folder_path(), true, "resume");
+            }
+        });
+        self.set_cause(RESUME);
+    }
+
+    /// Files and variables survive a pause and a resume.
+    pub fn check_pause_and_resume(&mut self) {
+        self.pause();
+        self.resume();
+        self.check();
+    }
+
+    /// Runs a command on the paused sandbox, which wakes it and says so, or is refused.
+    pub fn wake(&mut self) {
+        match errors::may_refuse(command::counted(&self.sandbox, self.step.folder_path()), "") {
+            Some(output) => {
+                check::that(
+                    SILENT_WAKE,
+                    output.woke_sandbox(),
+                    "autoResumed: true",
+                    &output,
+                );
+                // Like `resume`, this draws a part. With fewer draws than `resume`, shrinking would
+                // always prefer `wake`, although a plain resume makes the clearer case.
+                draw::part(|| lifecycle::reaches(&self.sandbox, Phase::Ready, "exec"));
+                self.set_cause(RESUME);
+            }
+            None => self.resume_if_paused(),
+        }
+    }
+
+    /// Resumes a sandbox that may be awake already, in which case the service may refuse.
+    pub fn resume_if_paused(&mut self) {
+        errors::may_refuse(self.sandbox.resume(), "");
+        lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
+        self.set_cause(RESUME);
+    }
+
+    /// Records a series of pauses, checkpoints and restores, which must have changed nothing.
+    pub fn after_burst(&mut self) {
+        self.set_cause(Cause::whole_state("pauses and restores in a row"));
+    }
+}

@@ -1,0 +1,93 @@
+//! Writing a plugin: `new`, `check` and `list`.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{Finish, World, checkout, column, plugins};
+
+#[test]
+fn new_overwrites_nothing() {
+    let world = World::new();
+    world.write("taken/Cargo.toml", "mine");
+    world.run("new taken").exits(2).says("is not empty");
+    assert_eq!(world.read("taken/Cargo.toml"), "mine");
+}
+
+#[test]
+fn the_rust_example_passes_check_and_list_describes_it() {
+    let world = World::new();
+    world.write("plugins/example.wasm", plugins::built("example"));
+    world.write(
+        "fuzz-host.toml",
+        "[plugins.'example.wasm']\ngrants = ['file']",
+    );
+    let checked = world.report("check plugins/example.wasm --seeds 4 --behaviour mixed", 0);
+    assert_eq!(column(&checked["reviews"], "passed"), ["4", "4"]);
+
+    let hash = &column(&checked["actions"], "sha256")[0][..12];
+    world.run("list").exits(0).prints(&format!(
+        "| rs-snapshots | Snapshot | Takes two snapshots | standard | example.wasm | {hash} | create (not granted), file |"
+    ));
+}
+
+#[test]
+fn check_names_each_flaw() {
+    let world = World::new();
+    world.write("bad.wasm", plugins::built("misbehaving"));
+    let cases = [
+        (
+            "false-alarm",
+            1,
+            "false-alarm",
+            "`true` does not exit with 0",
+        ),
+        (
+            "by-the-clock",
+            1,
+            "not-deterministic",
+            "only one of two attempts",
+        ),
+        ("no-assertion", 1, "asserts-nothing", "made no assertion"),
+        ("panic", 2, "error", "conduct.rs:"),
+        ("panic", 2, "error", "the author's own words"),
+    ];
+    for (action, exit, kind, details) in cases {
+        let report = world.report(
+            &format!("check bad.wasm --seeds 6 --actions {action}"),
+            exit,
+        );
+        let flaws = &report["reviews"][0]["flaws"];
+        assert_eq!(column(flaws, "kind"), [kind]);
+        assert!(column(flaws, "details")[0].contains(details), "{flaws:#}");
+    }
+    let honest = world.report("check bad.wasm --seeds 6 --actions honest", 0);
+    assert_eq!(honest["reviews"][0]["flaws"], json!([]));
+}
+
+#[test]
+fn check_refuses_what_is_no_plugin() {
+    let world = World::new();
+    world.write("notes.wasm", "notes");
+    world
+        .run("check notes.wasm")
+        .exits(2)
+        .says("is not a WebAssembly component");
+    world
+        .run("check absent.wasm")
+        .exits(2)
+        .says("does not exist");
+}
+
+#[test]
+fn the_committed_components_were_built_from_the_present_sources() {
+    let stamp = Command::new(checkout().join("scripts/build-bundled"))
+        .arg("--stamp")
+        .finish();
+    let committed = std::fs::read_to_string(checkout().join("host/bundled/sources.sha256"));
+    assert_eq!(
+        stamp.exits(0).stdout,
+        committed.unwrap(),
+        "run scripts/build-bundled"
+    );
+}

@@ -1,0 +1,15 @@
+//! Through the `api` driver and fake CLIs. Nothing here needs a real CLI or a browser.
+
+mod authoring;
+mod campaign;
+mod compatibility;
+pub mod containment;
+pub mod drivers;
+mod emulator;
+pub mod filing;
+mod manual;
+pub mod run;
+pub mod setup;
+pub mod teardown;
+mod terminal;
+pub mod triage;

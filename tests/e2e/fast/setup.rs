@@ -1,0 +1,80 @@
+//! Configuration, and `doctor`.
+
+use serde_json::{Value, json};
+
+use crate::support::{Cloud, World, checkout, column};
+
+#[test]
+fn a_flag_beats_a_variable_which_beats_the_file() {
+    let mut world = World::new();
+    world.write(
+        "fuzz-host.toml",
+        "\u{feff}regions = 'USW'\r\ncount = 3\r\nexclude = 'a, b'\r\n",
+    );
+    let planned = |world: &World, flags| {
+        let plan = world.report(&format!("run --dry-run {flags}"), 0);
+        let ids = column(&plan["actions"], "id");
+        assert!(!ids.iter().any(|id| id.starts_with(['A', 'B'])), "{ids:?}");
+        (plan["region"].clone(), ids.len())
+    };
+    assert_eq!(planned(&world, ""), (json!("usw"), 3));
+    world.env.push(("FUZZ_HOST_REGION".into(), "use".into()));
+    world.env.push(("FUZZ_HOST_COUNT".into(), "4".into()));
+    assert_eq!(planned(&world, ""), (json!("use"), 4));
+    assert_eq!(planned(&world, "--region USC --count 5"), (json!("usc"), 5));
+}
+
+#[test]
+fn the_example_file_changes_nothing() {
+    let world = World::new();
+    let example = checkout().join("fuzz-host.example.toml");
+    let plans = "campaign --dry-run --seed 1";
+    let configured = world.report(&format!("{plans} --config {}", example.display()), 0);
+    assert_eq!(configured, world.report(plans, 0));
+}
+
+#[test]
+fn a_mistake_in_the_file_stops_everything_with_its_line() {
+    let world = World::new();
+    world.write("fuzz-host.toml", "count = 3\nregoins = ['usw']\n");
+    world
+        .run("run --local")
+        .exits(2)
+        .says("line 2")
+        .says("`regions`");
+    assert!(!world.path("state").exists());
+}
+
+/// The checks of `doctor` with this result, each as `name: detail`.
+pub fn checks(report: &Value, result: &str) -> Vec<String> {
+    let checks = report["checks"].as_array().unwrap().iter();
+    let text = |check: &Value, field| check[field].as_str().unwrap().to_owned();
+    (checks.filter(|check| check["result"] == result))
+        .map(|check| format!("{}: {}", text(check, "name"), text(check, "detail")))
+        .collect()
+}
+
+#[test]
+fn doctor_names_all_that_is_wrong() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    world.write(
+        "fuzz-host.toml",
+        "regions = ['usx']\nfile_org = 'org_other'",
+    );
+    world.write("plugins/junk.wasm", "junk");
+    let failed = checks(&world.report("doctor --driver api", 2), "fail");
+    let starts = [
+        "plugins: junk.wasm",
+        "filing org: this login is not a member",
+        "regions: there is no region `usx`",
+    ];
+    assert_eq!(failed.len(), starts.len(), "{failed:#?}");
+    assert!(
+        failed
+            .iter()
+            .zip(starts)
+            .all(|(check, start)| check.starts_with(start)),
+        "{failed:#?}"
+    );
+}

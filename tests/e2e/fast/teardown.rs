@@ -1,0 +1,273 @@
+//! Nothing of ours is left, and nothing of anyone else's is deleted, however a run ends.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::{BINARY, Cloud, Finish, World, column, wait_until};
+
+/// Takes a snapshot, then reaches an exec, which the `exec-hangs` fault holds for ever.
+pub const HANGING_RUN: &str = "run --pace off --actions G1,A1 --out record";
+
+pub fn await_hang(world: &World) {
+    wait_until("the second step", || {
+        world
+            .read("record/record.jsonl")
+            .matches("\"step-started\"")
+            .count()
+            == 2
+    });
+}
+
+#[test]
+fn a_signal_during_a_create_waits_for_its_id() {
+    let cloud = Cloud::start("--latency 400ms");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --out record");
+    world.await_event("record", "planned");
+    wait_until("the create", || {
+        journals(&world).concat().contains("creating")
+    });
+    run.signal(Signal::INT);
+    run.wait().exits(130);
+    assert_eq!(
+        (cloud.live(), &cloud.state()["total_created"]),
+        (vec![], &json!(1))
+    );
+}
+
+#[test]
+fn a_second_signal_leaves_at_once_and_names_what_remains() {
+    let cloud = Cloud::start("--fault exec-hangs,delete-ignored");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --out record");
+    world.await_event("record", "step-started");
+    run.signal(Signal::INT).signal(Signal::TERM);
+    run.wait()
+        .exits(3)
+        .says(&cloud.live()[0])
+        .says("fuzz-host cleanup");
+    cloud.plant(&[]);
+    world
+        .run("cleanup --driver api")
+        .exits(0)
+        .prints("Deleted 1 sandbox ");
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_repeated_sigterm_does_not_cut_teardown_short() {
+    let cloud = Cloud::start("--fault exec-hangs --latency 400ms");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --out record");
+    world.await_event("record", "step-started");
+    run.signal(Signal::TERM);
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    run.signal(Signal::TERM);
+    run.wait().exits(143);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn under_nohup_a_closing_terminal_ends_nothing() {
+    let cloud = Cloud::start("--latency 200ms");
+    let world = World::on(&cloud);
+    let script = "nohup \"$0\" run --driver api --actions A1 --out record & \
+        until grep -qs planned record/record.jsonl; do sleep 0.02; done; kill -HUP $!; wait $!";
+    world
+        .program("sh")
+        .args(["-c", script, BINARY])
+        .finish()
+        .exits(0)
+        .prints("**Status**: SUCCESS");
+}
+
+#[test]
+fn a_sandbox_is_not_taken_for_gone_when_every_request_answers_404() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1 --no-file --out record");
+    world.await_event("record", "step-started");
+    cloud.plant(&["exec-hangs", "gateway-404"]);
+    run.signal(Signal::INT);
+    run.wait().exits(3).prints(&cloud.live()[0]);
+    cloud.plant(&[]);
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_failed_create_that_may_still_take_effect_stays_in_the_journal() {
+    let cloud = Cloud::start("--fault create-500");
+    let world = World::on(&cloud);
+    world
+        .run("run --driver api --actions A1 --no-triage --no-file")
+        .exits(1);
+    let journal = journals(&world).concat();
+    let name = journal
+        .split('"')
+        .find(|word| word.starts_with("fuzz-test-"));
+    cloud.add("sandboxes", json!({"name": name.unwrap()}));
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_create_whose_reply_is_an_error_is_still_looked_for() {
+    let cloud = Cloud::start("--fault create-reply-lost");
+    World::on(&cloud)
+        .run("run --actions A1 --driver api --no-triage")
+        .exits(1);
+    assert_eq!(
+        (cloud.live(), &cloud.state()["total_created"]),
+        (vec![], &json!(1))
+    );
+}
+
+#[test]
+fn what_get_wrongly_calls_missing_is_still_deleted() {
+    for (fault, action) in [
+        ("paused-not-found", "D1"),
+        ("snapshot-get-wrong-region", "G2"),
+    ] {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let mut world = World::on(&cloud);
+        world.env.push((
+            "AGENTUITY_CATALYST_URL".into(),
+            format!("{}/region/usw", cloud.url),
+        ));
+        let report = world.report(
+            &format!("run --driver api --actions {action} --no-triage"),
+            1,
+        );
+        assert_eq!(column(&report["findings"], "action"), [action]);
+        assert_eq!(cloud.live(), [""; 0], "{fault}");
+    }
+}
+
+#[test]
+fn a_delete_that_fails_is_a_finding_and_exit_3_and_the_next_run_completes_it() {
+    for (fault, title) in [
+        ("delete-fails", "delete answers 500"),
+        (
+            "delete-ignored",
+            "delete reports success and deletes nothing",
+        ),
+    ] {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let world = World::on(&cloud);
+        let report = world.report("run --driver api --actions A1", 3);
+        assert_eq!(column(&report["leftovers"], "name"), cloud.live());
+        assert!(
+            cloud.tasks("bug")[0]["title"]
+                .as_str()
+                .unwrap()
+                .contains(title)
+        );
+
+        cloud.plant(&[]);
+        world
+            .run("run --driver api --actions A1")
+            .exits(0)
+            .prints("**Orphans Cleaned Up**: 1");
+        assert_eq!((cloud.live(), journals(&world)), (vec![], vec![]));
+    }
+}
+
+#[test]
+fn two_runs_at_once_never_harm_each_other() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let world = World::on(&cloud);
+    let first = world.spawn(&format!("{HANGING_RUN} --driver api"));
+    await_hang(&world);
+    let in_use = cloud.live();
+    cloud.add("sandboxes", json!({"name": "fuzz-test-of-no-live-run"}));
+
+    world
+        .run("run --driver api --actions B1 --orphan-age 0")
+        .exits(0)
+        .prints("**Orphans Cleaned Up**: 1");
+    world.run("cleanup --driver api --orphan-age 0").exits(0);
+    assert_eq!((in_use.is_empty(), cloud.live()), (false, in_use));
+
+    first.signal(Signal::KILL);
+    first.wait();
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_kill_at_each_phase_loses_nothing() {
+    let phases = [
+        "swept",
+        "planned",
+        "sandbox-ready",
+        "command",
+        "found",
+        "probed",
+        "triaging",
+        "run-ended",
+        "epic-attempted",
+        "epic",
+        "filed",
+    ];
+    std::thread::scope(|scope| {
+        for phase in phases {
+            scope.spawn(move || kill_and_recover(phase));
+        }
+    });
+}
+
+fn kill_and_recover(phase: &str) {
+    let cloud = Cloud::start("--fault exit-code-zero --latency 60ms");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --pace off --actions G1,A2 --out record");
+    world.await_event("record", phase);
+    run.signal(Signal::KILL);
+    run.wait();
+    // A request that was on its way may still be carried out.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0], "after {phase}");
+    let found = usize::from(world.read("record/record.jsonl").contains("{\"found\":"));
+    for _ in 0..2 {
+        world.run("file record").exits(0);
+        let (epics, bugs) = (cloud.tasks("epic"), cloud.tasks("bug"));
+        assert_eq!((epics.len(), bugs.len()), (found, found), "after {phase}");
+        for (epic, bug) in epics.iter().zip(&bugs) {
+            assert!(
+                epic["description"]
+                    .as_str()
+                    .unwrap()
+                    .contains(bug["id"].as_str().unwrap()),
+                "after {phase}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_full_disk_still_ends_in_teardown() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    world.run("list").exits(0);
+    // No file may grow past 32 KiB, which the record reaches partway through the run.
+    let script =
+        "trap '' XFSZ; ulimit -f 32; exec \"$0\" run --driver api --pace off --actions core";
+    let ran = world.program("bash").args(["-c", script, BINARY]).finish();
+    ran.exits(2)
+        .says("cannot write to")
+        .prints("**Status**: FAILURE");
+    assert_eq!(cloud.live(), [""; 0]);
+    assert_ne!(cloud.state()["total_created"], 0);
+}
+
+fn journals(world: &World) -> Vec<String> {
+    let files = std::fs::read_dir(world.path("state/journals"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    files
+        .filter_map(|file| std::fs::read_to_string(file.path()).ok())
+        .collect()
+}

@@ -1,0 +1,13 @@
+//! With the real CLIs, Chromium, the toolchains that authors of plugins use, and cargo's packaging.
+
+mod authoring;
+mod cli_bugs;
+mod containment;
+mod drivers;
+mod filing;
+mod packages;
+mod page;
+mod run;
+mod setup;
+mod teardown;
+mod triage;

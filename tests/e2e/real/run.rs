@@ -1,0 +1,152 @@
+//! `fuzz-host run` through the real CLIs: verdicts, tasks, and bad input.
+
+use serde_json::{Value, json};
+
+use crate::fast::run::files_a_bug_under_an_epic_that_lists_it;
+use crate::support::{Cloud, World, bugs, column, real_cli};
+
+fn through(version: &str) -> String {
+    format!("run --pace off --cli {}", real_cli(version))
+}
+
+#[track_caller]
+fn core_is_clean(version: &str, emulator: &str, seed: u32) {
+    let cloud = Cloud::start(emulator);
+    let report = World::on(&cloud).patient().report(
+        &format!("{} --actions core --seed {seed}", through(version)),
+        0,
+    );
+    assert_eq!(bugs(&report), [] as [&Value; 0]);
+    let results = column(&report["actions"], "result");
+    // F7 needs the internet.
+    assert_eq!(
+        (
+            results.len(),
+            results.iter().filter(|result| *result == "pass").count()
+        ),
+        (42, 41)
+    );
+    assert_eq!(report["probe"]["result"], "pass");
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_2_0_21() {
+    core_is_clean("2.0.21", "", 1);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_2_0_21_with_every_legitimate_behaviour() {
+    core_is_clean("2.0.21", "--behaviour all", 2);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_1_0_64() {
+    core_is_clean("1.0.64", "", 3);
+}
+
+#[test]
+fn the_core_actions_are_clean_through_1_0_64_with_every_legitimate_behaviour() {
+    core_is_clean("1.0.64", "--behaviour all", 4);
+}
+
+#[test]
+fn through_1_0_54_only_its_exit_status_is_a_bug_and_the_cli_is_blamed() {
+    let report = World::new().patient().report(
+        &format!(
+            "{} --local --actions core --keep-going --seed 5",
+            through("1.0.54")
+        ),
+        1,
+    );
+    let [bug] = bugs(&report)[..] else {
+        panic!("{:#}", report["findings"])
+    };
+    assert_eq!(
+        (&bug["action"], &bug["blame"], &bug["reproduced"]),
+        (&json!("A2"), &json!("cli"), &json!(3))
+    );
+    assert_eq!(
+        column(&report["actions"], "result")
+            .iter()
+            .filter(|result| *result == "pass")
+            .count(),
+        40
+    );
+}
+
+#[test]
+fn a_failing_probe_gets_an_epic_of_its_own() {
+    let cloud = Cloud::start("--fault probe-succeeds");
+    let report = World::on(&cloud).report(
+        &format!("{} --actions A1 --no-triage", through("2.0.21")),
+        1,
+    );
+    assert_eq!(
+        (&report["actions"][0]["result"], &report["probe"]["result"]),
+        (&json!("pass"), &json!("fail"))
+    );
+    let ([epic], [bug]) = (&cloud.tasks("epic")[..], &cloud.tasks("bug")[..]) else {
+        panic!("{:#}", cloud.state())
+    };
+    assert!(
+        bug["title"]
+            .as_str()
+            .unwrap()
+            .contains("Lifecycle: exec on a deleted sandbox succeeds")
+    );
+    assert!(
+        epic["description"]
+            .as_str()
+            .unwrap()
+            .contains(bug["id"].as_str().unwrap())
+    );
+}
+
+#[test]
+fn a_failed_filing_is_reported_and_is_no_test_failure() {
+    let cloud = Cloud::start("--fault task-create-fails,rm-bare-success");
+    let ran = World::on(&cloud)
+        .run(&format!("{} --actions F5", through("1.0.64")))
+        .exits(2);
+    ran.prints("**Status**: SUCCESS")
+        .prints("**Parent Task**: None — ")
+        .says("cannot file");
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_bug_is_filed_under_an_epic_that_lists_it() {
+    files_a_bug_under_an_epic_that_lists_it(&through("2.0.21"));
+}
+
+#[test]
+fn a_bad_region_or_login_names_the_remedy_and_creates_nothing() {
+    let cloud = Cloud::start("");
+    let mut world = World::on(&cloud);
+    let cli = through("2.0.21");
+    world
+        .run(&format!("{cli} --region mars"))
+        .exits(2)
+        .says("no region `mars`")
+        .says("usw");
+
+    cloud.plant(&["unauthorized"]);
+    world
+        .run(&cli)
+        .exits(2)
+        .says("no valid login")
+        .says("agentuity auth login");
+    cloud.plant(&[]);
+    world.env.retain(|(name, _)| name.ends_with("_URL"));
+    world
+        .run(&cli)
+        .exits(2)
+        .says("login")
+        .says("AGENTUITY_API_KEY");
+
+    assert_eq!(
+        (&cloud.state()["total_created"], &cloud.state()["tasks"]),
+        (&json!(0), &json!([]))
+    );
+}

@@ -1,0 +1,93 @@
+//! Minimal cases, blame and replay with the real CLI.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use crate::fast::triage::{RUN, script};
+use crate::support::{Cloud, Finish, World, real_cli};
+
+#[test]
+fn earlier_steps_are_dropped_and_the_minimal_case_can_be_pasted() {
+    let cloud = Cloud::start("--fault upload-corrupts");
+    let world = World::on(&cloud);
+    let report = world.report(&format!("{RUN} --actions A1,C1,B2 --seed 3"), 1);
+    let finding = &report["findings"][0];
+    assert_eq!(
+        (
+            &finding["reproduced"],
+            &finding["attempts"],
+            &finding["blame"]
+        ),
+        (&json!(3), &json!(3), &json!("service"))
+    );
+    assert_eq!(finding["minimal"]["actions"], json!(["B2"]));
+    assert!(report["sandboxes"].as_u64().unwrap() <= 16);
+    let description = cloud.tasks("bug")[0]["description"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert!(description.starts_with(&format!(
+        "## Minimal Case\n\n```sh\n{}\n```",
+        script(finding).join("\n")
+    )));
+    assert!(description.contains("reproduced 3 of 3"));
+
+    let created = cloud.state()["total_created"].as_u64().unwrap();
+    symlink(real_cli("2.0.21"), world.path("home/agentuity")).unwrap();
+    let pasted = format!("set -e; PATH=$HOME:$PATH\n{}", script(finding).join("\n"));
+    world
+        .program("bash")
+        .args(["-c", &pasted])
+        .finish()
+        .exits(0)
+        .prints("bytesTransferred");
+    assert_eq!(
+        (cloud.live(), &cloud.state()["total_created"]),
+        (vec![], &json!(created + 1))
+    );
+}
+
+#[test]
+fn a_bug_that_the_api_driver_also_meets_is_blamed_on_the_service() {
+    let report = World::new().report(
+        &format!(
+            "run --local --fault exit-code-zero --actions A2 --no-file --cli {}",
+            real_cli("2.0.21")
+        ),
+        1,
+    );
+    assert_eq!(report["findings"][0]["blame"], "service");
+    assert!(script(&report["findings"][0])[1].contains("'exit 1'"));
+}
+
+#[test]
+fn replay_repeats_the_recorded_draws_and_warns_of_what_has_changed() {
+    let world = World::new();
+    let original = world.report(&format!("{RUN} --local --actions A1 --out record"), 0);
+    let record = world.read("record/record.jsonl");
+    let listed = world.report("list", 0);
+    let hash = listed["actions"][0]["sha256"].as_str().unwrap();
+    world.write("record/record.jsonl", record.replace(hash, &"0".repeat(64)));
+
+    let ran = world
+        .run(&format!(
+            "replay record --format json --driver cli --cli {}",
+            real_cli("2.0.21")
+        ))
+        .exits(0);
+    let replayed = ran
+        .says("plugin execution.wasm has changed")
+        .says("CLI has changed")
+        .json();
+    let echoed = |report: &Value| {
+        report["actions"][0]["commands"][0]["lines"][0]
+            .as_str()
+            .unwrap()
+            .split_once(" echo ")
+            .unwrap()
+            .1
+            .to_owned()
+    };
+    assert_eq!(echoed(&replayed), echoed(&original));
+}
