@@ -43,7 +43,7 @@ pub(super) fn read(table: &Spanned<DeValue>, count: usize) -> Result<BTreeMap<St
         quota.min = min.unwrap_or(quota.min.min(max.unwrap_or(usize::MAX)));
         quota.max = max.or(quota.max.map(|max| max.max(quota.min)));
         if quota.max.is_some_and(|max| max < quota.min) {
-            return refuse(value, "min is above max");
+            return refuse(value, format!("min ({}) is above max", quota.min));
         }
     }
     let least: usize = quotas.values().map(|quota| quota.min).sum();
@@ -64,7 +64,10 @@ fn category(key: &Spanned<DeString>) -> Result<String> {
         if distance == 0 || lower == letter {
             return Ok(name.to_owned());
         } else if distance == 1 {
-            return refuse(key, format!("unknown category; did you mean `{name}`?"));
+            return refuse(
+                key,
+                format!("unknown category `{key}`; did you mean `{name}`?"),
+            );
         }
     }
     Ok(key.get_ref().trim().to_owned())

@@ -50,7 +50,10 @@ pub(super) fn read(text: &str) -> Result<Config> {
     }
     if let Some(plugins) = root.get_mut("plugins") {
         let DeValue::Table(plugins) = plugins.get_mut() else {
-            return refuse(plugins, "this holds grants; did you mean `plugins_dir`?");
+            return refuse(
+                plugins,
+                "`plugins` holds grants; did you mean `plugins_dir`?",
+            );
         };
         for (file, table) in plugins.iter_mut() {
             tidy_plugin(file, table.get_mut())?;
@@ -69,7 +72,7 @@ fn with_hint(mut mistake: Mistake, text: &str) -> Mistake {
     let (before, after) = text.split_at(text.floor_char_boundary(mistake.offset));
     let mut line = before.rsplit('\n').take(1).chain(after.lines().take(1));
     if line.any(|part| part.contains(['“', '”', '‘', '’', '\u{a0}'])) {
-        mistake.message += "; the line has a curly quote or a non-breaking space";
+        mistake.message += "; use straight quotes and plain spaces";
     }
     mistake
 }

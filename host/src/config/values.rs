@@ -130,7 +130,9 @@ fn choice<T: FromStr + VariantNames, E: Error>(text: &str) -> Result<T, E> {
 /// A list of at least one name, in lower case.
 fn names<E: Error>(items: &[String], marks: &str, what: &str) -> Result<Vec<String>, E> {
     if items.is_empty() {
-        return Err(E::custom(format!("name {what}, or remove the line")));
+        return Err(E::custom(format!(
+            "the list is empty; name {what}, or remove the line"
+        )));
     }
     let items = items.iter().map(|item| item.to_lowercase()).unique();
     let checked = |item: String| name(&item, marks, what).map_err(E::custom);

@@ -32,7 +32,7 @@ impl Job {
             Err(SetupError::Environment(error)) => return Err(error.message),
             Err(SetupError::Bug(bug)) => return Err(bug.failure.label),
             Err(SetupError::NoSlot | SetupError::OverBudget) => {
-                return Err("there is no room for a sandbox".to_owned());
+                return Err("no sandbox may be created".to_owned());
             }
         };
         let source = Source::seeded(seed.0, &action.id);
