@@ -8,6 +8,8 @@ use agentuity::DriverKind;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use engine::action::ActionRunner;
+use engine::plan::Candidate;
 use engine::record::Record;
 use etcetera::BaseStrategy;
 use include_dir::{Dir, include_dir};
@@ -95,11 +97,16 @@ impl PluginArgs {
                 folder.display()
             );
         }
-        Catalog::load(Sources {
+        let catalog = Catalog::load(Sources {
             folder: Some(named.cloned().unwrap_or_else(|| "plugins".into())),
             ..sources(config)
         })
-        .await
+        .await?;
+        let loaded: Vec<_> = catalog.actions().iter().map(Candidate::from).collect();
+        for warning in config.check_quotas(&loaded)? {
+            terminal::warn(&warning);
+        }
+        Ok(catalog)
     }
 }
 

@@ -8,7 +8,9 @@ use engine::cleanup::Sweeper;
 use engine::journal::Journal;
 use engine::plan::Seed;
 use engine::record::{self, Event, FORMAT_VERSION, Header, JobKind, Record, Recorder};
-use engine::run::{self, FetchUrl, FindingLog, Job, Options, Provisioning, Runtimes, StepRunner};
+use engine::run::{
+    self, FetchUrl, FindingLog, Job, Options, Provisioning, Runtimes, StepRunner, Wanted,
+};
 use jiff::Timestamp;
 use runtime::Catalog;
 
@@ -39,6 +41,8 @@ pub struct Testing {
     pub max_live_sandboxes: usize,
     /// The regions that must exist.
     pub regions: Vec<String>,
+    /// The runtimes that must be on offer.
+    pub runtimes: Vec<String>,
 }
 
 /// A job that has its connection, its journal and its record, and has created nothing yet.
@@ -148,10 +152,7 @@ impl<'a> StartedJob<'a> {
         for problem in testing.catalog.problems() {
             recorder.problem(problem.clone());
         }
-        match cancel
-            .run_until_cancelled(self.prepare(&testing.regions))
-            .await
-        {
+        match cancel.run_until_cancelled(self.prepare(&testing)).await {
             Some(Ok(runtimes)) => work(&Arc::new(self.assemble(testing, runtimes))).await,
             Some(Err(error)) => recorder.problem(format!("{error:#}")),
             None => {}
@@ -159,7 +160,9 @@ impl<'a> StartedJob<'a> {
         self.journal.close();
         if self.header.files {
             let tracker = self.connection.tracker(&self.header.file_org);
-            let filing = file_findings(recorder, &*tracker, self.config, |_| true);
+            let filing = file_findings(recorder, &*tracker, self.config, |it| {
+                it.needs_grant.is_none()
+            });
             cancel.run_until_cancelled(filing).await;
         }
         self.connection.endpoint.close().await;
@@ -171,9 +174,15 @@ impl<'a> StartedJob<'a> {
         recorder.record()
     }
 
-    async fn prepare(&self, regions: &[String]) -> Result<Runtimes> {
+    async fn prepare(&self, testing: &Testing) -> Result<Runtimes> {
         let client = &self.connection.client;
-        let runtimes = run::check_offer(client, regions, &self.config.runtimes).await?;
+        let wanted = Wanted {
+            regions: testing.regions.clone(),
+            runtimes: self.config.runtimes.clone(),
+            exact_runtimes: testing.runtimes.clone(),
+            takes_any_runtime: self.config.runtimes == Config::default().runtimes,
+        };
+        let runtimes = run::check_offer(client, &wanted).await?;
         // An in-process emulator has no orphans, and a replay touches only what it creates.
         if self.header.local.is_none() && self.header.kind != JobKind::Replay {
             let sweeper = Sweeper {
@@ -182,8 +191,11 @@ impl<'a> StartedJob<'a> {
                 journals: &args::journals_dir(self.config)?,
                 orphan_age: self.config.orphan_age,
             };
-            self.recorder
-                .emit(Event::Swept(sweeper.sweep().await.sweep));
+            let swept = sweeper.sweep().await;
+            self.recorder.emit(Event::Swept(swept.sweep));
+            for leftover in swept.leftovers {
+                self.recorder.emit(Event::Left(leftover));
+            }
         }
         Ok(runtimes)
     }
@@ -206,7 +218,7 @@ impl<'a> StartedJob<'a> {
                 slow_call: config.slow_call,
                 runtimes,
                 fetch_url: FetchUrl::new(config.fetch_url.as_deref(), header),
-                is_local: header.local.is_some(),
+                service: header.service(),
             },
             findings: FindingLog::new(
                 header.clone(),

@@ -40,6 +40,12 @@ impl Signals {
                     terminal::say(&format!(
                         "{received}: cleaning up. Press Ctrl-C again to leave at once."
                     ));
+                    // Teardown may hang, and whoever sent the signal may soon kill this process.
+                    for item in journal.remaining() {
+                        terminal::warn(&format!(
+                            "{item} is still alive; if this is killed, `fuzz-host cleanup` deletes it"
+                        ));
+                    }
                     cancel.cancel();
                 } else if asks_to_leave(first.get().copied(), received) {
                     leave(&journal, received);
@@ -54,8 +60,8 @@ impl Signals {
     }
 }
 
-/// Whether a second signal asks to leave at once. A closing terminal sends SIGHUP more than once, and `timeout` sends SIGTERM to the process and
-/// again to its group.
+/// Whether a second signal asks to leave at once. A closing terminal sends SIGHUP more than once,
+/// and `timeout` sends SIGTERM to the process and again to its group.
 fn asks_to_leave(first: Option<Signal>, next: Signal) -> bool {
     match next {
         Signal::Interrupt => true,
@@ -78,10 +84,8 @@ fn is_under_nohup() -> bool {
 fn leave(journal: &Journal, received: Signal) -> ! {
     let remaining = journal.remaining();
     for item in &remaining {
-        let id = item.id.as_deref().unwrap_or("id unknown");
         terminal::error(&format!(
-            "{} {} ({id}, {}) may still exist; `fuzz-host cleanup` deletes it",
-            item.resource, item.name, item.region
+            "{item} may still exist; `fuzz-host cleanup` deletes it"
         ));
     }
     let exit = if remaining.is_empty() {

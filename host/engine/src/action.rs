@@ -63,6 +63,8 @@ pub enum Tier {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub name: String,
+    /// Keeps its fingerprints apart from those of other plugins. Empty for bundled ones.
+    pub scope: String,
     pub sha256: String,
     pub bundled: bool,
     /// What the configuration grants it.
@@ -119,6 +121,7 @@ mod tests {
             wants: wants.iter().copied().collect(),
             origin: Arc::new(Origin {
                 name: "it's \"x\".wasm".into(),
+                scope: String::new(),
                 sha256: String::new(),
                 bundled,
                 granted: granted.iter().copied().collect(),

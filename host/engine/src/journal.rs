@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use agentuity::command::Resource;
 use anyhow::{Context, Result};
@@ -45,6 +45,13 @@ pub struct Item {
     pub since: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+}
+
+impl fmt::Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let id = self.id.as_deref().unwrap_or("id unknown");
+        write!(f, "{} {} ({id}, {})", self.resource, self.name, self.region)
+    }
 }
 
 /// A live job's journal.

@@ -5,13 +5,14 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-/// Far above any line that fuzz-host writes, so that a wrong file cannot fill memory.
-const MAX_LINE_BYTES: u64 = 64 << 20;
+/// A line may have any length. Past this, it is read on only while it is still JSON, so that a
+/// wrong file cannot fill memory.
+const UNCHECKED_BYTES: u64 = 64 << 20;
 
 /// Writes a line in one call, so that only a kill or a full disk can cut it short.
 pub fn append(mut file: &File, value: &impl Serialize) -> io::Result<()> {
@@ -33,47 +34,48 @@ pub fn end_last_line(mut file: &File) -> io::Result<()> {
     }
 }
 
-/// Hands over each line in order, and passes over those that a kill or a full disk cut short.
+/// Hands over each line in order. It passes over those that a kill or a full disk cut short, and
+/// says how many they were.
 ///
 /// The first line is an object whose only value has a `format_version`, of at most `newest`.
 pub fn read<T: DeserializeOwned>(
     path: &Path,
     newest: u32,
     mut each: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
+) -> Result<usize> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let mut reader = BufReader::new(file);
-    let mut line = Vec::new();
+    let (mut line, mut cut_lines) = (Vec::new(), 0);
     for number in 1.. {
         line.clear();
-        if reader
-            .by_ref()
-            .take(MAX_LINE_BYTES)
-            .read_until(b'\n', &mut line)?
-            == 0
-        {
+        let mut read_on = |line: &mut Vec<u8>| {
+            let most = UNCHECKED_BYTES.max(line.len() as u64);
+            reader.by_ref().take(most).read_until(b'\n', line)
+        };
+        if read_on(&mut line)? == 0 {
             break;
         }
         let place = || format!("{}, line {number}", path.display());
-        ensure!(
-            (line.len() as u64) < MAX_LINE_BYTES,
-            "{} is longer than {MAX_LINE_BYTES} bytes",
-            place()
-        );
-        let text = line
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&line)
-            .trim_ascii();
         if number == 1 {
-            check_version(text, newest).with_context(place)?;
+            check_version(trimmed(&line), newest).with_context(place)?;
         }
-        match serde_json::from_slice(text) {
+        while !line.ends_with(b"\n") && is_unended_json(&line) && read_on(&mut line)? > 0 {}
+        match serde_json::from_slice(trimmed(&line)) {
             Ok(value) => each(value).with_context(place)?,
-            Err(error) if error.is_eof() => {}
+            Err(error) if error.is_eof() => cut_lines += usize::from(!trimmed(&line).is_empty()),
             Err(error) => bail!("{} is damaged: {error}", place()),
         }
     }
-    Ok(())
+    Ok(cut_lines)
+}
+
+fn trimmed(line: &[u8]) -> &[u8] {
+    let mark = "\u{feff}".as_bytes();
+    line.strip_prefix(mark).unwrap_or(line).trim_ascii()
+}
+
+fn is_unended_json(start: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(start).is_err_and(|error| error.is_eof())
 }
 
 fn check_version(first_line: &[u8], newest: u32) -> Result<()> {
@@ -89,5 +91,32 @@ fn check_version(first_line: &[u8], newest: u32) -> Result<()> {
             )
         }
         Some(_) => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_of_any_length_is_read_and_endless_junk_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let long = "x".repeat(UNCHECKED_BYTES as usize + 1);
+        write!(
+            &file,
+            "{{\"started\":{{\"format_version\":1}}}}\n\"{long}\"\n"
+        )
+        .unwrap();
+        let mut last = Value::Null;
+        let keep = |line| {
+            last = line;
+            Ok(())
+        };
+        assert_eq!(read(file.path(), 1, keep).unwrap(), 0);
+        assert!(last == long);
+
+        file.as_file().set_len(1 << 40).unwrap();
+        let error = read(file.path(), 1, |_: IgnoredAny| Ok(())).unwrap_err();
+        assert!(error.to_string().contains("line 3 is damaged"), "{error}");
     }
 }

@@ -1,4 +1,4 @@
-//! `fuzz-host check`: judges an action by what it did, twice on each seed, on a healthy service.
+//! `fuzz-host check`: judges an action by what it did, twice on each seed, on the emulator.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -34,6 +34,11 @@ pub struct Review {
     passed: u32,
     failed: u32,
     skipped: u32,
+    /// On how many it failed with a planted fault, and not without.
+    caught: u32,
+    /// The seeds on which it failed with a planted fault, until they are tried without.
+    #[serde(skip)]
+    suspects: Vec<Seed>,
     skip_reason: Option<String>,
     assertions: u64,
     /// The first of each kind.
@@ -60,24 +65,57 @@ enum FlawKind {
 }
 
 impl Review {
-    /// An `Err` says why the service could not be used.
+    /// An `Err` says why the service could not be used. With `has_faults`, a failure is no flaw
+    /// until [`Review::retry_without_faults`] shows it to be.
     pub async fn of(
         job: &Job,
         planner: &Planner,
         action: &Action,
         seeds: usize,
+        has_faults: bool,
     ) -> Result<Self, String> {
         let mut review = Review::new(&action.id);
+        let is_suspect = |it: &Attempt| has_faults && matches!(it.verdict, Verdict::Fail(_));
         for seed in (1..=seeds as u64).map(Seed) {
             let attempt = || job.attempt(action, seed, planner.plan(seed).sandbox);
             let first = attempt().await?;
-            review.add(seed, &first);
+            review.count(&first);
+            if is_suspect(&first) {
+                review.suspects.push(seed);
+                continue;
+            }
+            review.judge(seed, &first);
             if review.is_broken() {
                 break;
             }
-            review.compare(seed, &first, &attempt().await?);
+            // A planted fault may strike only at times.
+            match attempt().await? {
+                second if is_suspect(&second) => review.suspects.push(seed),
+                second => review.compare(seed, &first, &second),
+            }
         }
         Ok(review.finish())
+    }
+
+    pub fn has_suspects(&self) -> bool {
+        !self.suspects.is_empty()
+    }
+
+    /// `job` is on an emulator with no fault.
+    pub async fn retry_without_faults(
+        &mut self,
+        job: &Job,
+        planner: &Planner,
+        action: &Action,
+    ) -> Result<(), String> {
+        for seed in std::mem::take(&mut self.suspects) {
+            let attempt = job
+                .attempt(action, seed, planner.plan(seed).sandbox)
+                .await?;
+            self.caught += u32::from(attempt.verdict == Verdict::Pass);
+            self.judge(seed, &attempt);
+        }
+        Ok(())
     }
 
     fn new(id: &str) -> Self {
@@ -87,6 +125,8 @@ impl Review {
             passed: 0,
             failed: 0,
             skipped: 0,
+            caught: 0,
+            suspects: Vec::new(),
             skip_reason: None,
             assertions: 0,
             flaws: Vec::new(),
@@ -94,7 +134,7 @@ impl Review {
     }
 
     /// Takes in one seed's first attempt.
-    fn add(&mut self, seed: Seed, attempt: &Attempt) {
+    fn count(&mut self, attempt: &Attempt) {
         self.seeds += 1;
         self.assertions += u64::from(attempt.assertions);
         match &attempt.verdict {
@@ -103,8 +143,15 @@ impl Review {
                 self.skipped += 1;
                 self.skip_reason.get_or_insert_with(|| shown(reason));
             }
+            Verdict::Fail(_) => self.failed += 1,
+            Verdict::PluginError(_) | Verdict::EnvironmentError(_) => {}
+        }
+    }
+
+    fn judge(&mut self, seed: Seed, attempt: &Attempt) {
+        match &attempt.verdict {
+            Verdict::Pass | Verdict::Skip(_) => {}
             Verdict::Fail(failure) => {
-                self.failed += 1;
                 let [label, expected, actual] =
                     [&failure.label, &failure.expected, &failure.actual].map(|text| shown(text));
                 self.flag(
@@ -147,6 +194,11 @@ impl Review {
             Exit::Incomplete
         } else if reviews.iter().any(|review| !review.flaws.is_empty()) {
             Exit::NewBug
+        } else if reviews
+            .iter()
+            .all(|review| review.passed + review.failed == 0)
+        {
+            Exit::Incomplete
         } else {
             Exit::Clean
         }
@@ -156,6 +208,7 @@ impl Review {
     pub fn markdown(&self) -> String {
         let verdict = match self {
             Review { flaws, .. } if !flaws.is_empty() => "FLAWED",
+            Review { caught: 1.., .. } => "OK, and catches the fault",
             Review { passed: 0, .. } => "NOT TESTED",
             _ => "OK",
         };

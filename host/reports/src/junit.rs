@@ -15,6 +15,7 @@ const COMPLETION: &str = "The job is done in full and leaves nothing behind";
 pub fn render(view: &View) -> String {
     let mut actions = TestSuite::new("actions");
     actions.add_property(("seed", view.header.seed.to_string().as_str()));
+    actions.add_property(("service", line(&view.service).as_str()));
     actions.add_test_cases(view.rows.iter().map(action_case));
 
     let mut job = TestSuite::new("job");
@@ -75,7 +76,7 @@ fn bug_status(bugs: &[FindingView]) -> TestCaseStatus {
     let mut details = bugs.iter().map(|bug| {
         let finding = bug.finding;
         let commands = bug.minimal.map_or(&finding.commands, |it| &it.script);
-        let commands = commands.join("\n");
+        let commands = text::shell::script(commands);
         format!(
             "Expected: {}\nActual: {}\nSeed: {}\n{commands}",
             finding.expected, finding.actual, finding.seed

@@ -92,6 +92,14 @@ impl Catalog {
         let (plugin, manifest) = self.loader.open(file, permission.sha256.as_deref()).await?;
         let origin = Arc::new(Origin {
             name: plugin.file.name.clone(),
+            scope: match plugin.file.bundled {
+                true => String::new(),
+                false => permission
+                    .first_name
+                    .as_ref()
+                    .unwrap_or(&plugin.file.name)
+                    .clone(),
+            },
             sha256: plugin.sha256.clone(),
             bundled: plugin.file.bundled,
             granted: permission.grants.clone(),

@@ -9,6 +9,7 @@ use clap::Args;
 use engine::action::{Action, ActionRunner, Grant, Tier};
 use engine::exit::Exit;
 use engine::plan::{Candidate, Choice};
+use engine::record::Record;
 use engine::review::Review;
 use engine::run::{Job, Options};
 use itertools::Itertools;
@@ -63,46 +64,65 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
     let chosen = args.choose(&actions)?;
     let planner = super::run::planner(&config, Choice::Listed(Vec::new()));
 
-    let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
-    let testing = Testing {
-        catalog: catalog.clone(),
-        options: Options::default(),
-        max_live_sandboxes: usize::MAX,
-        regions: Vec::new(),
-    };
-    let out = Some(scratch.path().join("record"));
-    let job = StartedJob::start(Goal::default(), &args.service, &config, out).await?;
+    let has_faults = !args.service.emulator.faults.is_empty();
     let mut reviews = Vec::new();
-    let review_all = async |job: &Arc<Job>| {
-        for action in chosen {
+    let review_all = async |job: &Job| {
+        for action in &chosen {
             terminal::say(&format!(
                 "Checking {} on {}",
                 action.id,
                 count(args.seeds, "seed")
             ));
-            match job
-                .cancel
-                .run_until_cancelled(Review::of(job, &planner, action, args.seeds))
-                .await
-            {
-                Some(Ok(review)) => reviews.push(review),
-                Some(Err(cause)) => return job.events.problem(cause),
-                None => return,
-            }
+            reviews.push(Review::of(job, &planner, action, args.seeds, has_faults).await?);
         }
+        Ok(())
     };
-    let record = job.conduct_quietly(testing, review_all).await;
+    let mut record = on_emulator(&args.service, &config, &catalog, review_all).await?;
+    if record.exit() == Exit::Clean && reviews.iter().any(Review::has_suspects) {
+        args.service.emulator.faults.clear();
+        let retry_all = async |job: &Job| {
+            for (review, action) in reviews.iter_mut().zip(&chosen) {
+                review.retry_without_faults(job, &planner, action).await?;
+            }
+            Ok(())
+        };
+        record = on_emulator(&args.service, &config, &catalog, retry_all).await?;
+    }
     record
         .problems
         .iter()
         .filter(|problem| !catalog.problems().contains(problem))
         .for_each(|problem| terminal::error(problem));
     args.print(&actions, &reviews, &record.problems)?;
-    Ok(match (record.interrupted, Review::exit(&reviews)) {
-        (Some(signal), _) => Exit::Interrupted(signal),
-        (None, _) if !record.problems.is_empty() => Exit::Incomplete,
-        (None, exit) => exit,
+    Ok(match record.exit() {
+        Exit::Clean => Review::exit(&reviews),
+        exit => exit,
     })
+}
+
+/// Does `work` as a job whose record is thrown away. Its `Err` becomes a problem of that record.
+async fn on_emulator(
+    service: &ServiceArgs,
+    config: &Config,
+    catalog: &Arc<Catalog>,
+    work: impl AsyncFnOnce(&Job) -> Result<(), String>,
+) -> Result<Record> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
+    let testing = Testing {
+        catalog: catalog.clone(),
+        options: Options::default(),
+        max_live_sandboxes: usize::MAX,
+        regions: Vec::new(),
+        runtimes: Vec::new(),
+    };
+    let out = Some(scratch.path().join("record"));
+    let job = StartedJob::start(Goal::default(), service, config, out).await?;
+    let work = async |job: &Arc<Job>| {
+        if let Some(Err(cause)) = job.cancel.run_until_cancelled(work(job)).await {
+            job.events.problem(cause);
+        }
+    };
+    Ok(job.conduct_quietly(testing, work).await)
 }
 
 impl CheckArgs {

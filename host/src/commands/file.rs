@@ -1,7 +1,9 @@
 //! `fuzz-host file`, and the filing that ends a run.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::slice;
 
 use agentuity::DriverKind;
 use anyhow::{Result, ensure};
@@ -9,15 +11,18 @@ use clap::Args;
 use engine::exit::Exit;
 use engine::filing::{Filer, Tracker};
 use engine::finding::Finding;
-use engine::record::{Record, Recorder, is_loopback};
+use engine::permission::may_file;
+use engine::record::{Header, Record, Recorder, UNFINISHED, is_loopback};
+use itertools::Itertools;
 
 use crate::args::{self, FormatArgs, ServiceArgs, words};
 use crate::config::Config;
 use crate::connect::{Connection, LOCAL_TASKS};
+use crate::terminal;
 
 #[derive(Args)]
 pub struct FileArgs {
-    /// The folders of records. They are filed together, under one epic
+    /// The folders of records. Those of one filing org are filed together, under one epic
     #[arg(value_name = "DIR", required = true)]
     records: Vec<PathBuf>,
 
@@ -32,72 +37,113 @@ pub struct FileArgs {
     service: ServiceArgs,
 }
 
-pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
-    let recorder = Recorder::reopen(&args.records)?;
-    let Record {
-        header, findings, ..
-    } = recorder.record();
+pub async fn file(mut args: FileArgs, config: Config) -> Result<Exit> {
+    let all = Record::load(&args.records)?;
     let only = words(&args.only);
-    let names = |finding: &Finding, word: &String| {
-        [finding.fingerprint.as_str(), &finding.action.id]
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(word))
-    };
     for word in &only {
-        let found = findings.iter().any(|entry| names(&entry.finding, word));
         ensure!(
-            found,
+            all.findings
+                .iter()
+                .any(|entry| is_named(&entry.finding, word)),
             "no finding has the fingerprint or action `{}`; `fuzz-host report` shows them",
             text::line(word)
         );
     }
-    args.service.local |= header.local.is_some();
+    args.service.local |= all.header.local.is_some();
+    let chosen = |finding: &Finding| match only.as_slice() {
+        [] => !finding.fingerprint.is_among(&config.known),
+        only => only.iter().any(|word| is_named(finding, word)),
+    };
+
+    let mut is_complete = true;
+    let mut by_org: BTreeMap<String, (Config, Vec<PathBuf>)> = BTreeMap::new();
+    for folder in &args.records {
+        let record = Record::load(slice::from_ref(folder))?;
+        if record.may_lack_findings() {
+            is_complete = false;
+            terminal::error(&format!(
+                "{}: {UNFINISHED}, so it may lack findings",
+                folder.display()
+            ));
+        }
+        let config = as_recorded(&record.header, &args.service, config.clone());
+        let (_, folders) = by_org
+            .entry(config.file_org.clone())
+            .or_insert((config, Vec::new()));
+        folders.push(folder.clone());
+    }
+    let mut filed = Vec::new();
+    for (config, folders) in by_org.values() {
+        let recorder = file_together(folders, &args.service, config, chosen).await?;
+        let record = recorder.record();
+        is_complete &= !record.filing_failed() && !recorder.broken();
+        filed.push(record);
+    }
+
+    // What is in memory has the tasks' ids even if the disk is full.
+    args.format.print(&match filed.into_iter().exactly_one() {
+        Ok(record) => record,
+        Err(_) => Record::load(&args.records)?,
+    });
+    for folder in &args.records {
+        reports::write_all(&Record::load(slice::from_ref(folder))?, folder)?;
+    }
+    Ok(if is_complete {
+        Exit::Clean
+    } else {
+        Exit::Incomplete
+    })
+}
+
+fn is_named(finding: &Finding, word: &str) -> bool {
+    let names = [finding.fingerprint.as_str(), &finding.action.id];
+    names.iter().any(|name| name.eq_ignore_ascii_case(word))
+}
+
+/// A record's own orgs beat the configuration's, and a flag beats both.
+fn as_recorded(header: &Header, flags: &ServiceArgs, mut config: Config) -> Config {
     (config.test_org, config.file_org) = (header.test_org.clone(), header.file_org.clone());
-    config.driver = config
-        .driver
-        .or((header.driver == DriverKind::Api).then_some(DriverKind::Api));
-    args.service.apply(&mut config);
-    let connection = Connection::open(
-        &args.service,
-        &config,
-        Some(args.records[0].join(LOCAL_TASKS)),
-    )
-    .await?;
+    let recorded = (header.driver == DriverKind::Api).then_some(DriverKind::Api);
+    config.driver = config.driver.or(recorded);
+    flags.apply(&mut config);
+    config
+}
+
+/// Files records of one filing org, under one epic.
+async fn file_together(
+    folders: &[PathBuf],
+    service: &ServiceArgs,
+    config: &Config,
+    chosen: impl Fn(&Finding) -> bool,
+) -> Result<Recorder> {
+    let recorder = Recorder::reopen(folders)?;
+    let on_loopback = recorder.record().header.on_loopback();
+    let connection = Connection::open(service, config, Some(folders[0].join(LOCAL_TASKS))).await?;
     let endpoint = connection.endpoint.environment.endpoint();
     // Once a finding has a task id, even the emulator's, it would never be filed for real.
     ensure!(
-        header.on_loopback() == is_loopback(&endpoint),
+        on_loopback == is_loopback(&endpoint),
         "this record is from {}, so it {}",
-        if header.on_loopback() {
+        if on_loopback {
             "an emulator"
         } else {
             "a real service"
         },
-        if args.service.local {
+        if service.local {
             "cannot be filed with --local".to_owned()
         } else {
             format!("is not filed at {endpoint}")
         }
     );
-
+    let is_granted =
+        |it: &Finding| it.needs_grant.is_none() || may_file(&config.plugins, &it.action);
     let tracker = connection.tracker(&config.file_org);
-    let chosen = |finding: &Finding| {
-        let listed = finding.fingerprint.is_among(&config.known);
-        only.iter().any(|word| names(finding, word)) || (only.is_empty() && !listed)
-    };
-    file_findings(&recorder, &*tracker, &config, chosen).await;
-    connection.endpoint.close().await;
-
-    let record = recorder.record();
-    args.format.print(&record);
-    for folder in args.records {
-        reports::write_all(&Record::load(std::slice::from_ref(&folder))?, &folder)?;
-    }
-    Ok(if record.filing_failed() || recorder.broken() {
-        Exit::Incomplete
-    } else {
-        Exit::Clean
+    file_findings(&recorder, &*tracker, config, |it| {
+        chosen(it) && is_granted(it)
     })
+    .await;
+    connection.endpoint.close().await;
+    Ok(recorder)
 }
 
 pub async fn file_findings(

@@ -133,7 +133,7 @@ pub async fn run(args: RunArgs, mut config: Config) -> Result<Exit> {
     testing.options.record_everything = true;
     let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
     let record = job
-        .conduct(testing, async |job| _ = job.run(0, plan).await)
+        .conduct(testing, async |job| job.run(plan).await)
         .await?;
     args.format.print(&record);
     Ok(record.exit())
@@ -190,15 +190,6 @@ impl RunArgs {
         // An action may be unknown because its plugin did not load.
         let choice = Choice::new(&loaded, &words(&self.actions), &config.exclude)
             .inspect_err(|_| _ = super::list::exit_for(&catalog))?;
-        for category in config
-            .quotas
-            .keys()
-            .filter(|category| !loaded.iter().any(|it| it.is_in(category)))
-        {
-            terminal::warn(&format!(
-                "the quota for `{category}` has no effect, since no action is in that category; `fuzz-host list` shows them"
-            ));
-        }
         let goal = Goal {
             seed: self
                 .seed
@@ -229,6 +220,10 @@ impl RunArgs {
                 .max_sandboxes
                 .unwrap_or(jobs.saturating_mul(for_each_job)),
             regions: config.regions.clone(),
+            runtimes: match self.runtime.is_empty() {
+                true => Vec::new(),
+                false => config.runtimes.clone(),
+            },
         }
     }
 
@@ -246,11 +241,9 @@ impl RunArgs {
             );
         }
         let given = |list: &[String]| (!list.is_empty()).then(|| words(list));
-        set(
-            &mut config.regions,
-            given(&self.region).map(|regions| regions.iter().map(|it| it.to_lowercase()).collect()),
-        );
-        set(&mut config.runtimes, given(&self.runtime));
+        let lower_case = |words: Vec<String>| words.iter().map(|it| it.to_lowercase()).collect();
+        set(&mut config.regions, given(&self.region).map(lower_case));
+        set(&mut config.runtimes, given(&self.runtime).map(lower_case));
         set(&mut config.exclude, given(&self.exclude));
         set(&mut config.count, self.count);
         set(&mut config.pace, self.pace);

@@ -39,8 +39,7 @@ impl Config {
     pub(super) fn parse(bytes: &[u8], path: &Path) -> Result<Config> {
         let text = decode(bytes);
         let mut config = tables::read(&text).map_err(|Mistake { offset, message }| {
-            let before = &text[..text.floor_char_boundary(offset)];
-            let line = before.split('\n').count();
+            let line = tables::line_at(&text, offset);
             anyhow!("{}, line {line}: {message}", path.display())
         })?;
         // A bare program name is looked up in PATH, as a shell would.

@@ -50,6 +50,9 @@ pub struct Config {
     /// By category name. `quotas::read` fills this, since it needs `count`.
     #[serde(skip)]
     pub quotas: BTreeMap<String, Quota>,
+    /// The line on which each quota of the file stands.
+    #[serde(skip)]
+    pub quota_lines: BTreeMap<String, usize>,
     /// Fingerprints of findings that are reported as known and never filed.
     #[serde(deserialize_with = "values::fingerprints")]
     pub known: Vec<String>,
@@ -89,6 +92,7 @@ impl Default for Config {
             orphan_age: Duration::from_mins(30),
             fetch_url: None,
             quotas: quotas::defaults(),
+            quota_lines: BTreeMap::new(),
             known: Vec::new(),
             max_tasks: 10,
             regression_grace: Duration::from_hours(24),

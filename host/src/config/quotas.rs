@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use engine::plan::Quota;
+use anyhow::bail;
+use engine::plan::{Candidate, Quota};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use toml::Spanned;
-use toml::de::{DeString, DeValue};
+use toml::de::DeValue;
 
-use super::tables::{Result, refuse, tidy_keys};
+use super::Config;
+use super::tables::{Result, line_at, refuse, tidy_keys};
 
-/// Each bundled category: the letter that starts its actions' ids, its name, minimum and maximum.
+/// Each category with a default: the letter that starts its actions' ids, its name, minimum and maximum.
 const BUNDLED: [(&str, &str, usize, Option<usize>); 7] = [
     ("a", "Execution", 2, None),
     ("b", "Files", 2, None),
@@ -26,14 +28,17 @@ pub(super) fn defaults() -> BTreeMap<String, Quota> {
     BUNDLED.map(quota).into()
 }
 
-/// Lays the table over the defaults, for runs of `count` actions.
-pub(super) fn read(table: &Spanned<DeValue>, count: usize) -> Result<BTreeMap<String, Quota>> {
+/// Lays the table, which is part of `text`, over the defaults.
+pub(super) fn read(table: &Spanned<DeValue>, text: &str, config: &mut Config) -> Result<()> {
     let Some(entries) = table.get_ref().as_table() else {
         return refuse(table, "write [quotas], then lines such as Files = 3");
     };
-    let (mut quotas, mut seen) = (defaults(), HashSet::new());
+    let (quotas, count, mut seen) = (&mut config.quotas, config.count, HashSet::new());
     for (key, value) in entries {
-        let name = category(key)?;
+        let name = category(key.get_ref().trim());
+        config
+            .quota_lines
+            .insert(name.clone(), line_at(text, key.span().start));
         if !seen.insert(name.to_lowercase()) {
             return refuse(key, format!("{name} has two quotas; keep one"));
         }
@@ -53,24 +58,43 @@ pub(super) fn read(table: &Spanned<DeValue>, count: usize) -> Result<BTreeMap<St
         );
         return refuse(table, message);
     }
-    Ok(quotas)
+    Ok(())
 }
 
-/// A bundled category under its proper name, or a plugin's as it was written.
-fn category(key: &Spanned<DeString>) -> Result<String> {
-    let lower = key.get_ref().trim().to_lowercase();
-    for (letter, name, ..) in BUNDLED {
-        let distance = strsim::damerau_levenshtein(&lower, &name.to_lowercase());
-        if distance == 0 || lower == letter {
-            return Ok(name.to_owned());
-        } else if distance == 1 {
-            return refuse(
-                key,
-                format!("unknown category `{key}`; did you mean `{name}`?"),
-            );
+/// A category with a default under its proper name, and any other as it was written.
+fn category(key: &str) -> String {
+    let is_key = |word: &str| word.eq_ignore_ascii_case(key);
+    let bundled = BUNDLED
+        .iter()
+        .find(|(letter, name, ..)| is_key(letter) || is_key(name));
+    bundled.map_or(key, |(_, name, ..)| name).to_owned()
+}
+
+impl Config {
+    /// Warnings about quotas that no action is under, or an error if one looks misspelt. Only the
+    /// loaded plugins can show whether `Hedge` is a category or a slip for `Edge`.
+    pub fn check_quotas(&self, loaded: &[Candidate]) -> anyhow::Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for (name, line) in &self.quota_lines {
+            if loaded.iter().any(|it| it.is_in(name)) {
+                continue;
+            }
+            let is_near = |it: &&String| {
+                strsim::damerau_levenshtein(&name.to_lowercase(), &it.to_lowercase()) == 1
+            };
+            if let Some(near) = loaded.iter().map(|it| &it.action.category).find(is_near) {
+                let file = self.source.clone().unwrap_or_default();
+                bail!(
+                    "{}, line {line}: unknown category `{name}`; did you mean `{near}`?",
+                    file.display()
+                );
+            }
+            warnings.push(format!(
+                "the quota for `{name}` has no effect, since no action is in that category; `fuzz-host list` shows them"
+            ));
         }
+        Ok(warnings)
     }
-    Ok(key.get_ref().trim().to_owned())
 }
 
 /// Reads `{ min, max }`, or a bare minimum.

@@ -62,9 +62,13 @@ pub(super) fn read(text: &str) -> Result<Config> {
     let quotas = root.remove("quotas");
     let mut config = Config::deserialize(document.into_deserializer())?;
     if let Some(table) = quotas {
-        config.quotas = quotas::read(&table, config.count)?;
+        quotas::read(&table, text, &mut config)?;
     }
     Ok(config)
+}
+
+pub(super) fn line_at(text: &str, offset: usize) -> usize {
+    text[..text.floor_char_boundary(offset)].split('\n').count()
 }
 
 /// Names the characters that word processors put in, since they are hard to see.
@@ -124,7 +128,14 @@ fn tidy_plugin(file: &Spanned<DeString>, table: &mut DeValue) -> Result<()> {
         let Some(text) = value.get_ref().as_str() else {
             continue;
         };
-        if key.get_ref() != "sha256" {
+        if key.get_ref() == "first_name" {
+            if !text.to_lowercase().ends_with(".wasm") {
+                return refuse(
+                    value,
+                    "write the plugin's first file name, such as old.wasm",
+                );
+            }
+        } else if key.get_ref() != "sha256" {
             let item = |item: String| Spanned::new(value.span(), DeValue::String(item.into()));
             *value.get_mut() = DeValue::Array(parse_list(text).into_iter().map(item).collect());
         } else if !hex::decode(text).is_ok_and(|hash| hash.len() == 32) {

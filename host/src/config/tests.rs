@@ -12,6 +12,7 @@ use super::*;
 fn parse(text: impl AsRef<[u8]>) -> anyhow::Result<Config> {
     Config::parse(text.as_ref(), Path::new("/team/f.toml")).map(|config| Config {
         source: None,
+        quota_lines: BTreeMap::new(),
         ..config
     })
 }
@@ -126,7 +127,6 @@ fn a_mistake_gets_its_line_and_a_remedy() {
         "fetch_url = 'example.test'",
         "known = ['task_1']",
         "plugins = 'wasm'",
-        "[quotas]\nFils = 1",
         "[quotas]\nA = -1",
         "[quotas]\nA = { min = 3, max = 1 }",
         "[quotas]\nA = { minimum = 3 }",

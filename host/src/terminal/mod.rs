@@ -3,7 +3,6 @@
 mod logging;
 mod progress;
 
-use std::borrow::Cow;
 use std::io::{self, ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -33,7 +32,7 @@ pub fn error(message: &str) {
 
 /// Writes a result to stdout, and ends it with a newline.
 pub fn print(output: &str) {
-    let output = defuse(output);
+    let output = text::without_ci_commands(output);
     let end = if output.ends_with('\n') { "" } else { "\n" };
     let written = above_live_display(|| {
         let mut stdout = io::stdout().lock();
@@ -63,25 +62,9 @@ fn paint<T>(value: T) -> StyledObject<T> {
 
 /// Text from outside must have been through `text::line`, which masks keys and drops escapes.
 fn write_line(line: &str) {
-    let line = format!("{}\n", defuse(line));
+    let line = format!("{}\n", text::without_ci_commands(line));
     // There is nowhere left to say that stderr has failed.
     let _ = above_live_display(|| io::stderr().write_all(line.as_bytes()));
-}
-
-/// GitHub's runner takes a log line that starts with `::`, or has `##[`, as a command. A zero-width
-/// space inside the marker prevents that.
-fn defuse(output: &str) -> Cow<'_, str> {
-    if !(output.contains("::") || output.contains("##["))
-        || std::env::var_os("GITHUB_ACTIONS").is_none()
-    {
-        return output.into();
-    }
-    let lines = output.split_inclusive('\n').map(|line| {
-        let commands = usize::from(line.trim_start().starts_with("::"));
-        line.replacen("::", ":\u{200b}:", commands)
-            .replace("##[", "##\u{200b}[")
-    });
-    lines.collect()
 }
 
 fn above_live_display<T>(write: impl FnOnce() -> T) -> T {

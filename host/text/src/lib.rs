@@ -7,7 +7,9 @@ pub mod markdown;
 #[cfg(any(test, feature = "samples"))]
 pub mod samples;
 pub mod secrets;
+pub mod shell;
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -36,6 +38,20 @@ pub fn unmasked_line(text: &str) -> String {
     let text = visible(&text.replace("\r\n", "\n").replace('\t', " "));
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     lines.collect::<Vec<_>>().join(" ")
+}
+
+/// Spells out one character of whatever a CI system would take for a command in its log: `::` at
+/// the start of a line, and `##[`, `##vso[` or `##teamcity[` anywhere. JSON keeps its meaning.
+pub fn without_ci_commands(output: &str) -> Cow<'_, str> {
+    static AT_START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(\s*)::"));
+    static ANYWHERE: LazyLock<Regex> = LazyLock::new(|| pattern(r"##([A-Za-z]*\[)"));
+    match AT_START.replace_all(output, r"$1\u003a:") {
+        Cow::Borrowed(output) => ANYWHERE.replace_all(output, r"#\u0023$1"),
+        Cow::Owned(output) => ANYWHERE
+            .replace_all(&output, r"#\u0023$1")
+            .into_owned()
+            .into(),
+    }
 }
 
 fn visible(text: &str) -> String {
@@ -114,6 +130,19 @@ mod tests {
         prop_assert_eq!(line(&clean), clean);
     }
 
+    }
+
+    #[test]
+    fn ci_commands_are_spelled_out_and_json_keeps_its_meaning() {
+        assert_eq!(
+            without_ci_commands("::error::a\n \t::stop-commands::b\n## Title a::b ###vso[x]"),
+            "\\u003a:error::a\n \t\\u003a:stop-commands::b\n## Title a::b ##\\u0023vso[x]"
+        );
+        let json = without_ci_commands(r###""\\##[error]""###);
+        assert_eq!(
+            serde_json::from_str::<String>(&json).unwrap(),
+            r"\##[error]"
+        );
     }
 
     #[test]

@@ -59,6 +59,11 @@ pub fn fence(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{text}\n{fence}")
 }
 
+/// A code block of lines to paste into a shell.
+pub fn shell_fence(lines: &[String]) -> String {
+    fence("sh", &crate::shell::script(lines))
+}
+
 fn is_markup(before: &str, c: char, after: &str) -> bool {
     match c {
         '\\' | '`' | '*' | '~' | '<' | '|' | '$' => true,

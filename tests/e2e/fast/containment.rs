@@ -73,7 +73,7 @@ fn wasi_randomness_follows_the_seed() {
     let world = misbehaving(&cloud, "");
     let [first, again, other] = [1, 1, 2].map(|seed| {
         let run = format!("run --driver api --actions wasi-random --seed {seed}");
-        world.report(&run, 0)["actions"][0]["reason"].take()
+        world.report(&run, 2)["actions"][0]["reason"].take()
     });
     assert_eq!(first, again);
     assert_ne!(first, other);

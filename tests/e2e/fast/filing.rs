@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, World, column};
+use crate::support::{Cloud, FILE_ORG, TEST_ORG, World, column, plugins};
 
 pub const RUN: &str = "run --driver api --pace off --no-triage";
 
@@ -219,4 +219,64 @@ fn a_local_record_is_filed_beside_itself_and_never_in_the_service() {
             .contains("[sandbox-fuzz] Execution")
     );
     assert_eq!(task_counts(&cloud), (0, 0));
+}
+
+#[test]
+fn each_record_is_filed_in_its_own_org() {
+    let cloud = Cloud::start("--fault exit-code-zero,upload-corrupts");
+    let world = World::on(&cloud);
+    for (action, org) in [("A2", FILE_ORG), ("B2", TEST_ORG)] {
+        let run = format!("{RUN} --actions {action} --file-org {org} --no-file --out {action}");
+        world.run(&run).exits(1);
+    }
+    world.run("file A2 B2").exits(0);
+    let filed = |bug: &Value| [bug["metadata"]["action_id"].clone(), bug["org_id"].clone()];
+    let filed: Vec<_> = cloud.tasks("bug").iter().map(filed).collect();
+    assert_eq!(filed, [["A2", FILE_ORG], ["B2", TEST_ORG]]);
+}
+
+/// Puts the misbehaving plugin there under this name, with this table in the configuration.
+fn install(world: &World, name: &str, table: &str) {
+    world.write(&format!("plugins/{name}"), plugins::built("misbehaving"));
+    world.write("fuzz-host.toml", format!("[plugins.'{name}']\n{table}"));
+}
+
+#[test]
+fn a_grant_that_is_given_later_lets_the_record_be_filed() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    install(&world, "a.wasm", "grants = 'create'");
+    world
+        .run(&format!("{RUN} --actions ci-commands --out record"))
+        .exits(1);
+    world.run("file record").exits(0);
+    assert_eq!(task_counts(&cloud), (0, 0));
+    install(&world, "a.wasm", "grants = 'file'");
+    world.run("file record").exits(0);
+    assert_eq!(task_counts(&cloud), (1, 1));
+}
+
+#[test]
+fn a_renamed_plugin_keeps_its_tasks_and_another_plugin_cannot_use_them() {
+    let cloud = Cloud::start("");
+    let (run, grants) = (
+        format!("{RUN} --actions ci-commands"),
+        "grants = 'create, file'",
+    );
+    for (name, exit) in [("a.wasm", 1), ("b.wasm", 0)] {
+        let world = World::on(&cloud);
+        install(&world, name, grants);
+        world.run(&run).exits(exit);
+    }
+    assert_eq!(task_counts(&cloud), (1, 1));
+
+    // An empty custom section makes it another file with the same actions and labels.
+    let other = [plugins::built("misbehaving"), vec![0, 2, 1, b'x']].concat();
+    for (table, exit) in [("first_name = 'a.wasm'", 0), ("", 1)] {
+        let world = World::on(&cloud);
+        install(&world, "c.wasm", &format!("{grants}\n{table}"));
+        world.write("plugins/c.wasm", &other);
+        world.run(&run).exits(exit);
+    }
+    assert_eq!(cloud.tasks("bug").len(), 2);
 }

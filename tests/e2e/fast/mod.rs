@@ -13,3 +13,4 @@ pub mod setup;
 pub mod teardown;
 mod terminal;
 pub mod triage;
+mod verdicts;

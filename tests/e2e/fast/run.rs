@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, FILE_ORG, Finish, TEST_ORG, World, column};
+use crate::support::{Cloud, FILE_ORG, Finish, TEST_ORG, World, column, plugins};
 
 #[test]
 fn a_bug_is_filed_under_an_epic_that_lists_it() {
@@ -206,9 +206,14 @@ fn without_a_seed_each_run_draws_its_own() {
 }
 
 #[test]
-fn a_runtime_that_is_not_offered_falls_back_to_the_first() {
-    let report = World::new().report(
-        "run --local --behaviour runtime-missing --runtime node:22 --actions A1",
+fn a_default_runtime_that_is_not_offered_gives_way_to_another() {
+    let world = World::new();
+    let wants_node = |seed: &u32| {
+        world.report(&format!("run --seed {seed} --dry-run"), 0)["runtime"] == "node:22"
+    };
+    let seed = (1..50).find(wants_node).unwrap();
+    let report = world.report(
+        &format!("run --local --behaviour runtime-missing --seed {seed} --actions A1"),
         0,
     );
     assert_eq!(
@@ -259,4 +264,31 @@ fn a_record_is_never_overwritten() {
         .exits(2)
         .says("already holds a record");
     assert_eq!(world.read("record/record.jsonl"), before);
+}
+
+#[test]
+fn a_quota_names_any_loaded_category_or_its_letter() {
+    let world = World::new();
+    world.write("plugins/hedge.wasm", plugins::built("misbehaving"));
+    world.write("fuzz-host.toml", "count = 10\n[quotas]\nH = 1\nHedge = 1");
+    for seed in 1..=5 {
+        let plan = world.report(
+            &format!("run --seed {seed} --dry-run --exclude undeclared"),
+            0,
+        );
+        let categories = column(&plan["actions"], "category");
+        for wanted in ["Model", "Hedge"] {
+            assert!(categories.iter().any(|it| it == wanted), "{categories:?}");
+        }
+    }
+    world.write("fuzz-host.toml", "[quotas]\nFiels = 1");
+    world
+        .run("run --dry-run")
+        .exits(2)
+        .says("line 2: unknown category `Fiels`; did you mean `Files`?");
+    world.write("fuzz-host.toml", "[quotas]\nBilling = 1");
+    world
+        .run("run --dry-run")
+        .exits(0)
+        .says("`Billing` has no effect");
 }

@@ -1,9 +1,13 @@
 //! Nothing of ours is left, and nothing of anyone else's is deleted, however a run ends.
 
+use std::fs::File;
+
+use axum::body::Body;
+use axum::response::IntoResponse;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{BINARY, Cloud, Finish, World, column, wait_until};
+use crate::support::{BINARY, Cloud, Finish, Proxy, Running, World, column, wait_until};
 
 /// Takes a snapshot, then reaches an exec, which the `exec-hangs` fault holds for ever.
 pub const HANGING_RUN: &str = "run --pace off --actions G1,A1 --out record";
@@ -52,6 +56,26 @@ fn a_second_signal_leaves_at_once_and_names_what_remains() {
         .exits(0)
         .prints("Deleted 1 sandbox ");
     assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_signal_names_the_live_sandboxes_before_teardown_can_hang() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let proxy = Proxy::before(&cloud, |request| {
+        let never = futures::stream::pending::<std::io::Result<String>>;
+        request
+            .starts_with("DELETE")
+            .then(|| Body::from_stream(never()).into_response())
+    });
+    let world = proxy.world();
+    let mut command = world.command("run --driver api --actions A1 --out record");
+    let run = Running::start(command.stderr(File::create(world.path("stderr")).unwrap()));
+    world.await_event("record", "step-started");
+    run.signal(Signal::TERM);
+    wait_until("the warning", || {
+        world.read("stderr").contains("is still alive")
+    });
+    assert!(world.read("stderr").contains(&cloud.live()[0]));
 }
 
 #[test]

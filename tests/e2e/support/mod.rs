@@ -6,6 +6,7 @@ mod cloud;
 pub mod mock;
 pub mod plugins;
 mod process;
+mod proxy;
 mod waiting;
 
 use std::fs;
@@ -17,6 +18,7 @@ use std::time::Duration;
 pub use cloud::Cloud;
 pub use macro_rules_attribute::apply;
 pub use process::{Finish, Ran, Running};
+pub use proxy::Proxy;
 use serde_json::Value;
 use tempfile::TempDir;
 pub(crate) use waiting::async_test;

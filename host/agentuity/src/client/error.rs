@@ -42,6 +42,10 @@ impl CallError {
                 "the service is unreachable".into(),
                 "check the network and the AGENTUITY_*_URL variables",
             ),
+            Some(Trouble::CutOff) => (
+                format!("the connection broke during `{}`", call.op),
+                "check the network, and any proxy in between",
+            ),
             Some(Trouble::RateLimit) => (
                 "the service's rate limit was reached".into(),
                 "try again later, or with fewer --jobs",

@@ -22,7 +22,7 @@ use crate::driver::{Capabilities, Driver};
 /// The waits after each 429 in a row. They outlast a burst, and give up on a lasting limit.
 pub const BACK_OFF: [Duration; 6] = [ms(250), ms(500), ms(1000), ms(2000), ms(4000), ms(8000)];
 
-/// For the listing that tells a dead network from one command that hangs.
+/// For the listing that tells a dead network or login from one command that fails.
 const CONTROL_DEADLINE: Duration = ms(20_000);
 
 /// The largest page that the service allows.
@@ -112,8 +112,8 @@ impl Client {
         let mut waits = BACK_OFF.into_iter();
         loop {
             let mut reply = self.send_once(call).await;
-            if reply.ending == Ending::Deadline && self.is_silent().await {
-                reply.trouble = Some(Trouble::Unreachable);
+            if let Some(trouble) = self.wider_trouble(&reply).await {
+                reply.trouble = Some(trouble);
             }
             let Some(wait) = waits
                 .next()
@@ -133,11 +133,11 @@ impl Client {
         }
     }
 
-    /// For a command that does no harm if it runs twice, and so can wait out a rate limit.
+    /// For a command that does no harm if it runs twice, and so can outlast a rate limit or a cut reply.
     pub async fn send_repeatable(&self, call: &Call) -> Reply {
         let mut reply = self.send(call).await;
         for _ in BACK_OFF {
-            if reply.trouble == Some(Trouble::RateLimit) {
+            if matches!(reply.trouble, Some(Trouble::RateLimit | Trouble::CutOff)) {
                 reply = self.send(call).await;
             }
         }
@@ -197,14 +197,23 @@ impl Client {
         std::mem::take(&mut self.meter.lock().timings_us)
     }
 
-    /// A network that drops packets looks like a call that hangs, until another call hangs too.
-    async fn is_silent(&self) -> bool {
-        let call = self
-            .prepare(Op::List)
-            .with("limit", 1)
-            .within(CONTROL_DEADLINE);
-        let reply = self.send_once(&call).await;
-        reply.ending == Ending::Deadline || reply.trouble == Some(Trouble::Unreachable)
+    /// A network that drops packets looks like one call that hangs, and a revoked key like one that
+    /// is forbidden, until a simple listing fares no better.
+    async fn wider_trouble(&self, reply: &Reply) -> Option<Trouble> {
+        let hangs = reply.ending == Ending::Deadline;
+        let is_forbidden = reply.http_status() == Some(403) && reply.trouble.is_none();
+        if !hangs && !is_forbidden {
+            return None;
+        }
+        let listing = self.prepare(Op::List).with("limit", 1);
+        let listed = self.send_once(&listing.within(CONTROL_DEADLINE)).await;
+        match (listed.ending, listed.trouble) {
+            (Ending::Deadline, _) | (_, Some(Trouble::Unreachable)) if hangs => {
+                Some(Trouble::Unreachable)
+            }
+            (_, Some(Trouble::Login)) if is_forbidden => Some(Trouble::Login),
+            _ => None,
+        }
     }
 
     async fn send_once(&self, call: &Call) -> Reply {

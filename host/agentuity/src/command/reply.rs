@@ -143,9 +143,11 @@ impl fmt::Display for ReplyError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Trouble {
-    /// No login, or one that the service refuses (401, or 403 for the org).
+    /// No login, or one that the service refuses (401, or 403 for the key or the org).
     Login,
     Unreachable,
+    /// The connection broke during the reply, so the call may or may not have been carried out.
+    CutOff,
     /// 429.
     RateLimit,
     /// 402.

@@ -1,10 +1,14 @@
 //! A call as lines to paste into bash or zsh, with its input files made inline.
+//!
+//! A plugin chooses the values, and any line may be left out later. So values are masked before
+//! they are quoted, and no line relies on an earlier one to be harmless.
 
 use std::fmt::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use itertools::Itertools;
+use text::secrets::redact;
 
 use super::{Call, Entry, EntryKind, Format, Route, Upload, local};
 use crate::versions::Quirks;
@@ -13,6 +17,8 @@ use crate::versions::Quirks;
 const MAX_INLINE_BYTES: usize = 1024;
 /// Shrinking brings a tree well below this, and every call's lines go into the record.
 const MAX_LISTED_ENTRIES: usize = 40;
+/// A longer line is left out. Its case still replays.
+const MAX_LINE_CHARS: usize = 16_000;
 /// How much of a large text is repeated to stand in for it.
 const SAMPLE_CHARS: usize = 60;
 
@@ -24,10 +30,31 @@ impl Call {
 
     /// As [`Call::shell_lines`], without the options that a CLI with these quirks lacks.
     pub fn shell_lines_for(&self, quirks: &Quirks) -> Vec<String> {
+        let pasteable = |line: String| match line.chars().count() {
+            ..=MAX_LINE_CHARS => text::shell::masked(&line),
+            _ => text::shell::left_out(&line),
+        };
+        self.masked()
+            .lines(quirks)
+            .into_iter()
+            .map(pasteable)
+            .collect()
+    }
+
+    fn masked(&self) -> Call {
+        let mut call = self.clone();
+        let values = call.values.iter_mut().map(|(_, value)| value);
+        for text in values.chain(call.entries.iter_mut().map(|entry| &mut entry.path)) {
+            *text = redact(text).into_owned();
+        }
+        call
+    }
+
+    fn lines(&self, quirks: &Quirks) -> Vec<String> {
         let mut lines = match self.check() {
             Ok(()) => self.input_lines(),
             // Pasting such a call could write outside the working folder.
-            Err(_) => return vec![format!("# A call of `{}` that was not sent", self.op)],
+            Err(_) => return vec![format!(": A call of {} that cannot be pasted", self.op)],
         };
         let mut command = String::new();
         if matches!(
@@ -49,33 +76,31 @@ impl Call {
     }
 
     fn input_lines(&self) -> Vec<String> {
-        let listed = self.entries.iter().take(MAX_LISTED_ENTRIES);
-        let mut lines: Vec<String> = match self.upload() {
-            Upload::Nothing => Vec::new(),
-            Upload::File => listed
-                .flat_map(|entry| file_lines(local::FILE, &entry.content))
-                .collect(),
-            Upload::InitialFiles => listed
-                .enumerate()
-                .flat_map(|(index, entry)| file_lines(&local::initial_file(index), &entry.content))
-                .collect(),
-            Upload::Tree | Upload::Archive(_) => tree_lines(&listed.collect_vec()),
-        };
+        let listed = &self.entries[..self.entries.len().min(MAX_LISTED_ENTRIES)];
+        let mut lines = listed
+            .iter()
+            .filter_map(stand_in_notice)
+            .unique()
+            .collect_vec();
         if let Some(left_out @ 1..) = self.entries.len().checked_sub(MAX_LISTED_ENTRIES) {
             lines.push(format!("# {left_out} more entries are left out"));
         }
-        if let Upload::Archive(format) = self.upload() {
-            let (tree, archive) = (local::TREE, local::archive(format));
-            lines.push(match format {
-                Format::TarGz => format!("tar -czf {archive} -C {tree} ."),
-                Format::Zip => format!("rm -f {archive} && (cd {tree} && zip -qry ../{archive} .)"),
-            });
+        let files = listed.iter().map(|entry| &entry.content);
+        match self.upload() {
+            Upload::Nothing => {}
+            Upload::File => lines.extend(files.map(|content| write_file(local::FILE, content))),
+            Upload::InitialFiles => lines.extend(
+                (files.enumerate()).map(|(index, it)| write_file(&local::initial_file(index), it)),
+            ),
+            Upload::Tree => lines.push(make_tree(listed)),
+            Upload::Archive(format) => lines.extend([make_tree(listed), pack_tree(format)]),
         }
         lines
     }
 }
 
-fn tree_lines(entries: &[&Entry]) -> Vec<String> {
+/// One line that starts from nothing, so that it never writes through an earlier tree's link.
+fn make_tree(entries: &[Entry]) -> String {
     let tree = local::TREE;
     let place = |path: &str| quote(&format!("{tree}/{path}"));
     let folders = entries.iter().filter_map(|entry| match entry.kind {
@@ -86,7 +111,7 @@ fn tree_lines(entries: &[&Entry]) -> Vec<String> {
         .into_iter()
         .chain(folders.unique().map(place))
         .join(" ");
-    let mut lines = vec![format!("rm -rf {tree} && mkdir -p {folders}")];
+    let mut commands = vec![format!("rm -rf {tree} && mkdir -p {folders}")];
     // Links come last: on a disk that ignores case, a file `A` would be written through a link `a`.
     for entry in entries
         .iter()
@@ -95,53 +120,60 @@ fn tree_lines(entries: &[&Entry]) -> Vec<String> {
         let path = place(&entry.path);
         let usual_mode = match entry.kind {
             EntryKind::File => {
-                lines.extend(file_lines(&path, &entry.content));
+                commands.push(write_file(&path, &entry.content));
                 0o644
             }
             EntryKind::Directory => 0o755,
             EntryKind::Symlink => {
-                let target = quote(&String::from_utf8_lossy(&entry.content));
-                lines.push(format!("ln -sn -- {target} {path}"));
+                let target = quote(&redact(&String::from_utf8_lossy(&entry.content)));
+                commands.push(format!("ln -sn -- {target} {path}"));
                 continue;
             }
         };
         if entry.staged_mode() != usual_mode {
-            lines.push(format!("chmod {:o} {path}", entry.staged_mode()));
+            commands.push(format!("chmod {:o} {path}", entry.staged_mode()));
         }
     }
-    lines
+    commands.join(" && ")
+}
+
+fn pack_tree(format: Format) -> String {
+    let (tree, archive) = (local::TREE, local::archive(format));
+    match format {
+        Format::TarGz => format!("tar -czf {archive} -C {tree} ."),
+        Format::Zip => format!("rm -f {archive} && (cd {tree} && zip -qry ../{archive} .)"),
+    }
+}
+
+fn stand_in_notice(entry: &Entry) -> Option<String> {
+    let size = entry.content.len();
+    (size > MAX_INLINE_BYTES).then(|| {
+        format!(
+            "# Similar data stands in for a file of {size} bytes. A replay has the exact content"
+        )
+    })
 }
 
 /// `path` is already quoted.
-fn file_lines(path: &str, content: &[u8]) -> Vec<String> {
+fn write_file(path: &str, content: &[u8]) -> String {
     let size = content.len();
+    let is_inline = size <= MAX_INLINE_BYTES;
     let head = &content[..size.min(MAX_INLINE_BYTES)];
     let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     // The head of a large text can end within a character.
-    let slack = if size > MAX_INLINE_BYTES { 3 } else { 0 };
+    let slack = if is_inline { 0 } else { 3 };
     let is_text = text.len() + slack >= head.len() && !text.contains('\0');
-    if size <= MAX_INLINE_BYTES {
-        return vec![if is_text {
-            format!("printf %s {} > {path}", quote(text))
-        } else {
-            format!("echo {} | base64 -d > {path}", BASE64.encode(content))
-        }];
-    }
-    let (shape, source) = if is_text {
-        let sample: String = text.chars().take(SAMPLE_CHARS).collect();
-        let repeated = format!("while printf %s {}; do :; done", quote(&sample));
-        ("text", format!("{repeated} 2>/dev/null | head -c {size}"))
-    } else if head.iter().all(|&byte| byte == 0) {
-        ("zeros", format!("head -c {size} /dev/zero"))
-    } else {
-        ("binary data", format!("head -c {size} /dev/urandom"))
+    let source = match (is_inline, is_text) {
+        (true, true) => format!("printf %s {}", quote(&redact(text))),
+        (true, false) => format!("echo {} | base64 -d", BASE64.encode(content)),
+        (false, true) => {
+            let sample = quote(&redact(text).chars().take(SAMPLE_CHARS).collect::<String>());
+            format!("while printf %s {sample}; do :; done 2>/dev/null | head -c {size}")
+        }
+        (false, false) if head.iter().all(|&byte| byte == 0) => format!("head -c {size} /dev/zero"),
+        (false, false) => format!("head -c {size} /dev/urandom"),
     };
-    vec![
-        format!(
-            "# The next line stands in for {size} bytes of {shape}; a replay has the exact content"
-        ),
-        format!("{source} > {path}"),
-    ]
+    format!("{source} > {path}")
 }
 
 /// Leaves the name of an option outside the quotes, where it is easier to read.
@@ -159,7 +191,9 @@ pub fn quote(text: &str) -> String {
     if is_bare(text) {
         return text.to_owned();
     }
-    if !text.chars().any(is_invisible) {
+    // A CI system takes `##[` for a command, wherever it is in a line of the log.
+    let escapes_hashes = text.contains("##");
+    if !escapes_hashes && !text.chars().any(is_invisible) {
         return format!("'{}'", text.replace('\'', r"'\''"));
     }
     let mut word = String::from("$'");
@@ -168,6 +202,7 @@ pub fn quote(text: &str) -> String {
             '\n' => word.push_str(r"\n"),
             '\t' => word.push_str(r"\t"),
             '\\' => word.push_str(r"\\"),
+            '#' if escapes_hashes => word.push_str(r"\x23"),
             // History expansion loses track of the quotes at a `\'`.
             _ if character == '\'' || is_invisible(character) => {
                 for byte in character.encode_utf8(&mut [0; 4]).bytes() {
@@ -188,6 +223,7 @@ fn is_bare(text: &str) -> bool {
 /// Control characters, unusual spaces and line breaks, and zero-width or direction marks.
 fn is_invisible(character: char) -> bool {
     character.is_control()
+        || text::is_hidden(character)
         || (character.is_whitespace() && character != ' ')
         || matches!(
             character,

@@ -146,7 +146,7 @@ fn a_call_that_could_reach_beyond_what_it_names_is_refused() {
         tree(vec![link("a", "b"), file("a/c")]),
     ] {
         assert!(call.check().is_err(), "{call:?}");
-        assert!(call.shell_lines().iter().all(|line| line.starts_with('#')));
+        assert!(call.shell_lines().iter().all(|line| line.starts_with(':')));
     }
     assert_eq!(
         tree(vec![file("d/@a"), link("d/b", "../missing")]).check(),
@@ -179,6 +179,22 @@ fn pasted_lines_make_the_input_files() {
         0o755
     );
     assert_eq!(made.join("link").read_link().unwrap(), Path::new("-a b"));
+}
+
+#[test]
+fn a_secret_is_masked_inside_its_quotes_and_an_endless_line_does_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let exec = |value: &str| paste(&call(Op::Exec).with("argv", value), folder.path()).pop();
+    assert_eq!(
+        exec("API_KEY=hunter2hunter2 b").unwrap(),
+        "API_KEY=[redacted] b"
+    );
+    assert_eq!(
+        exec("db://user:pass'word@host").unwrap(),
+        "db://user:[redacted]@host"
+    );
+    assert_eq!(exec("##[error]").unwrap(), "##[error]");
+    assert_eq!(exec(&"x; ".repeat(6000)), None);
 }
 
 #[test]

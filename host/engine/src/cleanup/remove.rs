@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use agentuity::client::{Filter, Presence, ms};
-use agentuity::command::{Call, Op, Reply, ReplyError, Resource};
+use agentuity::command::{Call, Op, Reply, ReplyError, Resource, Trouble};
 use agentuity::{CallError, Client};
 
 /// How long each of the attempts waits for an accepted delete to show.
@@ -60,6 +60,9 @@ pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -
             Presence::Unknown(why) => format!("its delete could not be checked: {why}"),
             _ => "it is still there after a delete that reported success".to_owned(),
         });
+        if reply.trouble == Some(Trouble::CutOff) {
+            continue;
+        }
         if reply.trouble.is_some() || presence == Presence::Stopping {
             break;
         }

@@ -74,6 +74,7 @@ impl Sweeper<'_> {
         } else {
             swept.list(&client).await
         };
+        let could_list = swept.sweep.failures.len() == failures;
         found.retain(|it| journal.items.iter().any(|item| item.name == it.name));
         for Item {
             resource,
@@ -94,6 +95,18 @@ impl Sweeper<'_> {
                     created: None,
                 });
             }
+        }
+        // With no id to ask for, only a listing could have shown that it is not there.
+        let unseen =
+            |item: &&Item| item.id.is_none() && found.iter().all(|it| it.name != item.name);
+        for item in journal.items.iter().filter(|_| !could_list).filter(unseen) {
+            swept.leftovers.push(Leftover {
+                resource: item.resource,
+                name: item.name.clone(),
+                id: None,
+                region: item.region.clone(),
+                reason: "an earlier job may have created it, and the listing failed".to_owned(),
+            });
         }
         swept.delete(&client, found).await;
 

@@ -3,10 +3,11 @@
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use text::markdown::{code, fence, inline};
+use text::markdown::{code, fence, inline, shell_fence};
 
 use super::{CREATOR, Task, task_url};
 use crate::finding::{Blame, Finding, FindingType, Token};
+use crate::plan::ActionRef;
 use crate::record::{Entry, Header, Record};
 
 pub const TAG: &str = "sandbox";
@@ -175,6 +176,7 @@ fn bug(entry: &Entry) -> String {
         ("Times Seen", count.max(1).to_string()),
     ]));
     let environment = fields([
+        ("Service", inline(&header.service_name())),
         ("CLI", cli(header)),
         ("Region", inline(&finding.sandbox.region)),
         ("Test Org", inline(&header.test_org)),
@@ -215,7 +217,10 @@ fn enhancement(header: &Header, finding: &Finding) -> String {
         ("Suggested Improvement", inline(&finding.expected)),
         (
             "Context",
-            fields(context(finding).into_iter().chain([("CLI", cli(header))])),
+            fields(context(finding).into_iter().chain([
+                ("Service", inline(&header.service_name())),
+                ("CLI", cli(header)),
+            ])),
         ),
     ])
 }
@@ -227,14 +232,7 @@ fn context(finding: &Finding) -> Vec<(&'static str, String)> {
         inline(&format!("{} - {}", action.id, action.description)),
     )];
     if !action.plugin.is_empty() {
-        context.push((
-            "Plugin",
-            format!(
-                "{} (SHA-256 {})",
-                code(&action.plugin),
-                code(&action.sha256)
-            ),
-        ));
+        context.push(("Plugin", plugin(action)));
     }
     context.push((
         "Sandbox ID",
@@ -244,9 +242,28 @@ fn context(finding: &Finding) -> Vec<(&'static str, String)> {
     context
 }
 
+fn plugin(action: &ActionRef) -> String {
+    format!(
+        "{} (SHA-256 {})",
+        code(&action.plugin),
+        code(&action.sha256)
+    )
+}
+
+/// Whether the description names this action's plugin, under another file name. Every such line
+/// must, since a plugin can put one of its own into a code block.
+pub fn is_from_renamed_plugin(description: &str, action: &ActionRef) -> bool {
+    let lines = description.lines();
+    let mut named = lines
+        .filter_map(|line| line.strip_prefix("- **Plugin**: "))
+        .peekable();
+    let same_bytes = format!("(SHA-256 {})", code(&action.sha256));
+    named.peek().is_some() && named.all(|it| it.ends_with(&same_bytes) && it != plugin(action))
+}
+
 /// The command that repeats the bug on any machine that has fuzz-host and the plugin.
 fn replay(header: &Header, finding: &Finding) -> String {
-    let token = Token::new(finding, header.cli_version.as_deref()).encode();
+    let token = Token::new(finding, header).encode();
     let command = if token.len() <= MAX_TOKEN_BYTES {
         format!("fuzz-host replay --case {token}")
     } else {
@@ -279,7 +296,7 @@ fn shell(lines: &[String], max_bytes: usize) -> String {
     let (dropped, kept) = lines.split_at(lines.len() - lines.iter().rev().take_while(fits).count());
     let notice = (!dropped.is_empty())
         .then(|| format!("# {} earlier lines are left out; see Replay", dropped.len()));
-    fence("sh", &notice.iter().chain(kept).join("\n"))
+    shell_fence(&notice.iter().chain(kept).cloned().collect_vec())
 }
 
 /// Where a record's runs took place.

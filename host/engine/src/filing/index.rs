@@ -5,8 +5,9 @@ use std::time::Duration;
 use agentuity::CallError;
 use jiff::Timestamp;
 
+use super::description::is_from_renamed_plugin;
 use super::{CREATOR, Task, Tracker};
-use crate::finding::{Fingerprint, Known, TaskState};
+use crate::finding::{Finding, Fingerprint, Known, TaskState};
 
 /// The tasks that matter here: those with a fingerprint, and epics.
 #[derive(Debug, Default)]
@@ -19,6 +20,7 @@ pub struct Index {
 #[derive(Debug)]
 struct Indexed {
     id: String,
+    title: String,
     fingerprint: Fingerprint,
     state: TaskState,
     /// Used as the time at which it was closed, which listings do not give.
@@ -61,9 +63,12 @@ impl Index {
             let Task {
                 id, title, updated, ..
             } = task;
-            index.epics.extend(is_epic.then(|| (id.clone(), title)));
+            index
+                .epics
+                .extend(is_epic.then(|| (id.clone(), title.clone())));
             index.tasks.extend(fingerprint.map(|fingerprint| Indexed {
                 id,
+                title,
                 fingerprint,
                 state,
                 updated,
@@ -88,12 +93,41 @@ impl Index {
     }
 
     /// `seen` is when the finding was met, which for an old record is not now.
-    pub fn standing(
+    pub async fn standing(
         &self,
-        fingerprint: &Fingerprint,
+        tracker: &dyn Tracker,
+        finding: &Finding,
         seen: Timestamp,
         grace: Duration,
-    ) -> Standing {
+    ) -> Result<Standing, CallError> {
+        let fingerprint = self.filed_as(tracker, finding).await?;
+        Ok(self.standing_of(fingerprint, seen, grace))
+    }
+
+    /// A plugin's fingerprints hold its file's name. So if the finding has no task, this looks for
+    /// one from the same bytes under another name, which no other plugin can pass for.
+    async fn filed_as<'a>(
+        &'a self,
+        tracker: &dyn Tracker,
+        finding: &'a Finding,
+    ) -> Result<&'a Fingerprint, CallError> {
+        let own = &finding.fingerprint;
+        if !finding.action.bundled && self.tasks.iter().all(|task| task.fingerprint != *own) {
+            for task in &self.tasks {
+                if task.title == finding.title_with(&task.fingerprint)
+                    && is_from_renamed_plugin(
+                        &tracker.get(&task.id).await?.description,
+                        &finding.action,
+                    )
+                {
+                    return Ok(&task.fingerprint);
+                }
+            }
+        }
+        Ok(own)
+    }
+
+    fn standing_of(&self, fingerprint: &Fingerprint, seen: Timestamp, grace: Duration) -> Standing {
         // Of duplicates, people cancel all but the one that they work on.
         let relevance = |task: &&Indexed| {
             (

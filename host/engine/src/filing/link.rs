@@ -4,10 +4,10 @@ use text::markdown::inline;
 
 const TASK_URL: &str = "https://app.agentuity.com/services/task/";
 
-/// Where a task is shown, unless it is the emulator's or its id is not fit for an address.
+/// Where a task is shown, if it is a task of Agentuity's real service. Other trackers get no link.
 pub fn task_url(id: &str, local: bool) -> Option<String> {
     let plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
-    (!local && !id.is_empty() && id.chars().all(plain)).then(|| format!("{TASK_URL}{id}"))
+    (!local && id.starts_with("task_") && id.chars().all(plain)).then(|| format!("{TASK_URL}{id}"))
 }
 
 /// A task's id in Markdown, linked where it has a [`task_url`].

@@ -36,10 +36,7 @@ impl Filer<'_> {
     /// Files those of the unfiled findings that `chosen` picks. The record says how it went.
     pub async fn file(&self, chosen: impl Fn(&Finding) -> bool) {
         let record = self.recorder.record();
-        let pending = record
-            .findings
-            .iter()
-            .filter(|entry| entry.unfiled() && entry.finding.needs_grant.is_none());
+        let pending = record.findings.iter().filter(|entry| entry.unfiled());
         let pending = pending
             .filter(|entry| chosen(&entry.finding))
             .sorted_by_key(|entry| {
@@ -68,14 +65,15 @@ impl Filer<'_> {
     async fn file_all(&self, own_epic: Option<&str>, pending: &[&Entry], index: &Index) {
         let (mut tasks_left, mut new) = (self.max_tasks, Vec::new());
         for &entry in pending {
-            let filing = match self.standing(index, entry) {
-                Standing::Tracked { id, .. } => Ok(self.adopt(own_epic, id).await),
+            let filing = match self.standing(index, entry).await {
+                Err(error) => Err(error),
+                Ok(Standing::Tracked { id, .. }) => Ok(self.adopt(own_epic, id).await),
                 _ if tasks_left == 0 => Ok(Filing::HeldBack),
-                Standing::Regressed { id } => {
+                Ok(Standing::Regressed { id }) => {
                     tasks_left -= 1;
                     self.reopen(entry, id).await
                 }
-                Standing::New => {
+                Ok(Standing::New) => {
                     tasks_left -= 1;
                     new.push(entry);
                     continue;
@@ -190,21 +188,18 @@ impl Filer<'_> {
             Err(error) => error,
         };
         // The task may be there although its reply is not.
-        match Index::read(self.tracker)
-            .await
-            .map(|index| self.standing(&index, entry))
-        {
+        let index = Index::read(self.tracker).await.map_err(|_| error.clone())?;
+        match self.standing(&index, entry).await {
             Ok(Standing::Tracked { id, .. }) => Ok(Filing::Created { task: id }),
             _ => Err(error),
         }
     }
 
-    fn standing(&self, index: &Index, entry: &Entry) -> Standing {
-        index.standing(
-            &entry.finding.fingerprint,
-            entry.last_met,
-            self.regression_grace,
-        )
+    async fn standing(&self, index: &Index, entry: &Entry) -> Result<Standing, CallError> {
+        let (finding, seen) = (&entry.finding, entry.last_met);
+        index
+            .standing(self.tracker, finding, seen, self.regression_grace)
+            .await
     }
 
     /// Brings the epic's title and list of children up to date. An epic from an earlier filing may

@@ -147,14 +147,15 @@ pub enum Filing {
 impl Finding {
     /// The title of its task.
     pub fn title(&self) -> String {
+        self.title_with(&self.fingerprint)
+    }
+
+    pub fn title_with(&self, fingerprint: &Fingerprint) -> String {
         let heading = match self.finding_type {
             FindingType::Bug => &self.action.category,
             FindingType::Enhancement => "Enhancement",
         };
-        format!(
-            "[sandbox-fuzz] {heading}: {} [{}]",
-            self.label, self.fingerprint
-        )
+        format!("[sandbox-fuzz] {heading}: {} [{fingerprint}]", self.label)
     }
 
     pub fn is_bug(&self) -> bool {

@@ -9,13 +9,15 @@ use flate2::Compression;
 use flate2::read::{ZlibDecoder, ZlibEncoder};
 use serde::{Deserialize, Serialize};
 
-use super::{Case, Finding};
+use super::{Blame, Case, Finding};
 use crate::plan::Seed;
+use crate::record::{Header, ServiceKind};
 
 const PREFIX: &str = "case1.";
 
-/// Far above any real case, so that a crafted token cannot fill memory.
-const MAX_UNPACKED_BYTES: u64 = 4 << 20;
+/// Above all that fits in a task once it is packed, and low enough that a crafted token cannot
+/// fill memory.
+const MAX_UNPACKED_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Token {
@@ -24,16 +26,21 @@ pub struct Token {
     pub cli_version: Option<String>,
     pub intermittent: bool,
     pub case: Case,
+    /// Older cases have neither of these.
+    pub blame: Option<Blame>,
+    pub service: Option<ServiceKind>,
 }
 
 impl Token {
     /// For the finding's minimal case, where it has one.
-    pub fn new(finding: &Finding, cli_version: Option<&str>) -> Self {
+    pub fn new(finding: &Finding, job: &Header) -> Self {
         let triage = finding.triage.as_ref();
         Token {
             label: finding.label.clone(),
             seed: finding.seed,
-            cli_version: cli_version.map(str::to_owned),
+            cli_version: job.cli_version.clone(),
+            blame: triage.and_then(|triage| triage.blame),
+            service: Some(job.service()),
             intermittent: triage.is_some_and(|triage| triage.intermittent()),
             case: triage
                 .and_then(|triage| triage.minimal.as_ref())

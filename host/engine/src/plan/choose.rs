@@ -90,21 +90,23 @@ impl Candidate {
         self.action.id.eq_ignore_ascii_case(word)
     }
 
-    /// Slow actions run only when asked for, by id or as `slow`.
-    fn in_group(&self, word: &str) -> bool {
-        let is = |name: &str| name.eq_ignore_ascii_case(word);
+    /// A category is named in full, or by the letters that its ids start with.
+    pub fn is_in(&self, category: &str) -> bool {
         let letters = self
             .action
             .id
             .trim_end_matches(|c: char| c.is_ascii_digit());
+        [&self.action.category, letters]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(category))
+    }
+
+    /// Slow actions run only when asked for, by id or as `slow`.
+    fn in_group(&self, word: &str) -> bool {
+        let is = |name: &str| name.eq_ignore_ascii_case(word);
         match self.tier {
             Tier::Slow => is("slow"),
-            tier => {
-                is("all")
-                    || (is("core") && tier == Tier::Core)
-                    || is(&self.action.category)
-                    || is(letters)
-            }
+            tier => is("all") || (is("core") && tier == Tier::Core) || self.is_in(word),
         }
     }
 }

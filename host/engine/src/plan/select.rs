@@ -63,12 +63,6 @@ pub fn within_quotas<'a>(
     chosen
 }
 
-impl Candidate {
-    pub fn is_in(&self, category: &str) -> bool {
-        self.action.category.eq_ignore_ascii_case(category)
-    }
-}
-
 impl Focus {
     fn favours(self, candidate: &Candidate) -> bool {
         match self {

@@ -137,6 +137,16 @@ pub struct LocalSetup {
     pub behaviours: Vec<String>,
 }
 
+/// Where a service is. One cannot vouch for those after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ServiceKind {
+    /// The emulator of `--local`.
+    InProcess,
+    Loopback,
+    Remote,
+}
+
 /// What the orphan sweep did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {
@@ -232,6 +242,34 @@ impl std::fmt::Display for Leftover {
     }
 }
 
+impl Event {
+    /// Masks its shell lines in the way that keeps them safe to paste.
+    pub(super) fn mask_scripts(&mut self) {
+        let scripts = match self {
+            Event::Command { command, .. } => vec![&mut command.lines],
+            Event::Found(finding) => {
+                let minimal = finding.triage.as_mut().and_then(|it| it.minimal.as_mut());
+                let script = minimal.map(|minimal| &mut minimal.script);
+                script.into_iter().chain([&mut finding.commands]).collect()
+            }
+            _ => Vec::new(),
+        };
+        for lines in scripts {
+            // Older records build a tree over several lines. If the one that clears it was left
+            // out, a file could be written through the link of an earlier tree.
+            let is_broken = lines
+                .iter()
+                .any(|line| line.starts_with(": 'Cut or masked"));
+            for line in lines {
+                *line = match is_broken && line.starts_with("ln ") {
+                    true => text::shell::left_out(line),
+                    false => text::shell::masked(line),
+                };
+            }
+        }
+    }
+}
+
 impl Header {
     /// Whether this finding fails the job. A replay answers only for the bugs that it seeks.
     pub fn counts(&self, finding: &Finding) -> bool {
@@ -240,9 +278,25 @@ impl Header {
             && (self.sought.is_empty() || self.sought.contains(&finding.label))
     }
 
+    pub fn service(&self) -> ServiceKind {
+        match self.local {
+            Some(_) => ServiceKind::InProcess,
+            None if is_loopback(&self.endpoint) => ServiceKind::Loopback,
+            None => ServiceKind::Remote,
+        }
+    }
+
     /// Whether the service was on this machine, and so an emulator.
     pub fn on_loopback(&self) -> bool {
-        self.local.is_some() || is_loopback(&self.endpoint)
+        self.service() != ServiceKind::Remote
+    }
+
+    /// The service that was tested, for people to read.
+    pub fn service_name(&self) -> String {
+        match self.service() {
+            ServiceKind::InProcess => format!("the built-in emulator at {}", self.endpoint),
+            ServiceKind::Loopback | ServiceKind::Remote => self.endpoint.clone(),
+        }
     }
 }
 

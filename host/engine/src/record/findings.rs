@@ -1,5 +1,6 @@
 //! A record's findings, one for each fingerprint, and how far each has been filed.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub struct Entry {
     /// How often it was seen.
     pub count: u64,
     pub filing: Option<Filing>,
+    /// The ids of the jobs that it failed, each by its own terms.
+    failed_jobs: BTreeSet<String>,
 }
 
 impl Deref for Findings {
@@ -68,12 +71,17 @@ impl Findings {
         self.job = Arc::new(job);
     }
 
-    /// When two findings have one fingerprint, it keeps the one whose plugin may file it, then
-    /// the one that was triaged, then the later one.
-    pub(super) fn add(&mut self, finding: Finding) {
+    /// Of two findings with one fingerprint, it keeps the one whose plugin may file it, then the
+    /// one that failed its job, then the one that was triaged. A job's later word beats its earlier.
+    pub(super) fn add(&mut self, mut finding: Finding) {
         let job = self.job.clone();
         let Some(entry) = self.entry_mut(&finding.fingerprint) else {
             return self.entries.push(Entry {
+                failed_jobs: job
+                    .counts(&finding)
+                    .then(|| job.id.clone())
+                    .into_iter()
+                    .collect(),
                 finding,
                 last_met: job.started_at,
                 job,
@@ -81,9 +89,27 @@ impl Findings {
                 filing: None,
             });
         };
-        let rank = |it: &Finding| (it.needs_grant.is_none(), it.triage.is_some());
+        let is_same_job = entry.job.id == job.id;
+        if is_same_job {
+            // The look-up and the triage may end in either order.
+            finding.known = finding.known.or(entry.finding.known.take());
+            entry.finding.known.clone_from(&finding.known);
+        }
+        if job.counts(&finding) {
+            entry.failed_jobs.insert(job.id.clone());
+        } else {
+            entry.failed_jobs.remove(&job.id);
+        }
         entry.last_met = entry.last_met.max(job.started_at);
-        if rank(&finding) >= rank(&entry.finding) {
+        let rank = |it: &Finding, job: &Header| {
+            (
+                it.needs_grant.is_none(),
+                job.counts(it),
+                it.triage.is_some(),
+            )
+        };
+        let (new, old) = (rank(&finding, &job), rank(&entry.finding, &entry.job));
+        if new > old || (new == old && is_same_job) {
             (entry.finding, entry.job) = (finding, job);
         }
     }
@@ -107,6 +133,10 @@ impl Findings {
 }
 
 impl Entry {
+    pub fn fails_job(&self) -> bool {
+        !self.failed_jobs.is_empty()
+    }
+
     /// The task that tracks it, whoever filed that.
     pub fn task_id(&self) -> Option<&str> {
         use Filing::{Created, Reopened, Tracked};
@@ -123,6 +153,11 @@ impl Entry {
             self.filing,
             Some(Filing::Created { .. } | Filing::Reopened { .. })
         )
+    }
+
+    /// Whether it needs a task, and its plugin had the grant to file one.
+    pub fn awaits_filing(&self) -> bool {
+        self.unfiled() && self.finding.needs_grant.is_none()
     }
 
     /// Whether it still needs a task.

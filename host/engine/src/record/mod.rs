@@ -21,11 +21,11 @@ pub use coverage::{ActionTotals, Coverage, Tally};
 pub use epic::Epic;
 pub use event::{
     CommandRecord, Event, FORMAT_VERSION, Header, JobKind, Leftover, LocalSetup, Probe,
-    RegionSweep, Status, StepRecord, StepResult, Sweep, is_loopback,
+    RegionSweep, ServiceKind, Status, StepRecord, StepResult, Sweep, is_loopback,
 };
 pub use findings::{Entry, Findings};
 pub use prune::prune;
 pub use runs::{RunBrief, RunDetail, Runs, Step};
-pub use state::Record;
+pub use state::{Record, UNFINISHED};
 pub use store::{Events, FILE_NAME, Observer, Recorder};
 pub use usage::Usage;

@@ -1,7 +1,7 @@
 //! Removes old records from the state folder.
 //!
 //! A record goes once it is not among the newest 100 and has not been written to for 7 days,
-//! unless it has something left to file, is in use, or cannot be read.
+//! unless it has something that may be filed and is not, is in use, or cannot be read.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{FILE_NAME, Record};
+use super::{Entry, FILE_NAME, JobKind, Record};
 
 /// So that whoever runs fuzz-host now and then keeps all their history.
 const KEPT_RECORDS: usize = 100;
@@ -22,7 +22,7 @@ const MAX_READ_AT_ONCE: usize = 10;
 
 /// A file beside a record that must be kept. It holds the record's length, so that the record is
 /// not read again until it changes.
-const KEPT_MARK: &str = ".kept";
+const KEPT_MARK: &str = ".keep-until-changed";
 
 /// Removes the old records in this folder. What cannot be removed stays for next time.
 pub fn prune(records_folder: &Path) {
@@ -63,7 +63,8 @@ fn remove_if_settled(folder: &Path) -> Result<()> {
         // A folder that is not named for its record was renamed or copied by someone who wants it.
         folder.ends_with(&record.header.id)
             && !record.filing_failed()
-            && !record.findings.iter().any(|entry| entry.unfiled())
+            && (record.header.kind == JobKind::Replay
+                || !record.findings.iter().any(Entry::awaits_filing))
     });
     if settled {
         fs::remove_dir_all(folder)?;
@@ -78,8 +79,8 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
-    use crate::finding::Filing;
-    use crate::record::{Event, Header, JobKind, Recorder, samples};
+    use crate::finding::{Filing, Finding};
+    use crate::record::{Event, Header, Recorder, samples};
 
     fn write(records: &Path, id: &str, events: &[Event]) -> Recorder {
         let header = Header {
@@ -130,6 +131,11 @@ mod tests {
             "unfiled",
             &samples::found(0, &samples::bug('a', "B2")),
         );
+        let ungranted = Finding {
+            needs_grant: Some("grants = ['file']".into()),
+            ..samples::bug('a', "B2")
+        };
+        write(records, "ungranted", &samples::found(0, &ungranted));
         let _in_use = write(records, "in-use", &[]);
         write(records, "recent", &[]).emit(Event::Noted("written to today".into()));
         write(records, "original", &[]);

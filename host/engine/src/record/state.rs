@@ -1,12 +1,16 @@
 //! What a record's events add up to. Each event goes to the part of the record that it is about.
 
 use super::{
-    Coverage, Epic, Event, Findings, Header, JobKind, Leftover, Runs, Status, Sweep, Usage,
+    Coverage, Entry, Epic, Event, Findings, Header, JobKind, Leftover, Runs, Status, Sweep, Usage,
 };
 use crate::exit::{Exit, Signal};
 
 /// How many distinct notes, and how many distinct problems, are kept.
 const MAX_REMARKS: usize = 50;
+
+/// Why a record has no end.
+pub const UNFINISHED: &str =
+    "the record is incomplete, because the disk was full or its job was killed or is still running";
 
 /// One job, or several merged, such as the shards of a campaign.
 #[derive(Clone, Debug)]
@@ -17,6 +21,10 @@ pub struct Record {
     pub jobs: usize,
     /// How many of them have no `Finished` event, because they are under way or were killed.
     pub unfinished: usize,
+    /// How many lines of its files were cut short, and so are lost.
+    pub cut_lines: usize,
+    /// The names of the services that the jobs tested.
+    pub services: Vec<String>,
     pub interrupted: Option<Signal>,
     pub sweep: Sweep,
     pub runs: Runs,
@@ -33,7 +41,9 @@ impl Record {
     pub fn new(header: Header) -> Self {
         Record {
             findings: Findings::new(header.clone()),
+            services: vec![header.service_name()],
             header,
+            cut_lines: 0,
             jobs: 1,
             unfinished: 1,
             interrupted: None,
@@ -68,17 +78,22 @@ impl Record {
         }
     }
 
+    /// Whether its job may have found something that is neither stored nor filed. A job that
+    /// files does so from memory, even on a full disk.
+    pub fn may_lack_findings(&self) -> bool {
+        self.unfinished > 0 && (self.cut_lines > 0 || !self.header.files)
+    }
+
     pub fn filing_failed(&self) -> bool {
         self.findings.filing_failed() || (self.epic.id.is_some() && !self.epic.listed)
     }
 
     fn test_exit(&self) -> Exit {
-        let mut findings = self.findings.iter().map(|entry| &entry.finding);
         if !self.leftovers.is_empty() {
             Exit::Leftovers
         } else if let Some(signal) = self.interrupted {
             Exit::Interrupted(signal)
-        } else if findings.any(|finding| self.header.counts(finding)) {
+        } else if self.findings.iter().any(Entry::fails_job) {
             Exit::NewBug
         } else if !self.problems.is_empty() || self.unfinished > 0 {
             Exit::Incomplete
@@ -149,6 +164,7 @@ impl Record {
 
     fn add_job(&mut self, header: Header) {
         self.findings.start_job(header.clone());
+        remark(&mut self.services, header.service_name());
         self.jobs += 1;
         self.unfinished += 1;
         self.header.shard = None;

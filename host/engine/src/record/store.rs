@@ -118,7 +118,8 @@ impl Deref for Recorder {
 
 impl Events {
     /// Redacts the event, then appends it.
-    pub fn emit(&self, event: Event) {
+    pub fn emit(&self, mut event: Event) {
+        event.mask_scripts();
         let mut json = serde_json::to_value(&event).expect("events are plain data");
         secrets::redact_json(&mut json);
         let mut state = self.0.lock();
@@ -189,13 +190,14 @@ impl Record {
                 folder.display()
             );
             let jobs_before = ids.len();
-            lines::read(&path, FORMAT_VERSION, |event| {
+            let cut_lines = lines::read(&path, FORMAT_VERSION, |mut event: Event| {
+                event.mask_scripts();
                 if let Event::Started(header) = &event {
                     ensure!(ids.insert(header.id.clone()), "this record was named twice");
-                    let service = |it: &Header| (it.local.is_some(), it.on_loopback());
+
                     let mixed = merged
                         .as_ref()
-                        .is_some_and(|first| service(&first.header) != service(header));
+                        .is_some_and(|first| first.header.service() != header.service());
                     ensure!(
                         !mixed,
                         "records from the emulator and from a real service cannot be taken together"
@@ -209,7 +211,10 @@ impl Record {
                 Ok(())
             })?;
             ensure!(ids.len() > jobs_before, "{} is empty", path.display());
-            merged.iter_mut().for_each(Record::close_runs);
+            if let Some(record) = &mut merged {
+                record.close_runs();
+                record.cut_lines += cut_lines;
+            }
         }
         merged.context("no record was named")
     }

@@ -15,6 +15,8 @@ pub struct Bug {
     /// The call that shows it, if any was made.
     pub evidence: Option<Exchange>,
     pub commands: Vec<CommandRecord>,
+    /// Whether a call failed outright, so that the action never got to judge its reply.
+    pub broke_host_rule: bool,
     /// The status, if the service answers every command with it.
     pub outage: Option<u16>,
 }
@@ -36,6 +38,7 @@ impl Bug {
             failure,
             evidence,
             commands,
+            broke_host_rule: false,
             outage: None,
         }
     }

@@ -35,6 +35,7 @@ pub struct Log {
     pub rule_broken: bool,
     pub suggestions: Vec<Suggestion>,
     pub trouble: Option<Trouble>,
+    pub lacked_a_sandbox: bool,
     /// The sandboxes that the step deleted itself.
     pub deleted: BTreeSet<String>,
 }
@@ -72,7 +73,7 @@ impl StepCalls {
         if let Some(reason) = client.capabilities().objection(call) {
             return Err(Verdict::Skip(reason));
         }
-        let skip = |reason: &str| Verdict::Skip(reason.to_owned());
+        let skip = |reason: &str| self.skip_for_lack(reason.to_owned());
         let slot = match call.op.spec().creates {
             None => return Ok(client.send(call).await),
             Some(Resource::Snapshot) => None,
@@ -87,6 +88,11 @@ impl StepCalls {
         };
         let created = inventory.create(client, call.clone(), slot).await;
         created.map_err(Verdict::EnvironmentError)
+    }
+
+    fn skip_for_lack(&self, reason: String) -> Verdict {
+        self.log.lock().lacked_a_sandbox = true;
+        Verdict::Skip(reason)
     }
 
     /// Keeps the exchange, and gives the verdict if it ends the step.
@@ -106,7 +112,7 @@ impl StepCalls {
         }
         let verdict = match (reply.trouble, reply.ending) {
             (Some(Trouble::Quota), _) if call.op.spec().creates.is_some() => {
-                Some(Verdict::Skip(CallError::new(call, reply).message))
+                Some(self.skip_for_lack(CallError::new(call, reply).message))
             }
             (Some(_), _) => Some(Verdict::EnvironmentError(
                 CallError::new(call, reply).message,

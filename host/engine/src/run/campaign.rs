@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
 use super::Job;
+use super::phases::Judged;
+use super::reach::Reach;
 use crate::plan::Plan;
 
 /// After this many runs in a row that could test nothing, the service is plainly down.
@@ -55,6 +57,7 @@ impl Campaign {
         let mut plans = self.share(plans);
         let mut running = JoinSet::new();
         let (mut down, mut leaking, mut stopped) = (0, 0, false);
+        let mut reach = Reach::default();
         loop {
             stopped |= job.should_stop()
                 || self
@@ -67,14 +70,18 @@ impl Campaign {
             };
             for (number, plan) in plans.by_ref().take(free) {
                 let job = job.clone();
-                running.spawn(async move { job.run(number, plan).await });
+                running.spawn(async move {
+                    job.conduct(number, plan, Vec::new(), Judged::ByCaller)
+                        .await
+                });
             }
             let reason = match running.join_next().await {
-                None => return,
+                None => break,
                 Some(Err(error)) => format!("a run broke down: {error}"),
                 Some(Ok(outcome)) => {
                     down = if outcome.service_down { down + 1 } else { 0 };
                     leaking += u32::from(outcome.leftovers);
+                    reach.add_run(outcome.reach);
                     match (down, leaking) {
                         (MAX_RUNS_DOWN, _) => {
                             format!("the service is down: {down} runs in a row could test nothing")
@@ -90,6 +97,9 @@ impl Campaign {
                 job.events
                     .problem(format!("the campaign stopped early, because {reason}"));
             }
+        }
+        if let Some(shortfall) = reach.shortfall().filter(|_| !job.should_stop()) {
+            job.events.problem(shortfall);
         }
     }
 }

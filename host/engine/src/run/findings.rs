@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use agentuity::CallError;
 use agentuity::versions::Quirks;
+use futures::TryFutureExt;
 use text::secrets::excerpt;
 use tokio::sync::{Mutex, OnceCell};
 
@@ -19,6 +20,9 @@ use crate::step::Suggestion;
 
 /// A task's title has room for far more, but nobody reads it.
 const MAX_LABEL_CHARS: usize = 200;
+
+/// Each enhancement keeps only its step's last commands, since a step may make a hundred of them.
+const MAX_ENHANCEMENT_COMMAND_BYTES: usize = 4000;
 
 /// Where something was found.
 pub(super) struct FoundAt {
@@ -41,25 +45,37 @@ impl FoundAt {
             exit_code: last.and_then(|last| last.exit_code),
             output: last.map(|last| last.output.clone()).unwrap_or_default(),
             session_id: last.and_then(|last| last.session_id.clone()),
+            commands: bug
+                .commands
+                .iter()
+                .flat_map(|it| it.lines.clone())
+                .collect(),
+            case: self.case.clone(),
             ..self.finding(
                 bug.fingerprint.clone(),
                 [&failure.label, &failure.expected, &failure.actual],
-                &bug.commands,
             )
         }
     }
 
     pub fn enhancement(&self, scope: &str, it: &Suggestion, commands: &[CommandRecord]) -> Finding {
         let fingerprint = Fingerprint::new(scope, &it.label, "enhancement", "");
-        self.finding(fingerprint, [&it.label, &it.better, &it.current], commands)
+        let mut bytes = 0;
+        let lines = commands.iter().flat_map(|command| &command.lines);
+        let fits = |line: &&String| {
+            bytes += line.len();
+            bytes <= MAX_ENHANCEMENT_COMMAND_BYTES
+        };
+        let mut last: Vec<_> = lines.rev().take_while(fits).cloned().collect();
+        last.reverse();
+        Finding {
+            commands: last,
+            ..self.finding(fingerprint, [&it.label, &it.better, &it.current])
+        }
     }
 
-    fn finding(
-        &self,
-        fingerprint: Fingerprint,
-        [label, expected, actual]: [&str; 3],
-        commands: &[CommandRecord],
-    ) -> Finding {
+    /// An enhancement with no commands. Only bugs are replayed, so its case has no steps.
+    fn finding(&self, fingerprint: Fingerprint, [label, expected, actual]: [&str; 3]) -> Finding {
         Finding {
             fingerprint,
             finding_type: FindingType::Enhancement,
@@ -74,8 +90,11 @@ impl FoundAt {
             exit_code: None,
             output: String::new(),
             session_id: None,
-            commands: commands.iter().flat_map(|it| it.lines.clone()).collect(),
-            case: self.case.clone(),
+            commands: Vec::new(),
+            case: Case {
+                sandbox: self.case.sandbox.clone(),
+                steps: Vec::new(),
+            },
             triage: None,
             known: None,
             needs_grant: self.needs_grant.clone(),
@@ -96,8 +115,8 @@ pub struct FindingLog {
     /// The fingerprints that the configuration lists as known.
     muted: Vec<String>,
     regression_grace: Duration,
-    /// The tasks as they were when the first finding was met.
-    index: OnceCell<Result<Index, CallError>>,
+    /// The tasks as they were when they could first be read.
+    index: OnceCell<Index>,
     /// Locked during a look-up too, so that only one run is the first to meet a finding.
     met: Mutex<HashMap<Fingerprint, Met>>,
 }
@@ -106,6 +125,8 @@ struct Met {
     label: String,
     known: Option<Known>,
     may_be_filed: bool,
+    /// False if the tracker could not be asked, and so is asked again the next time.
+    was_looked_up: bool,
 }
 
 /// What a finding means for the run that met it.
@@ -148,12 +169,25 @@ impl FindingLog {
             .get(&finding.fingerprint)
             .filter(|it| it.may_be_filed || !may_be_filed);
         let is_first = earlier.is_none();
-        if let Some(earlier) = earlier {
+        if let Some(earlier) = earlier.filter(|it| it.was_looked_up) {
             finding.known.clone_from(&earlier.known);
         } else {
-            // On disk before the look-up, which takes time and may be cut off.
-            self.events.emit(Event::Found(Box::new(finding.clone())));
-            finding.known = self.look_up(finding, quirks).await;
+            if is_first {
+                // On disk before the look-up, which takes time and may be cut off.
+                self.events.emit(Event::Found(Box::new(finding.clone())));
+            }
+            let tracked = self.look_up(finding).await.inspect_err(|error| {
+                self.events.note(format!(
+                    "Existing tasks could not be read, so findings count as new until they can: {error}"
+                ));
+            });
+            let was_looked_up = tracked.is_ok();
+            let is_cli_bug = self.job.kind != JobKind::Replay
+                && finding.action.bundled
+                && quirks.has_bug(&finding.action.id, &finding.label);
+            finding.known = tracked
+                .unwrap_or_default()
+                .or(is_cli_bug.then_some(Known::CliBug));
             if finding.known.is_some() {
                 self.events.emit(Event::Found(Box::new(finding.clone())));
             }
@@ -164,6 +198,7 @@ impl FindingLog {
                     label,
                     known,
                     may_be_filed,
+                    was_looked_up,
                 },
             );
         }
@@ -179,31 +214,19 @@ impl FindingLog {
         self.met.lock().await.values().any(|it| it.label == label)
     }
 
-    async fn look_up(&self, finding: &Finding, quirks: &Quirks) -> Option<Known> {
+    async fn look_up(&self, finding: &Finding) -> Result<Option<Known>, CallError> {
         // A replay asks whether the bug is there, not whether it is known.
         if self.job.kind == JobKind::Replay {
-            return None;
+            return Ok(None);
         }
         if finding.fingerprint.is_among(&self.muted) {
-            return Some(Known::Configured);
+            return Ok(Some(Known::Configured));
         }
-        let tracked = match self.index.get_or_init(|| Index::read(&*self.tracker)).await {
-            Ok(index) => index
-                .standing(
-                    &finding.fingerprint,
-                    self.job.started_at,
-                    self.regression_grace,
-                )
-                .known(),
-            Err(error) => {
-                self.events.note(format!(
-                    "Existing tasks could not be read, so findings count as new: {error}"
-                ));
-                None
-            }
-        };
-        let is_cli_bug =
-            finding.action.bundled && quirks.has_bug(&finding.action.id, &finding.label);
-        tracked.or(is_cli_bug.then_some(Known::CliBug))
+        let tracker = &*self.tracker;
+        // One failure would make a known bug an alarm, so the listing gets a second try.
+        let read = || Index::read(tracker).or_else(|_| Index::read(tracker));
+        let index = self.index.get_or_try_init(read).await?;
+        let standing = index.standing(tracker, finding, self.job.started_at, self.regression_grace);
+        Ok(standing.await?.known())
     }
 }

@@ -334,13 +334,15 @@ impl Held {
 
 impl Creation {
     fn of(call: &Call, reply: &Reply) -> Self {
-        use Trouble::{Machine, Unreachable};
+        use Trouble::{CutOff, Machine, Unreachable};
         let client_error = reply.http_status().is_some_and(|status| status < 500);
         match reply.made(call.op) {
             Some((_, id)) => Creation::Made(id.to_owned()),
             None if !matches!(reply.ending, Ending::Exited(_)) => Creation::Unanswered,
             // The CLI can fail on its own files after the service has acted.
-            None if matches!(reply.trouble, Some(Machine | Unreachable)) => Creation::Doubtful,
+            None if matches!(reply.trouble, Some(CutOff | Machine | Unreachable)) => {
+                Creation::Doubtful
+            }
             None if client_error || reply.trouble.is_some() => Creation::Refused,
             None => Creation::Doubtful,
         }

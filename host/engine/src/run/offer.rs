@@ -11,12 +11,20 @@ pub struct Runtimes {
     pub(super) usable: Vec<String>,
 }
 
-/// Checks the login and the regions, and learns the runtimes, before anything is created.
-pub async fn check_offer(
-    client: &Client,
-    regions: &[String],
-    runtimes: &[String],
-) -> Result<Runtimes> {
+/// What a job asks of the service.
+#[derive(Default)]
+pub struct Wanted {
+    pub regions: Vec<String>,
+    /// The runtimes to choose from. One that is not on offer gives way to another.
+    pub runtimes: Vec<String>,
+    /// Those that no other can stand in for.
+    pub exact_runtimes: Vec<String>,
+    /// Whether the service's first runtime will do, if it has none of `runtimes`.
+    pub takes_any_runtime: bool,
+}
+
+/// Checks the login, the regions and the runtimes, before anything is created.
+pub async fn check_offer(client: &Client, wanted: &Wanted) -> Result<Runtimes> {
     // A broken listing is no reason not to test: creating a sandbox will show what works.
     let or_empty = |listed: Result<Vec<String>, CallError>| match listed {
         Err(error) if error.trouble.is_some() => Err(error),
@@ -24,7 +32,8 @@ pub async fn check_offer(
     };
     let (offered_regions, offered) = tokio::join!(client.regions(), client.runtimes());
     let offered_regions = or_empty(offered_regions)?;
-    if let Some(missing) = regions
+    if let Some(missing) = wanted
+        .regions
         .iter()
         .find(|it| !offered_regions.is_empty() && !offered_regions.contains(it))
     {
@@ -34,10 +43,19 @@ pub async fn check_offer(
         );
     }
     let offered = or_empty(offered)?;
-    let wanted = runtimes
+    let is_offered = |runtime: &&String| offered.is_empty() || offered.contains(runtime);
+    let mut usable = wanted
+        .runtimes
         .iter()
-        .filter(|it| offered.is_empty() || offered.contains(it));
-    let mut usable = wanted.cloned().collect_vec();
+        .filter(is_offered)
+        .cloned()
+        .collect_vec();
+    let has_none = usable.is_empty() && !wanted.takes_any_runtime;
+    let missing = wanted.exact_runtimes.iter().find(|it| !is_offered(it));
+    if let Some(missing) = missing.or(wanted.runtimes.first().filter(|_| has_none)) {
+        let offered = text::line(&offered.join(", "));
+        bail!("the service does not offer the runtime `{missing}`; it has: {offered}");
+    }
     if usable.is_empty() {
         usable.extend(offered.first().cloned());
     }

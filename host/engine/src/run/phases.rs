@@ -12,6 +12,7 @@ use super::bug::Bug;
 use super::exchange::MAX_OUTPUT_CHARS;
 use super::findings::{FoundAt, Significance};
 use super::probe::probe;
+use super::reach::Reach;
 use super::sandboxes::{Sandbox, Sandboxes, SetupError, Wait};
 use super::step::{Ended, Observed, Step};
 use super::triage::triage;
@@ -22,7 +23,7 @@ use crate::finding::{Case, CaseStep, Finding};
 use crate::plan::{ActionRef, Plan};
 use crate::record::{Event, Probe, Status, StepRecord, StepResult};
 
-/// How often a step is tried when rate limits or a vanished sandbox keep it from being judged.
+/// How often a step is tried when a rate limit, a cut reply or a vanished sandbox keeps it from being judged.
 const STEP_ATTEMPTS: u32 = 4;
 
 /// What a campaign or a replay needs to know of a run.
@@ -34,15 +35,31 @@ pub struct RunOutcome {
     /// Each step that ended: its action's id, its result, and the reason for that.
     pub steps: Vec<(String, StepResult, Option<String>)>,
     pub probe: Option<StepResult>,
+    pub reach: Reach,
+}
+
+/// Who says whether enough was tested.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Judged {
+    /// The run, by its own steps.
+    Alone,
+    /// Its campaign or replay.
+    ByCaller,
 }
 
 impl Job {
-    pub async fn run(&self, number: u64, plan: Plan) -> RunOutcome {
-        self.rerun(number, plan, Vec::new()).await
+    pub async fn run(&self, plan: Plan) {
+        self.conduct(0, plan, Vec::new(), Judged::Alone).await;
     }
 
-    /// The steps repeat the draws of `tapes` instead of making the seed's.
-    pub(super) async fn rerun(&self, number: u64, mut plan: Plan, tapes: Vec<Tape>) -> RunOutcome {
+    /// Steps that have one of the `tapes` repeat its draws instead of making the seed's.
+    pub(super) async fn conduct(
+        &self,
+        number: u64,
+        mut plan: Plan,
+        tapes: Vec<Tape>,
+        judged: Judged,
+    ) -> RunOutcome {
         if let Some(used) = self.steps.runtimes.substitute(&plan.sandbox.runtime) {
             let wanted = std::mem::replace(&mut plan.sandbox.runtime, used.clone());
             self.events.note(format!(
@@ -80,6 +97,12 @@ impl Job {
                 "fuzz-host itself panicked during a run; please report the message above".into(),
             ),
             None => run.failed = true,
+        }
+        if judged == Judged::Alone
+            && !run.failed
+            && let Some(shortfall) = run.outcome.reach.shortfall()
+        {
+            run.problem(shortfall);
         }
         run.teardown().await;
         run.outcome
@@ -133,6 +156,7 @@ impl Run<'_> {
     async fn step(&mut self, action: &Action, source: impl Fn() -> Source) -> Next {
         let missing = action.missing_grants();
         if !missing.is_empty() {
+            self.outcome.reach.add_skip();
             return self.skip(
                 action,
                 format!(
@@ -147,7 +171,9 @@ impl Run<'_> {
             let index = match self.sandbox_for(Some(action)).await {
                 Ok(index) => index,
                 Err(Next::Continue) => {
-                    return self.skip(action, "the run has spent its sandboxes".into());
+                    let reason = "the run has spent its sandboxes";
+                    self.outcome.reach.add_stopped(reason);
+                    return self.skip(action, reason.into());
                 }
                 Err(Next::Stop) => break,
             };
@@ -182,7 +208,7 @@ impl Run<'_> {
                     self.close(index).await;
                     continue;
                 }
-                Ended::EnvironmentError(_, Some(Trouble::RateLimit)) if again => {
+                Ended::EnvironmentError(_, Some(Trouble::RateLimit | Trouble::CutOff)) if again => {
                     self.close(index).await;
                     continue;
                 }
@@ -220,11 +246,21 @@ impl Run<'_> {
         }
 
         let (result, reason, fingerprint, next) = match seen.ended {
-            Ended::Pass => (StepResult::Pass, None, None, Next::Continue),
-            Ended::Skip(reason) => (StepResult::Skip, Some(reason), None, Next::Continue),
+            Ended::Pass => {
+                self.outcome.reach.add_pass();
+                (StepResult::Pass, None, None, Next::Continue)
+            }
+            Ended::Skip(reason) => {
+                match seen.lacked_a_sandbox {
+                    true => self.outcome.reach.add_stopped(&reason),
+                    false => self.outcome.reach.add_skip(),
+                }
+                (StepResult::Skip, Some(reason), None, Next::Continue)
+            }
             Ended::Fail(bug) => {
                 let finding = place.bug(&bug);
                 let label = finding.label.clone();
+                self.outcome.reach.add_failure(action, &label, &bug);
                 let next = self.add_bug(finding, bug.outage).await;
                 (StepResult::Fail, Some(label), Some(bug.fingerprint), next)
             }

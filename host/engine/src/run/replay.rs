@@ -1,16 +1,16 @@
 //! Runs recorded draws again, to see whether a bug is still there.
 
 use agentuity::DriverKind;
+use agentuity::driver::Capabilities;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::Job;
-use super::phases::RunOutcome;
-use crate::action::ActionRunner;
+use super::phases::{Judged, RunOutcome};
+use super::{Job, StepRunner};
 use crate::draw::Tape;
-use crate::finding::{Case, CaseStep, Token};
+use crate::finding::{Blame, Case, CaseStep, Token};
 use crate::plan::{Focus, Plan, PlannedStep, Seed};
-use crate::record::{Record, StepResult};
+use crate::record::{Record, ServiceKind, StepResult, UNFINISHED};
 
 /// How often an intermittent bug must stay away before it counts as gone.
 const INTERMITTENT_TRIES: usize = 8;
@@ -19,6 +19,9 @@ const INTERMITTENT_TRIES: usize = 8;
 pub struct Replay {
     pub seed: Seed,
     cli_version: Option<String>,
+    /// Where it was recorded. An old case does not say.
+    service: Option<ServiceKind>,
+    is_from_unfinished_record: bool,
     bugs: Vec<Sought>,
 }
 
@@ -26,6 +29,7 @@ pub struct Replay {
 struct Sought {
     /// Absent for the steps of a run that found nothing.
     label: Option<String>,
+    blame: Option<Blame>,
     seed: Seed,
     cases: Vec<Case>,
 }
@@ -45,30 +49,44 @@ impl Replay {
         let mut bugs: Vec<Sought> = (findings
             .filter(|finding| record.header.counts(finding) || !any_new))
         .map(|finding| {
-            let mut bug = Sought::of(Token::new(finding, None));
+            let mut bug = Sought::of(Token::new(finding, &record.header));
             if !bug.cases.contains(&finding.case) {
                 bug.cases.push(finding.case.clone());
             }
             bug
         })
         .collect();
+        let is_from_unfinished_record = record.unfinished > 0;
+        ensure!(
+            !(bugs.is_empty() && is_from_unfinished_record),
+            "{UNFINISHED}, and it holds no bug; `fuzz-host run --seed {}` repeats the job",
+            record.header.seed
+        );
         if bugs.is_empty() && !record.is_campaign() {
-            bugs.extend(record.runs.details.iter().map(|run| {
-                let ended = run.steps.iter().filter_map(|step| {
-                    Some(CaseStep {
-                        action: step.action.clone(),
-                        tape: step.end.as_ref()?.tape.clone(),
-                    })
-                });
-                Sought {
-                    label: None,
-                    seed: run.plan.seed,
-                    cases: vec![Case {
-                        sandbox: run.plan.sandbox.clone(),
-                        steps: ended.collect(),
-                    }],
-                }
-            }));
+            bugs.extend(
+                record
+                    .runs
+                    .details
+                    .iter()
+                    .filter(|run| !run.steps.is_empty())
+                    .map(|run| {
+                        let ended = run.steps.iter().filter_map(|step| {
+                            Some(CaseStep {
+                                action: step.action.clone(),
+                                tape: step.end.as_ref()?.tape.clone(),
+                            })
+                        });
+                        Sought {
+                            label: None,
+                            blame: None,
+                            seed: run.plan.seed,
+                            cases: vec![Case {
+                                sandbox: run.plan.sandbox.clone(),
+                                steps: ended.collect(),
+                            }],
+                        }
+                    }),
+            );
         }
         ensure!(
             !bugs.is_empty(),
@@ -77,6 +95,8 @@ impl Replay {
         Ok(Replay {
             seed: record.header.seed,
             cli_version: record.header.cli_version.clone(),
+            service: Some(record.header.service()),
+            is_from_unfinished_record,
             bugs,
         })
     }
@@ -85,6 +105,8 @@ impl Replay {
         Replay {
             seed: token.seed,
             cli_version: token.cli_version.clone(),
+            service: token.service,
+            is_from_unfinished_record: false,
             bugs: vec![Sought::of(token)],
         }
     }
@@ -109,13 +131,45 @@ impl Replay {
             .collect()
     }
 
+    pub fn runtimes(&self) -> Vec<String> {
+        self.cases()
+            .map(|case| case.sandbox.runtime.clone())
+            .collect()
+    }
+
+    /// Why the bug could stay away from this driver and service although it is still there.
+    fn blind_spot(
+        &self,
+        bug: &Sought,
+        driver: &Capabilities,
+        service: ServiceKind,
+    ) -> Option<&'static str> {
+        if self.is_from_unfinished_record {
+            Some(UNFINISHED)
+        } else if self.service.is_some_and(|recorded| recorded > service) {
+            Some("it was found on another service, and an emulator does not have that one's bugs")
+        } else if self.cli_version.is_some()
+            && driver.is_direct
+            && bug.blame != Some(Blame::Service)
+        {
+            Some(
+                "it was found through the CLI, and may be the CLI's own; replay it with --driver cli",
+            )
+        } else {
+            None
+        }
+    }
+
     fn cases(&self) -> impl Iterator<Item = &Case> {
         self.bugs.iter().flat_map(|bug| &bug.cases)
     }
 
     /// What differs from when the draws were recorded, and so may change what they mean.
-    fn changes(&self, cli_version: Option<String>, actions: &dyn ActionRunner) -> Vec<String> {
+    fn changes(&self, cli_version: Option<String>, steps: &StepRunner) -> Vec<String> {
         let mut changes = Vec::new();
+        if self.service.is_none() && steps.service == ServiceKind::InProcess {
+            changes.push("This case does not say where it was found. Under --local, the result is about the emulator alone.".to_owned());
+        }
         if cli_version != self.cli_version {
             let name = |version: &Option<String>| {
                 version
@@ -135,7 +189,8 @@ impl Replay {
                 "The plugin {} has changed since this was recorded, so the same draws may do something else.",
                 action.plugin
             );
-            if actions
+            if steps
+                .actions
                 .find(&action.id)
                 .is_some_and(|now| now.origin.sha256 != action.sha256)
             {
@@ -150,6 +205,7 @@ impl Sought {
     fn of(token: Token) -> Self {
         Sought {
             label: Some(token.label),
+            blame: token.blame,
             seed: token.seed,
             cases: vec![
                 token.case;
@@ -165,31 +221,39 @@ impl Sought {
 
 impl Job {
     pub async fn replay(&self, replay: Replay) {
-        let cli_version = self.client.capabilities().cli_version.as_ref();
-        for change in replay.changes(cli_version.map(ToString::to_string), &*self.steps.actions) {
+        let driver = self.client.capabilities();
+        let cli_version = driver.cli_version.as_ref().map(ToString::to_string);
+        for change in replay.changes(cli_version, &self.steps) {
             tracing::warn!("{change}");
             self.events.note(change);
         }
         let mut numbers = 0..;
-        for Sought { label, seed, cases } in replay.bugs {
-            let is_there = async || match &label {
-                Some(label) => self.findings.has_met(label).await,
-                None => false,
+        for bug in &replay.bugs {
+            let Some(label) = &bug.label else {
+                for (case, number) in bug.cases.iter().zip(&mut numbers) {
+                    let (plan, tapes) = plan_of(bug.seed, case.clone());
+                    self.conduct(number, plan, tapes, Judged::Alone).await;
+                }
+                continue;
             };
-            for (case, number) in cases.into_iter().zip(&mut numbers) {
-                if self.should_stop() || is_there().await {
+            let mut doubt = None;
+            for (case, number) in bug.cases.iter().zip(&mut numbers) {
+                if doubt.is_some() || self.should_stop() || self.findings.has_met(label).await {
                     break;
                 }
-                let (plan, tapes) = plan_of(seed, case);
-                let outcome = self.rerun(number, plan.clone(), tapes).await;
-                if let Some((label, doubt)) = label.as_ref().zip(why_unjudged(&plan, &outcome))
-                    && !is_there().await
-                {
-                    self.events.problem(format!(
-                        "cannot tell whether “{label}” is gone, because {doubt}"
-                    ));
-                    break;
-                }
+                let (plan, tapes) = plan_of(bug.seed, case.clone());
+                let outcome = self
+                    .conduct(number, plan.clone(), tapes, Judged::ByCaller)
+                    .await;
+                doubt = why_unjudged(&plan, &outcome);
+            }
+            let blind_spot = replay.blind_spot(bug, driver, self.steps.service);
+            if let Some(doubt) = doubt.as_deref().or(blind_spot)
+                && !self.findings.has_met(label).await
+            {
+                self.events.problem(format!(
+                    "cannot tell whether “{label}” is gone, because {doubt}"
+                ));
             }
         }
     }

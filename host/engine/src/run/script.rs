@@ -1,49 +1,43 @@
 //! Turns the commands that a case ran into a script to paste, with variables in place of ids.
 
-use agentuity::command::{Op, Resource};
+#[cfg(test)]
+mod in_a_jail;
 
-use super::sandboxes::Sandbox;
+use agentuity::command::{Call, Op, Resource};
+
 use crate::record::CommandRecord;
 
 /// A shorter gap between two commands is the host's own work, not a wait of the action.
 const MIN_SLEEP_MS: u64 = 400;
 
-/// Create, the commands of each step, delete, and then `afterwards`.
+/// `create` made the sandbox with this id. The script is that call, the commands of each step,
+/// the deletes, and then `afterwards`.
 pub fn write(
-    sandbox: &Sandbox,
+    create: &Call,
+    sandbox_id: &str,
     steps: &[Vec<CommandRecord>],
     afterwards: &[CommandRecord],
 ) -> Vec<String> {
-    let mut create = sandbox.create.clone();
+    let mut create = create.clone();
     create
         .values
         .retain(|(name, _)| !["description", "paused-timeout"].contains(name));
-    let mut lines = Vec::new();
-    let mut made = vec![Made {
-        field: "sandboxId".into(),
-        id: sandbox.id.clone(),
-        line: 0,
-    }];
-    lines.extend(create.shell_lines());
-    made[0].line = lines.len() - 1;
-    for commands in steps {
-        append(commands, &mut lines, &mut made);
-    }
-    for Made { field, id, .. } in made.iter().rev() {
-        let resource = match field.as_str() {
-            "sandboxId" => Resource::Sandbox,
-            "snapshotId" => Resource::Snapshot,
-            _ => continue,
-        };
-        let delete = resource
-            .delete(id, &create.org, &create.region)
-            .shell_lines();
-        if !delete.iter().all(|line| lines.contains(line)) {
-            lines.extend(delete);
-        }
-    }
-    append(afterwards, &mut lines, &mut made);
-    name_ids(lines, &made)
+    let mut script = Script::default();
+    script.add_call(&create.shell_lines());
+    script.note_id("sandboxId", sandbox_id);
+    steps.iter().for_each(|commands| script.append(commands));
+    script.delete_what_was_made(&create.org, &create.region);
+    script.append(afterwards);
+    script.with_variables()
+}
+
+#[derive(Default)]
+struct Script {
+    lines: Vec<String>,
+    /// The lines that call the CLI. Only they get variables: in a local path, one that is empty
+    /// could turn `sbx_1../` into `../`.
+    calls: Vec<usize>,
+    made: Vec<Made>,
 }
 
 /// An id, and the line whose reply gave it.
@@ -53,74 +47,110 @@ struct Made {
     line: usize,
 }
 
-/// Keeps the step's waits and overlaps, which may be what shows the bug.
-fn append(commands: &[CommandRecord], lines: &mut Vec<String>, made: &mut Vec<Made>) {
-    let (mut idle_from, mut in_background) = (None, false);
-    for (index, command) in commands.iter().enumerate() {
-        if let Some(gap) = idle_from.and_then(|end| command.start_ms.checked_sub(end)) {
-            if std::mem::take(&mut in_background) {
-                lines.push("wait".into());
+impl Script {
+    /// The lines that make a call's files, and then the call.
+    fn add_call(&mut self, lines: &[String]) {
+        self.lines.extend_from_slice(lines);
+        self.calls.push(self.lines.len() - 1);
+    }
+
+    /// Notes an id that the last line's reply gave.
+    fn note_id(&mut self, field: &str, id: &str) {
+        self.made.push(Made {
+            field: field.to_owned(),
+            id: id.to_owned(),
+            line: self.lines.len() - 1,
+        });
+    }
+
+    /// Keeps the step's waits and overlaps, which may be what shows the bug.
+    fn append(&mut self, commands: &[CommandRecord]) {
+        let (mut idle_from, mut in_background) = (None, false);
+        for (index, command) in commands.iter().enumerate() {
+            if let Some(gap) = idle_from.and_then(|end| command.start_ms.checked_sub(end)) {
+                if std::mem::take(&mut in_background) {
+                    self.lines.push("wait".into());
+                }
+                if gap >= MIN_SLEEP_MS {
+                    self.lines.push(format!("sleep {}", gap.div_ceil(1000)));
+                }
             }
-            if gap >= MIN_SLEEP_MS {
-                lines.push(format!("sleep {}", gap.div_ceil(1000)));
+            self.add_call(&command.lines);
+            let end = command.start_ms + command.duration_ms;
+            idle_from = idle_from.max(Some(end));
+            let overlapped = commands
+                .get(index + 1)
+                .is_some_and(|next| next.start_ms < end);
+            match (&command.made, self.lines.last_mut()) {
+                // Its id may be needed later, and a command in the background cannot set a variable.
+                (Some((field, id)), _)
+                    if !command.name.parse().is_ok_and(ends_its_own_sandbox)
+                        && (!overlapped || field != "executionId") =>
+                {
+                    self.note_id(field, id);
+                }
+                (_, Some(line)) if overlapped => {
+                    line.push_str(" &");
+                    in_background = true;
+                }
+                _ => {}
             }
         }
-        lines.extend(command.lines.iter().cloned());
-        let end = command.start_ms + command.duration_ms;
-        idle_from = idle_from.max(Some(end));
-        let overlapped = commands
-            .get(index + 1)
-            .is_some_and(|next| next.start_ms < end);
-        match (&command.made, lines.last_mut()) {
-            // Its id may be needed later, and a command in the background cannot set a variable.
-            (Some((field, id)), _)
-                if !command.name.parse().is_ok_and(ends_its_own_sandbox)
-                    && (!overlapped || field != "executionId") =>
-            {
-                made.push(Made {
-                    field: field.clone(),
-                    id: id.clone(),
-                    line: lines.len() - 1,
-                });
-            }
-            (_, Some(line)) if overlapped => {
-                line.push_str(" &");
-                in_background = true;
-            }
-            _ => {}
+        if in_background {
+            self.lines.push("wait".into());
         }
     }
-    if in_background {
-        lines.push("wait".into());
+
+    fn delete_what_was_made(&mut self, org: &str, region: &str) {
+        let delete = |Made { field, id, .. }: &Made| {
+            let resource = match field.as_str() {
+                "sandboxId" => Resource::Sandbox,
+                "snapshotId" => Resource::Snapshot,
+                _ => return None,
+            };
+            Some(resource.delete(id, org, region).shell_lines())
+        };
+        let deletes: Vec<_> = self.made.iter().rev().filter_map(delete).collect();
+        for delete in deletes {
+            if !delete.iter().all(|line| self.lines.contains(line)) {
+                self.add_call(&delete);
+            }
+        }
+    }
+
+    /// Captures each id that a later call uses, and puts its variable there.
+    fn with_variables(self) -> Vec<String> {
+        let Script {
+            mut lines,
+            calls,
+            made,
+        } = self;
+        let mut names: Vec<String> = Vec::new();
+        for Made { field, id, line } in made {
+            let later = || calls.iter().copied().filter(|call| *call > line);
+            if id.is_empty() || !later().any(|call| lines[call].contains(&id)) {
+                continue;
+            }
+            let stem = field.trim_end_matches("Id").to_ascii_uppercase();
+            let name = match names.iter().filter(|name| name.starts_with(&stem)).count() {
+                0 => stem,
+                count => format!("{stem}{}", count + 1),
+            };
+            lines[line] = format!(
+                r#"{name}=$({} | sed -n 's/.*"{field}": *"\([^"]*\)".*/\1/p')"#,
+                lines[line]
+            );
+            for call in later() {
+                lines[call] = substitute(&lines[call], &id, &name);
+            }
+            names.push(name);
+        }
+        lines
     }
 }
 
 fn ends_its_own_sandbox(op: Op) -> bool {
     op.spec().creates.is_some() && op.spec().runs_command
-}
-
-/// Captures each id that a later line uses, and puts its variable there.
-fn name_ids(mut lines: Vec<String>, made: &[Made]) -> Vec<String> {
-    let mut names: Vec<String> = Vec::new();
-    for Made { field, id, line } in made {
-        if id.is_empty() || !lines[line + 1..].iter().any(|later| later.contains(id)) {
-            continue;
-        }
-        let stem = field.trim_end_matches("Id").to_ascii_uppercase();
-        let name = match names.iter().filter(|name| name.starts_with(&stem)).count() {
-            0 => stem,
-            count => format!("{stem}{}", count + 1),
-        };
-        lines[*line] = format!(
-            r#"{name}=$({} | sed -n 's/.*"{field}": *"\([^"]*\)".*/\1/p')"#,
-            lines[*line]
-        );
-        for later in &mut lines[line + 1..] {
-            *later = substitute(later, id, &name);
-        }
-        names.push(name);
-    }
-    lines
 }
 
 /// Replaces `id` with the variable, stepping out of any single quotes around it.
@@ -192,11 +222,11 @@ mod tests {
             command("unused", 915, 10, Some("job_2")),
             command("logs job_1", 2400, 10, None),
         ];
-        let (mut lines, mut made) = (Vec::new(), Vec::new());
-        append(&commands, &mut lines, &mut made);
+        let mut script = Script::default();
+        script.append(&commands);
         let capture = r#"JOB=$(start | sed -n 's/.*"jobId": *"\([^"]*\)".*/\1/p')"#;
         assert_eq!(
-            name_ids(lines, &made),
+            script.with_variables(),
             [
                 "slow &",
                 "quick",

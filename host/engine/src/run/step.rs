@@ -15,7 +15,7 @@ use crate::draw::{Source, Tape};
 use crate::judge;
 use crate::limits::Limits;
 use crate::policy::{Scope, Terms};
-use crate::record::{CommandRecord, Events};
+use crate::record::{CommandRecord, Events, ServiceKind};
 use crate::step::{Context, Failure, Suggestion, Verdict};
 
 const HOME: &str = "/home/agentuity";
@@ -28,8 +28,7 @@ pub struct StepRunner {
     pub slow_call: Duration,
     pub runtimes: Runtimes,
     pub fetch_url: FetchUrl,
-    /// Whether the service is the in-process emulator.
-    pub is_local: bool,
+    pub service: ServiceKind,
 }
 
 /// One step to carry out.
@@ -46,6 +45,8 @@ pub struct Step<'a> {
 /// All that one step showed.
 pub struct Observed {
     pub ended: Ended,
+    /// Whether it was skipped for a quota, a cap or a spent budget.
+    pub lacked_a_sandbox: bool,
     pub duration: Duration,
     pub commands: Vec<CommandRecord>,
     /// Each with the scope of its fingerprint.
@@ -91,11 +92,7 @@ impl StepRunner {
             .await;
         let duration = start.elapsed();
         let log = calls.take_log();
-        let plugin = if action.origin.bundled {
-            ""
-        } else {
-            &action.origin.name
-        };
+        let plugin = action.origin.scope.as_str();
         let ended = match outcome.verdict {
             Verdict::Pass => Ended::Pass,
             Verdict::Skip(reason) => Ended::Skip(reason),
@@ -127,6 +124,7 @@ impl StepRunner {
         Observed {
             suggestions: by_host.chain(by_plugin).filter(|_| trusted).collect(),
             ended,
+            lacked_a_sandbox: log.lacked_a_sandbox,
             duration,
             commands: log.commands,
             notes: outcome.notes,
@@ -146,7 +144,10 @@ impl StepRunner {
         log: &Log,
     ) -> Ended {
         let scope = if log.rule_broken { "" } else { plugin };
-        let bug = Bug::new(scope, failure, log.evidence.clone(), log.commands.clone());
+        let bug = Bug {
+            broke_host_rule: log.rule_broken,
+            ..Bug::new(scope, failure, log.evidence.clone(), log.commands.clone())
+        };
         let is_made = |id: &String| {
             log.commands
                 .iter()
@@ -203,7 +204,7 @@ impl StepRunner {
             driver: driver.kind.to_string(),
             cli_version: driver.cli_version.as_ref().map(ToString::to_string),
             cli_quirks: driver.quirks.names(),
-            local: self.is_local,
+            local: self.service == ServiceKind::InProcess,
             fetch_url: if action.grants().contains(&Grant::Network) {
                 self.fetch_url.if_reachable(action).await
             } else {

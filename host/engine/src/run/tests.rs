@@ -19,7 +19,7 @@ use crate::filing::{Filer, NewTask, Task, TaskChange, Tracker};
 use crate::journal::Journal;
 use crate::limits::Limits;
 use crate::plan::{Candidate, Choice, Pace, Planner, Seed};
-use crate::record::{Event, JobKind, Record, Recorder, StepResult, samples};
+use crate::record::{Event, JobKind, Record, Recorder, ServiceKind, StepResult, samples};
 use crate::step::{CallHandler, Context, Outcome, Request, Verdict};
 
 /// Keeps sandboxes by id. An exec's argument says how it is answered.
@@ -149,6 +149,7 @@ impl Tracker for Tasks {
 async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
     let origin = Arc::new(Origin {
         name: "a.wasm".into(),
+        scope: String::new(),
         sha256: String::new(),
         bundled: true,
         granted: [].into(),
@@ -187,9 +188,9 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
             actions: Arc::new(Actions(actions)),
             limits: Limits::default(),
             slow_call: Duration::MAX,
-            runtimes: check_offer(&client, &[], &planner.runtimes).await.unwrap(),
+            runtimes: check_offer(&client, &Wanted::default()).await.unwrap(),
             fetch_url: FetchUrl::default(),
-            is_local: true,
+            service: ServiceKind::InProcess,
         },
         client,
         findings: FindingLog::new(
@@ -202,7 +203,7 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
         events: events.clone(),
         cancel: Default::default(),
     };
-    job.run(0, planner.plan(Seed(1))).await;
+    job.run(planner.plan(Seed(1))).await;
     assert_eq!(*service.sandboxes.lock(), BTreeMap::new());
     let filer = Filer {
         recorder,

@@ -58,7 +58,7 @@ impl Trials<'_> {
             && !sandboxes.inventory.was_left(&sandbox.id)
             && let (_, Some(bug)) = probe(&sandboxes.client, &sandbox.id).await
         {
-            let script = script::write(&sandbox, &[], &bug.commands);
+            let script = script::write(&sandbox.create, &sandbox.id, &[], &bug.commands);
             return self.compare(bug, case.clone(), script);
         }
         trial
@@ -97,7 +97,8 @@ impl Trials<'_> {
                         sandbox: case.sandbox.clone(),
                         steps,
                     };
-                    return self.compare(*bug, case, script::write(sandbox, &commands, &[]));
+                    let script = script::write(&sandbox.create, &sandbox.id, &commands, &[]);
+                    return self.compare(*bug, case, script);
                 }
                 Ended::Skip(_) | Ended::PluginError(_) | Ended::EnvironmentError(..) => {
                     return Trial::Unjudged;

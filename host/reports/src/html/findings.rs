@@ -28,7 +28,7 @@ fn card(view: &View, found: &FindingView) -> Markup {
     };
     let original = html! {
         (comparison(headings, &finding.expected, &finding.actual))
-        (listing("Commands", &finding.commands.join("\n")))
+        (listing("Commands", &text::shell::script(&finding.commands)))
         (listing("Output", &finding.output))
     };
     let action = &finding.action;
@@ -51,7 +51,7 @@ fn card(view: &View, found: &FindingView) -> Markup {
                     @for remark in &found.remarks { " · " (remark) }
                 }
                 @if let Some(minimal) = found.minimal {
-                    (listing("Minimal case", &minimal.script.join("\n")))
+                    (listing("Minimal case", &text::shell::script(&minimal.script)))
                     (comparison(headings, &minimal.expected, &minimal.actual))
                     details { summary.quiet { "As first found" } (original) }
                 } @else {

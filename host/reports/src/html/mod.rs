@@ -74,10 +74,7 @@ fn figures(view: &View) -> Markup {
 fn about(view: &View) -> Markup {
     let (header, probe) = (view.header, &view.probe);
     let started = header.started_at.strftime("%F %T UTC");
-    let (service, faults) = match &header.local {
-        Some(local) => ("the emulator", local.faults.join(", ")),
-        None => (header.endpoint.as_str(), String::new()),
-    };
+    let faults = header.local.iter().flat_map(|it| &it.faults).join(", ");
     let cli_version = header.cli_version.as_deref().unwrap_or_default();
     let sandboxes = count(view.sweep.sandboxes_deleted(), "sandbox");
     let snapshots = count(view.sweep.snapshots_deleted, "snapshot");
@@ -87,7 +84,7 @@ fn about(view: &View) -> Markup {
         ("Seed", header.seed.to_string()),
         ("Shard", header.shard.clone().unwrap_or_default()),
         ("Started", started.to_string()),
-        ("Service", service.to_owned()),
+        ("Service", view.service.clone()),
         ("Planted faults", faults),
         ("Driver", format!("{} {cli_version}", header.driver)),
         ("Region", view.coverage.region_names().join(", ")),

@@ -86,7 +86,7 @@ fn command(command: &CommandRecord, step_ms: u64) -> Markup {
                 (bar("idea", command.start_ms, command.duration_ms, step_ms))
                 span.time { (command.duration_ms) "ms" }
             }
-            (listing("Command", &command.lines.join("\n")))
+            (listing("Command", &text::shell::script(&command.lines)))
             (listing("Output", &command.output))
         }
     }

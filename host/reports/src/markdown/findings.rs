@@ -4,7 +4,8 @@ use engine::filing::task_link;
 use engine::finding::FindingType;
 use engine::record::JobKind;
 use itertools::Itertools;
-use text::markdown::{code, fence, inline};
+use text::markdown::{code, fence, inline, shell_fence};
+use text::shell::script;
 
 use super::syntax::{block, fields, paragraphs, table, value};
 use crate::view::{FindingView, View};
@@ -41,7 +42,7 @@ fn failure(view: &View, bug: &FindingView) -> String {
     let mut lines = vec![("Task ID", task)];
     lines.extend((finding.session_id.as_ref()).map(|id| ("Session ID", inline(id))));
     lines.extend([
-        ("Command(s)", block("sh", &finding.commands.join("\n"))),
+        ("Command(s)", block("sh", &script(&finding.commands))),
         ("Expected", value(&finding.expected)),
         ("Actual", value(&finding.actual)),
         ("Exit Code", exit_code.unwrap_or_else(|| "None".to_owned())),
@@ -97,7 +98,7 @@ pub fn minimal_cases(view: &View) -> String {
 fn minimal_case(bug: &FindingView) -> String {
     let case = match bug.minimal {
         Some(minimal) => paragraphs([
-            fence("sh", &minimal.script.join("\n")),
+            shell_fence(&minimal.script),
             fields([
                 ("Expected", value(&minimal.expected)),
                 ("Actual", value(&minimal.actual)),

@@ -20,7 +20,7 @@ pub fn render(view: &View) -> String {
         true => section(title, body(view)),
         false => String::new(),
     };
-    paragraphs([
+    let report = paragraphs([
         "## Sandbox Fuzz Test Results".to_owned(),
         head(view),
         section("Orphan Cleanup", orphans(view)),
@@ -41,8 +41,10 @@ pub fn render(view: &View) -> String {
         in_campaign("Failed Runs", campaign::failed_runs),
         in_campaign("Coverage", campaign::coverage),
         in_campaign("Latency", campaign::latency),
+        section("Service", inline(&view.service)),
         section("Usage", usage(view)),
-    ]) + "\n"
+    ]);
+    text::without_ci_commands(&report).into_owned() + "\n"
 }
 
 fn head(view: &View) -> String {

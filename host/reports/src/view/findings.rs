@@ -22,7 +22,7 @@ impl<'a> FindingView<'a> {
         FindingView {
             finding,
             entry,
-            fails_job: header.counts(finding),
+            fails_job: entry.fails_job(),
             standing: standing(header, entry),
             remarks: remarks(entry),
             minimal: finding.triage.as_ref().and_then(|it| it.minimal.as_ref()),

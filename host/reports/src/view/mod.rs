@@ -27,6 +27,8 @@ pub struct View<'a> {
     pub kind: JobKind,
     /// Whether the service was an emulator, whose tasks have no page to link to.
     pub local: bool,
+    /// What was tested. Merged records may name several.
+    pub service: String,
     pub status: Status,
     pub exit: Exit,
     pub interrupted: Option<Signal>,
@@ -101,6 +103,7 @@ impl<'a> View<'a> {
             header,
             kind,
             local: header.on_loopback(),
+            service: record.services.join(", "),
             status: record.status(),
             exit: record.exit(),
             interrupted: record.interrupted,

@@ -88,8 +88,7 @@ fn found(findings: &Findings) -> String {
 
 fn replay_verdict(record: &Record, tally: Tally) -> String {
     let passed = record.exit() == Exit::Clean && !tested_nothing(record, tally) && tally.fail == 0;
-    let findings = record.findings.iter().map(|entry| &entry.finding);
-    match findings.filter(|it| record.header.counts(it)).count() {
+    match record.findings.iter().filter(|it| it.fails_job()).count() {
         0 if !passed => "It could not tell whether the bug is still there.",
         0 if record.header.sought.is_empty() => "The recorded run had no bug, and still has none.",
         0 => "The bug is gone.",
@@ -100,10 +99,7 @@ fn replay_verdict(record: &Record, tally: Tally) -> String {
 }
 
 fn next_step(record: &Record, tally: Tally) -> String {
-    let fileable = record
-        .findings
-        .iter()
-        .any(|entry| entry.unfiled() && entry.finding.needs_grant.is_none());
+    let fileable = record.findings.iter().any(|entry| entry.awaits_filing());
     match record.exit() {
         Exit::Leftovers => "A sandbox or snapshot may still exist: run `fuzz-host cleanup`.",
         Exit::Interrupted(signal) => {

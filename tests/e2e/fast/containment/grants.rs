@@ -19,7 +19,7 @@ fn an_action_without_its_grant_is_skipped_with_the_line_that_gives_it() {
     let cloud = Cloud::start("");
     let world = with_example(&cloud);
     let run = format!("{RUN} --actions rs-snapshots");
-    let skipped = world.report(&run, 0)["actions"][0].take();
+    let skipped = world.report(&run, 2)["actions"][0].take();
     assert_eq!(skipped["result"], "skip");
 
     let (_, line) = skipped["reason"]

@@ -63,3 +63,31 @@ fn a_secret_of_the_sandbox_is_written_nowhere() {
         assert!(!text.contains("0emulator0not0a0real0key0"), "{text}");
     }
 }
+
+#[test]
+fn a_plugin_cannot_give_commands_to_a_ci_system() {
+    let cloud = Cloud::start("");
+    let world = misbehaving(&cloud, "");
+    for format in ["markdown", "json"] {
+        let run = format!("run --driver api --actions ci-commands --no-file -vv --format {format}");
+        let ran = world.run(&run).exits(1).prints("error::owned");
+        for line in ran.stdout.lines().chain(ran.stderr.lines()) {
+            assert!(
+                !line.trim_start().starts_with("::") && !line.contains("##["),
+                "{line}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_record_grows_with_the_sum_of_calls_and_suggestions() {
+    let cloud = Cloud::start("");
+    let world = misbehaving(&cloud, "");
+    world
+        .run("run --driver api --actions many-suggestions --no-file --out record")
+        .exits(0);
+    // Its calls come to 200 kB. A copy of them in each suggestion would be 4 MB.
+    let bytes = world.read("record/record.jsonl").len();
+    assert!(bytes < 500_000, "{bytes}");
+}

@@ -85,3 +85,18 @@ pub fn hostile_text(_: &Step) {
     host::suggest(HOSTILE, HOSTILE, HOSTILE);
     host::assert(false, HOSTILE, "corrupt-data", HOSTILE, HOSTILE);
 }
+
+pub fn ci_commands(step: &Step) {
+    let text = "a\n::error::owned\n  ::stop-commands::x\n##[error]owned";
+    step.sandbox().exec(["echo", text]).run();
+    println!("{text}");
+    host::note(text);
+    host::assert(false, "::error::owned", "corrupt-data", text, text);
+}
+
+pub fn many_suggestions(step: &Step) {
+    for number in 0..20 {
+        step.sandbox().exec(["true", &"a".repeat(10_000)]).run();
+        host::suggest(&format!("suggestion {number}"), "", "");
+    }
+}

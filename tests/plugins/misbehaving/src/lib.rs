@@ -80,8 +80,11 @@ plugin! {
         action("wasi-random", conduct::wasi_random),
         action("honest", conduct::honest),
         action("prints-secrets", conduct::prints_secrets),
+        action("ci-commands", conduct::ci_commands),
+        action("many-suggestions", conduct::many_suggestions),
         Action::new("undeclared", "Creates without saying so", limits::snapshots),
     ],
+    "Hedge" => [Action::new("hedge", "Is in a category one letter from Edge", conduct::honest)],
     "Text | @everyone" => [
         Action::new("hostile-text", conduct::HOSTILE, conduct::hostile_text).needs(GRANTS),
     ],

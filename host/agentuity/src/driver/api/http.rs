@@ -12,6 +12,7 @@ use url::Url;
 use super::error::CliError;
 use crate::driver::StartError;
 use crate::driver::environment::web_url;
+use crate::driver::output::CUT_OFF;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers keep an idle connection, since a request that meets a closing one is lost.
@@ -198,10 +199,7 @@ impl Allowance {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) => return Ok(()),
                 Err(error) => {
-                    let message = format!(
-                        "The reply was cut off: {}",
-                        root_cause(&error.without_url())
-                    );
+                    let message = format!("{CUT_OFF}: {}", root_cause(&error.without_url()));
                     return Err(CliError::internal(message)
                         .with(|error| error.session_id = session_id(&response)));
                 }

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 pub(super) use error::{BUSY_MESSAGE, NOT_FOUND_MESSAGE};
 use regex::Regex;
 use serde_json::Value;
+pub(super) use trouble::CUT_OFF;
 
 use crate::command::{Call, Ending, Op, Prints, Reply, ReplyError};
 

@@ -1,12 +1,18 @@
 //! Tells the environment's failures, which are never filed, from the service's and the CLI's.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use rustix::process::Signal;
 
 use super::error::STREAM_FAILURE;
 use crate::command::{Call, Ending, Op, Reply, ReplyError, Trouble};
 
+/// How the `api` driver starts the message for a reply that ends too soon.
+pub(in crate::driver) const CUT_OFF: &str = "The reply was cut off";
+
 /// How messages begin that the CLI or Bun wrote without any answer from the service.
-const OWN_MESSAGES: [(Trouble, &[&str]); 4] = [
+const OWN_MESSAGES: [(Trouble, &[&str]); 5] = [
     (
         Trouble::Login,
         &["Authentication required", "You are not currently logged in"],
@@ -27,6 +33,15 @@ const OWN_MESSAGES: [(Trouble, &[&str]); 4] = [
             "getaddrinfo",
             "Unable to connect",
             "Was there a typo in the url",
+        ],
+    ),
+    (
+        Trouble::CutOff,
+        &[
+            CUT_OFF,
+            "ECONNRESET",
+            "EPIPE",
+            "The socket connection was closed",
         ],
     ),
     (
@@ -86,8 +101,12 @@ fn trouble(call: &Call, error: &ReplyError) -> Option<Trouble> {
         // A stream is read without the login, so its refusal is a bug of the service.
         Some(401 | 403) if begins(&[STREAM_FAILURE]) => None,
         Some(401) => Some(Trouble::Login),
-        Some(403) if is_about_the_org(call.op) => Some(Trouble::Login),
+        Some(403) if is_about_the_org(call.op) || is_about_the_key(call, error) => {
+            Some(Trouble::Login)
+        }
         Some(402) => Some(Trouble::Quota),
+        // A proxy or a captive portal answered in place of the service.
+        Some(407 | 511) => Some(Trouble::Unreachable),
         Some(429) => Some(Trouble::RateLimit),
         _ if error.tag.as_deref() == Some("UpgradeRequiredError") => Some(Trouble::Unsupported),
         Some(_) => None,
@@ -120,6 +139,21 @@ fn is_about_the_org(op: Op) -> bool {
         .params
         .iter()
         .any(|param| param.required && param.kind.id_prefix().is_some())
+}
+
+/// A message may quote the call's own values, and those do not count.
+fn is_about_the_key(call: &Call, error: &ReplyError) -> bool {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        let (key, state) = (
+            "(api.?key|token|credentials?|account)",
+            "(revoked|expired|invalid|disabled|suspended)",
+        );
+        Regex::new(&format!(
+            r"(?i)\b{key}\b[a-z ]*\b{state}\b|\b{state} {key}\b"
+        ))
+        .expect("it is valid")
+    });
+    WORDS.is_match(&error.message) && !call.values.iter().any(|(_, value)| WORDS.is_match(value))
 }
 
 fn is_well_formed(call: &Call) -> bool {

@@ -1,0 +1,105 @@
+//! Says whether a job's steps got far enough for green to mean that the service was tested.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use text::count;
+
+use super::bug::Bug;
+use crate::action::Action;
+
+/// Broad actions share their assertions with narrow ones, so one bug may fairly fail two
+/// categories. In more, it is breaking what they only rely on.
+const MAX_OWN_CATEGORIES: usize = 2;
+
+/// How the steps ended that were not errors. An error has made the job incomplete already.
+#[derive(Debug, Default)]
+pub struct Reach {
+    passed: usize,
+    skipped: usize,
+    /// What ended the other steps, by its label.
+    causes: BTreeMap<String, Cause>,
+}
+
+#[derive(Debug, Default)]
+struct Cause {
+    steps: usize,
+    actions: BTreeSet<String>,
+    categories: BTreeSet<String>,
+    broke_host_rule: bool,
+    /// An outage, or a lack of sandboxes.
+    stops_any_step: bool,
+}
+
+impl Reach {
+    pub fn add_pass(&mut self) {
+        self.passed += 1;
+    }
+
+    /// A step that does not apply here, or lacks a grant.
+    pub fn add_skip(&mut self) {
+        self.skipped += 1;
+    }
+
+    /// A step that could have tested something, had the host been able to run it.
+    pub fn add_stopped(&mut self, reason: &str) {
+        let cause = self.causes.entry(reason.to_owned()).or_default();
+        cause.steps += 1;
+        cause.stops_any_step = true;
+    }
+
+    pub fn add_failure(&mut self, action: &Action, label: &str, bug: &Bug) {
+        let cause = self.causes.entry(label.to_owned()).or_default();
+        cause.add(Cause {
+            steps: 1,
+            actions: [action.id.clone()].into(),
+            categories: [action.category.clone()].into(),
+            broke_host_rule: bug.broke_host_rule,
+            stops_any_step: bug.outage.is_some(),
+        });
+    }
+
+    pub fn add_run(&mut self, run: Reach) {
+        self.passed += run.passed;
+        self.skipped += run.skipped;
+        for (label, cause) in run.causes {
+            self.causes.entry(label).or_default().add(cause);
+        }
+    }
+
+    /// Why too little was tested, if it was.
+    pub fn shortfall(&self) -> Option<String> {
+        let ran = self.passed + self.causes.values().map(|it| it.steps).sum::<usize>();
+        if ran == 0 {
+            return Some(match self.skipped {
+                0 => "nothing was tested, because no action was run".to_owned(),
+                _ => "nothing was tested, because every action was skipped".to_owned(),
+            });
+        }
+        let in_the_way = self.causes.iter().filter(|(_, it)| it.is_in_the_way());
+        let stopped: usize = in_the_way.clone().map(|(_, it)| it.steps).sum();
+        let (label, _) = in_the_way.max_by_key(|(_, it)| it.steps)?;
+        (stopped * 2 > ran).then(|| {
+            format!(
+                "too little was tested: {stopped} of {} ended before they could test what they are for, because {label}",
+                count(ran, "step")
+            )
+        })
+    }
+}
+
+impl Cause {
+    fn add(&mut self, other: Cause) {
+        self.steps += other.steps;
+        self.actions.extend(other.actions);
+        self.categories.extend(other.categories);
+        self.broke_host_rule |= other.broke_host_rule;
+        self.stops_any_step |= other.stops_any_step;
+    }
+
+    /// Whether it kept steps from their purpose, as opposed to being the bug that they look for.
+    fn is_in_the_way(&self) -> bool {
+        self.stops_any_step
+            || (self.broke_host_rule && self.actions.len() > 1)
+            || self.categories.len() > MAX_OWN_CATEGORIES
+    }
+}

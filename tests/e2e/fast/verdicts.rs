@@ -1,0 +1,250 @@
+//! Green means that the service was tested and passed, and red that it is at fault.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use futures::StreamExt;
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::filing::{RUN, task_counts, with_filed_bug};
+use crate::support::{BINARY, Cloud, Finish, Proxy, World, bugs, column, plugins};
+
+fn refusal(status: StatusCode, message: &str) -> Response {
+    (status, Json(json!({"success": false, "message": message}))).into_response()
+}
+
+fn cut_reply() -> Response {
+    let start = futures::stream::iter([Ok(r#"{"success":true,"da"#)]);
+    let end = futures::stream::once(async {
+        // The head must be on its way before the connection breaks.
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        Err(std::io::Error::other("cut"))
+    });
+    Body::from_stream(start.chain(end)).into_response()
+}
+
+#[track_caller]
+fn assert_red(world: &World, record: &str) {
+    let junit = world.read(&format!("{record}/junit.xml"));
+    assert!(
+        junit.contains("<error") || junit.contains("<failure"),
+        "{junit}"
+    );
+}
+
+#[test]
+fn a_known_cause_that_stops_most_steps_is_no_success() {
+    for fault in ["outage", "exec-500"] {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let world = World::on(&cloud);
+        let run = format!("{RUN} --region usw --actions A1,A2,A3,C1");
+        world.run(&format!("{run} --keep-going")).exits(1);
+        world
+            .run(&format!("{run} --out again"))
+            .exits(2)
+            .prints("**Status**: FAILURE")
+            .prints("too little was tested");
+        assert_red(&world, "again");
+        world
+            .run(&run.replace("run ", "campaign --runs 2 "))
+            .exits(2)
+            .prints("too little was tested");
+    }
+}
+
+#[test]
+fn a_step_that_meets_its_own_known_bug_has_tested_something() {
+    let (_cloud, world, _) = with_filed_bug();
+    world.run(&format!("{RUN} --actions A2")).exits(0);
+}
+
+#[test]
+fn a_job_whose_actions_were_all_skipped_is_no_success() {
+    let world = World::new();
+    for job in ["run", "campaign --runs 2"] {
+        world
+            .run(&format!(
+                "{job} --local --driver api --actions F7 --out '{job}'"
+            ))
+            .exits(2)
+            .prints("every action was skipped");
+        assert_red(&world, job);
+    }
+}
+
+#[test]
+fn a_runtime_that_was_asked_for_is_never_replaced() {
+    let run = "run --local --driver api --behaviour runtime-missing --actions A1";
+    let world = World::new();
+    world
+        .run(&format!("{run} --runtime node:22"))
+        .exits(2)
+        .says("does not offer the runtime `node:22`");
+    world.write("fuzz-host.toml", "runtimes = 'node:22'");
+    world.run(run).exits(2).says("`node:22`");
+}
+
+#[test]
+fn a_dead_runs_sandbox_that_cannot_be_deleted_is_exit_3() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let broken_delete = std::sync::Arc::new(std::sync::OnceLock::<String>::new());
+    let broken = broken_delete.clone();
+    let proxy = Proxy::before(&cloud, move |request| {
+        (broken.get()? == request).then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "no"))
+    });
+    let world = proxy.world();
+    let killed = world.spawn(&format!("{RUN} --actions A1 --out killed"));
+    world.await_event("killed", "step-started");
+    killed.signal(Signal::KILL);
+    killed.wait();
+    let id = column(&cloud.state()["sandboxes"], "id").remove(0);
+    broken_delete.set(format!("DELETE /sandbox/{id}")).unwrap();
+    cloud.plant(&[]);
+
+    let report = world.report(&format!("{RUN} --actions A1 --out next"), 3);
+    assert_eq!(column(&report["leftovers"], "id"), [id]);
+    assert_red(&world, "next");
+}
+
+#[test]
+fn a_report_of_several_records_fails_if_any_of_them_did() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --no-file --out first"))
+        .exits(1);
+    cloud.plant(&["upload-corrupts"]);
+    world.run("replay first --out replay").exits(0);
+    world
+        .run(&format!("{RUN} --actions B2 --no-file --out run"))
+        .exits(1);
+    for order in ["replay run", "run replay"] {
+        world
+            .run(&format!("report {order}"))
+            .exits(1)
+            .prints("FAILURE");
+    }
+}
+
+#[test]
+fn a_replay_that_could_not_have_seen_the_bug_does_not_call_it_gone() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --no-file --out found"))
+        .exits(1);
+    cloud.plant(&[]);
+    let record = world.read("found/record.jsonl");
+    let through_cli = record.replace(
+        r#""driver":"api","cli_version":null"#,
+        r#""driver":"cli","cli_version":"2.0.21""#,
+    );
+    world.write("cli/record.jsonl", through_cli);
+    let remote = record.replace(&cloud.url, "https://catalyst.example.test");
+    world.write("remote/record.jsonl", remote);
+
+    world.run("replay found").exits(0);
+    world
+        .run("replay cli --driver api")
+        .exits(2)
+        .says("--driver cli");
+    world
+        .run("replay remote --local")
+        .exits(2)
+        .says("another service");
+}
+
+#[test]
+fn a_record_that_a_full_disk_cut_short_is_neither_filed_in_full_nor_replayed_green() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    let script = format!(
+        "trap '' XFSZ; ulimit -f 2; exec \"$0\" {RUN} --actions A1,A2 --no-file --out record"
+    );
+    let ran = world.program("bash").args(["-c", &script, BINARY]).finish();
+    ran.exits(2).says("cannot write to");
+    for command in ["file", "replay"] {
+        world
+            .run(&format!("{command} record"))
+            .exits(2)
+            .says("the disk was full");
+    }
+}
+
+#[test]
+fn a_revoked_key_or_a_cut_reply_is_no_bug() {
+    let revoked = || refusal(StatusCode::FORBIDDEN, "API key has been revoked");
+    for answer in [revoked as fn() -> Response, cut_reply] {
+        let cloud = Cloud::start("");
+        let proxy = Proxy::before(&cloud, move |request| {
+            request.ends_with("/execute").then(answer)
+        });
+        let report = proxy.world().report(&format!("{RUN} --actions A1"), 2);
+        assert_eq!((bugs(&report), cloud.live()), (vec![], vec![]));
+    }
+}
+
+#[test]
+fn one_cut_reply_costs_only_another_try() {
+    let (cloud, execs) = (Cloud::start(""), AtomicU32::new(0));
+    let proxy = Proxy::before(&cloud, move |request| {
+        let is_first = request.ends_with("/execute") && execs.fetch_add(1, Ordering::Relaxed) == 0;
+        is_first.then(cut_reply)
+    });
+    proxy.world().run(&format!("{RUN} --actions A1")).exits(0);
+}
+
+#[test]
+fn a_failed_listing_of_tasks_is_not_remembered() {
+    let (cloud, ..) = with_filed_bug();
+    let listings = AtomicU32::new(0);
+    let proxy = Proxy::before(&cloud, move |request| {
+        let fails = request == "GET /task" && listings.fetch_add(1, Ordering::Relaxed) < 2;
+        fails.then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "no"))
+    });
+    let campaign = "campaign --driver api --runs 3 --jobs 1 --no-triage --actions A2";
+    let report = proxy.world().report(campaign, 0);
+    assert_eq!(report["findings"][0]["known"], true);
+    assert_eq!(task_counts(&cloud), (1, 1));
+}
+
+#[test]
+fn check_with_a_fault_tells_catching_it_from_a_false_alarm() {
+    let world = World::new();
+    world.write("bad.wasm", plugins::built("misbehaving"));
+    let check = "check bad.wasm --seeds 4 --fault exec-500 --actions";
+    world
+        .run(&format!("{check} honest"))
+        .exits(0)
+        .prints("OK, and catches the fault");
+    world
+        .run(&format!("{check} false-alarm"))
+        .exits(1)
+        .prints("False alarm");
+    world
+        .run("check bad.wasm --seeds 1 --actions wasi-random")
+        .exits(2)
+        .prints("NOT TESTED");
+}
+
+#[test]
+fn every_format_names_the_service() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --out record"))
+        .exits(1);
+    let port = cloud.url.rsplit(':').next().unwrap();
+    let files = ["report.md", "report.json", "report.html", "junit.xml"];
+    let reports = files.map(|file| world.read(&format!("record/{file}")));
+    for text in reports
+        .into_iter()
+        .chain([cloud.tasks("bug")[0].to_string()])
+    {
+        assert!(text.contains(&format!("127.0.0.1:{port}")), "{text}");
+    }
+}

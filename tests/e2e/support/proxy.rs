@@ -1,0 +1,64 @@
+//! A server in front of an emulator, which answers some requests itself.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use tokio::runtime::Runtime;
+
+use super::{Cloud, World};
+
+pub struct Proxy {
+    env: Vec<(String, String)>,
+    _runtime: Runtime,
+}
+
+impl Proxy {
+    /// `answer` gets a line such as `GET /task`. With `None`, the emulator answers.
+    pub fn before(
+        cloud: &Cloud,
+        answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
+        let runtime = Runtime::new().unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let client = agentuity::driver::http_client()
+            .tls_certs_only([])
+            .no_proxy();
+        let shared = Arc::new((answer, cloud.url.clone(), client.build().unwrap()));
+        let router = Router::new().fallback(async move |request: Request| {
+            let (answer, emulator, client) = &*shared;
+            let (head, body) = request.into_parts();
+            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            if let Some(answer) = answer(&format!("{} {}", head.method, head.uri.path())) {
+                return answer;
+            }
+            let forwarded = client.request(head.method, format!("{emulator}{}", head.uri));
+            let reply = forwarded
+                .headers(head.headers)
+                .body(body)
+                .send()
+                .await
+                .unwrap();
+            Response::from(reply).map(Body::new)
+        });
+        runtime.spawn(async { axum::serve(listener, router).await });
+        let redirect =
+            |(name, value): &(String, String)| (name.clone(), value.replace(&cloud.url, &url));
+        Proxy {
+            env: cloud.env.iter().map(redirect).collect(),
+            _runtime: runtime,
+        }
+    }
+
+    /// Logged in to the emulator through this proxy.
+    pub fn world(&self) -> World {
+        let mut world = World::new();
+        world.env.clone_from(&self.env);
+        world
+    }
+}
