@@ -29,6 +29,7 @@ pub struct Goal {
     pub runs: Option<u64>,
     pub shard: Option<String>,
     pub actions: Vec<String>,
+    pub checks: Vec<String>,
     pub sought: Vec<String>,
     pub files: bool,
     pub fail_on_known: bool,
@@ -95,6 +96,7 @@ impl<'a> StartedJob<'a> {
             files: goal.files,
             fail_on_known: goal.fail_on_known,
             actions: goal.actions,
+            checks: goal.checks,
             sought: goal.sought,
         };
         let journal = Arc::new(if service.local {

@@ -1,4 +1,4 @@
-//! `fuzz-host new`: writes a crate with one action, and a copy of the SDK for it to build against.
+//! `fuzz-host new`: writes a plugin with one action, and a copy of the SDK for it to build against.
 
 use std::fmt;
 use std::fs;
@@ -16,19 +16,28 @@ const SDK_MANIFEST: &str = include_str!("../scaffold/sdk.toml");
 const WIT: &str = include_str!("../wit/plugin.wit");
 const MANIFEST: &str = include_str!("../scaffold/manifest.toml.in");
 const LIBRARY: &str = include_str!("../scaffold/lib.rs.in");
+const PYTHON_SDK: &str = include_str!("../scaffold/fuzz_host_sdk.py");
+const PYTHON_APP: &str = include_str!("../scaffold/app.py");
 
 /// Leaves room in an action's id, which starts with the crate's name.
 const MAX_NAME_CHARS: usize = 24;
 
-/// A crate that has been written. It displays as what to do next.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    Python,
+}
+
+/// A plugin that has been written. It displays as what to do next.
 #[derive(Debug)]
 pub struct Scaffold {
     folder: PathBuf,
     name: String,
+    language: Language,
 }
 
 /// `folder` must be empty or missing, so that nothing is overwritten.
-pub fn scaffold(folder: &Path) -> Result<Scaffold> {
+pub fn scaffold(folder: &Path, language: Language) -> Result<Scaffold> {
     match fs::read_dir(folder).map(|mut entries| entries.next().is_none()) {
         Ok(true) => {}
         Ok(false) => bail!("{} is not empty; name a new folder", folder.display()),
@@ -39,10 +48,33 @@ pub fn scaffold(folder: &Path) -> Result<Scaffold> {
         ),
     }
     let name = crate_name(&std::path::absolute(folder)?);
+    match language {
+        Language::Rust => write_rust(folder, &name)?,
+        Language::Python => write_python(folder, &name)?,
+    }
+    Ok(Scaffold {
+        folder: folder.to_owned(),
+        name,
+        language,
+    })
+}
+
+fn write_python(folder: &Path, name: &str) -> Result<()> {
+    let (_, code) = PYTHON_APP
+        .split_once('\n')
+        .context("the example has no code")?;
+    let code = code.replace("py-replace", &format!("{name}-1"));
     write(
-        &folder.join("Cargo.toml"),
-        MANIFEST.replace("{name}", &name),
+        &folder.join("app.py"),
+        format!("\"\"\"Test actions for fuzz-host.\"\"\"\n{code}"),
     )?;
+    write(&folder.join(".gitignore"), "/*.wasm\n__pycache__\n")?;
+    write(&folder.join("fuzz_host_sdk.py"), PYTHON_SDK)?;
+    write(&folder.join("wit/plugin.wit"), WIT)
+}
+
+fn write_rust(folder: &Path, name: &str) -> Result<()> {
+    write(&folder.join("Cargo.toml"), MANIFEST.replace("{name}", name))?;
     write(
         &folder.join("src/lib.rs"),
         LIBRARY.replace("{id}", &format!("{name}-1")),
@@ -50,27 +82,31 @@ pub fn scaffold(folder: &Path) -> Result<Scaffold> {
     write(&folder.join(".gitignore"), "/target\n")?;
     write(&folder.join("sdk/Cargo.toml"), sdk_manifest()?)?;
     write(&folder.join("sdk/wit/plugin.wit"), WIT)?;
-    write_all(&folder.join("sdk/src"), &SDK_SOURCES)?;
-    Ok(Scaffold {
-        folder: folder.to_owned(),
-        name,
-    })
+    write_all(&folder.join("sdk/src"), &SDK_SOURCES)
 }
 
 impl fmt::Display for Scaffold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let folder = self.folder.to_string_lossy();
         let folder = shlex::try_quote(&folder).map_err(|_| fmt::Error)?;
-        let built = format!(
-            "target/wasm32-wasip2/release/{}.wasm",
-            self.name.replace('-', "_")
-        );
+        let stem = self.name.replace('-', "_");
+        let (source, build, built) = match self.language {
+            Language::Rust => (
+                "src/lib.rs",
+                "cargo build --release --target wasm32-wasip2".to_owned(),
+                format!("target/wasm32-wasip2/release/{stem}.wasm"),
+            ),
+            Language::Python => (
+                "app.py",
+                format!("componentize-py -d wit -w plugin componentize app -o {stem}.wasm"),
+                format!("{stem}.wasm"),
+            ),
+        };
         writeln!(
             f,
-            "Wrote a plugin with one action, in src/lib.rs. Build and vet it:\n"
+            "Wrote a plugin with one action, in {source}. Build and vet it:\n"
         )?;
-        writeln!(f, "    cd {folder}")?;
-        writeln!(f, "    cargo build --release --target wasm32-wasip2")?;
+        writeln!(f, "    cd {folder}\n    {build}")?;
         writeln!(f, "    fuzz-host check {built}\n")?;
         write!(f, "Then copy that file into the plugins folder.")
     }

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use crate::check::{Agenda, Check};
 use crate::draw::Source;
 use crate::permission::table_header;
 use crate::step::{CallHandler, Context, Outcome};
@@ -24,6 +25,7 @@ pub trait ActionRunner: Send + Sync {
         &self,
         action: &Action,
         context: Context,
+        agenda: Agenda,
         source: Source,
         calls: Arc<dyn CallHandler>,
     ) -> Outcome;
@@ -40,7 +42,9 @@ pub struct Action {
     pub id: String,
     pub category: String,
     pub description: String,
-    /// How often it is selected within its category.
+    /// Never empty.
+    pub checks: Vec<Check>,
+    /// How often it is selected, for each of its checks.
     pub weight: u32,
     pub tier: Tier,
     /// The grants that it declares.
@@ -90,6 +94,15 @@ impl Action {
             .collect()
     }
 
+    /// False if it is one check, under its own id.
+    pub fn names_its_checks(&self) -> bool {
+        self.checks.iter().all(|check| check.id != self.id)
+    }
+
+    pub fn check(&self, id: &str) -> Option<&Check> {
+        self.checks.iter().find(|check| check.id == id)
+    }
+
     /// Sorts `A2` before `A10`.
     pub fn natural_order(&self) -> (String, usize, String) {
         let stem = self.id.trim_end_matches(|c: char| c.is_ascii_digit());
@@ -116,6 +129,7 @@ mod tests {
             id: "X1".into(),
             category: "Example".into(),
             description: "Does nothing".into(),
+            checks: Vec::new(),
             weight: 10,
             tier: Tier::Standard,
             wants: wants.iter().copied().collect(),

@@ -5,6 +5,7 @@
 //! [`action::ActionRunner`], and tasks are kept by a [`filing::Tracker`].
 
 pub mod action;
+pub mod check;
 pub mod cleanup;
 pub mod draw;
 pub mod exit;

@@ -33,6 +33,8 @@ pub struct Request {
     pub entries: Vec<Entry>,
     pub expect_failure: bool,
     pub invalid: Option<String>,
+    /// Whether it only sets up or observes.
+    pub is_incidental: bool,
 }
 
 /// A reply as a plugin reads it. The WIT file describes each field.
@@ -103,7 +105,7 @@ pub struct Suggestion {
 }
 
 /// All that a plugin produced in one step.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Outcome {
     pub verdict: Verdict,
     /// How many assertions were made, whether or not they held.
@@ -112,5 +114,5 @@ pub struct Outcome {
     pub notes: Vec<String>,
     /// What the plugin printed.
     pub log: String,
-    pub tape: crate::draw::Tape,
+    pub source: crate::draw::Source,
 }

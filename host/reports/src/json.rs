@@ -3,11 +3,12 @@
 //! Other programs read it, so its fields are spelled out here and not taken from the record's
 //! types. A field may be added, and none renamed or removed without a new `format_version`.
 
+use engine::check::Check;
 use engine::finding::{Filing, Known, Minimal};
 use engine::record::{CommandRecord, Leftover, Sweep};
 use serde_json::{Value, json};
 
-use crate::view::{CoverageView, FindingView, Latency, Row, View};
+use crate::view::{CheckRow, CoverageView, FindingView, Latency, Row, View};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -81,13 +82,37 @@ fn action(row: &Row) -> Value {
         "duration_ms": row.duration_ms,
         "known": row.known(),
         "fingerprints": fingerprints.collect::<Value>(),
+        "checks": row.checks.iter().map(|it| check(it, row)).collect::<Value>(),
         "commands": commands.map(command).collect::<Value>(),
+    })
+}
+
+fn check(check: &CheckRow, row: &Row) -> Value {
+    let fingerprints = check
+        .bugs
+        .iter()
+        .map(|bug| bug.finding.fingerprint.as_str());
+    let mut recorded = row
+        .step
+        .into_iter()
+        .flat_map(|it| &it.end)
+        .flat_map(|it| &it.checks);
+    json!({
+        "id": check.id,
+        "result": check.result,
+        "reason": check.reason,
+        "duration_ms": check.duration_ms,
+        "fingerprints": fingerprints.collect::<Value>(),
+        "failed_inputs": check.failed_inputs,
+        "set_ups": recorded.find(|it| it.id == check.id).map_or(&[][..], |it| &it.set_ups),
     })
 }
 
 fn command(command: &CommandRecord) -> Value {
     json!({
         "name": command.name,
+        "check": command.check,
+        "set_up": command.set_up,
         "lines": command.lines,
         "duration_ms": command.duration_ms,
         "exit_code": command.exit_code,
@@ -115,6 +140,9 @@ fn finding(found: &FindingView) -> Value {
     json!({
         "type": finding.finding_type,
         "action": finding.action.id,
+        "check": finding.check.as_ref().map(|it| &it.id),
+        "evidence": finding.check.as_ref().map(Check::evidence),
+        "failed_inputs": entry.inputs,
         "category": finding.action.category,
         "priority": finding.priority,
         "title": finding.title(),
@@ -150,6 +178,7 @@ fn minimal(minimal: &Minimal) -> Value {
     let actions = minimal.case.steps.iter().map(|it| it.action.id.as_str());
     json!({
         "actions": actions.collect::<Value>(),
+        "checks": minimal.case.steps.iter().flat_map(|it| it.selection.checks.clone()).collect::<Value>(),
         "script": minimal.script,
         "expected": minimal.expected,
         "actual": minimal.actual,
@@ -184,6 +213,8 @@ fn coverage(coverage: &CoverageView) -> Value {
         "regions": coverage.by_region,
         "runtimes": coverage.by_runtime,
         "not_run": coverage.not_run,
+        "checks": coverage.by_check,
+        "checks_not_run": coverage.checks_not_run,
     })
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use text::{block, line};
 
-use crate::view::{FindingView, PROBE, Row, View};
+use crate::view::{CheckRow, FindingView, PROBE, Row, View};
 
 const COMPLETION: &str = "The job is done in full and leaves nothing behind";
 
@@ -17,6 +17,11 @@ pub fn render(view: &View) -> String {
     actions.add_property(("seed", view.header.seed.to_string().as_str()));
     actions.add_property(("service", line(&view.service).as_str()));
     actions.add_test_cases(view.rows.iter().map(action_case));
+
+    let mut checks = TestSuite::new("checks");
+    for row in &view.rows {
+        checks.add_test_cases(row.checks.iter().map(|check| check_case(row, check)));
+    }
 
     let mut job = TestSuite::new("job");
     for bug in &view.bugs_without_a_row {
@@ -33,7 +38,7 @@ pub fn render(view: &View) -> String {
     let mut report = Report::new("fuzz-host");
     report
         .set_time(Duration::from_millis(view.wall_ms))
-        .add_test_suites([actions, job]);
+        .add_test_suites([actions, checks, job]);
     report.to_string().expect("writing to a string cannot fail")
 }
 
@@ -45,6 +50,16 @@ fn action_case(row: &Row) -> TestCase {
     let name = format!("{}: {}", row.action.id, row.action.description);
     let mut case = case(&row.action.category, &name, status);
     case.set_time(Duration::from_millis(row.duration_ms));
+    case
+}
+
+fn check_case(row: &Row, check: &CheckRow) -> TestCase {
+    let status = match check.bugs.as_slice() {
+        [] => status(check.result, &check.details()),
+        bugs => bug_status(bugs),
+    };
+    let mut case = case(&row.action.category, &check.id, status);
+    case.set_time(Duration::from_millis(check.duration_ms));
     case
 }
 
@@ -71,7 +86,13 @@ fn bug_status(bugs: &[FindingView]) -> TestCaseStatus {
     let mut status = if bugs.iter().any(|bug| bug.fails_job) {
         status(StepResult::Fail, &titles)
     } else {
-        status(StepResult::Skip, &format!("known: {titles}"))
+        let is_known = bugs.iter().all(|bug| bug.finding.known.is_some());
+        let why = if is_known {
+            "known"
+        } else {
+            "not what this replay looks for"
+        };
+        status(StepResult::Skip, &format!("{why}: {titles}"))
     };
     let mut details = bugs.iter().map(|bug| {
         let finding = bug.finding;

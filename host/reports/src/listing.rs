@@ -46,11 +46,32 @@ pub fn actions_markdown(actions: &[Action]) -> String {
             "Grants",
         ],
         rows,
-    ) + "\n"
+    ) + "\n\n"
+        + &checks_markdown(actions)
+        + "\n"
+}
+
+fn checks_markdown(actions: &[Action]) -> String {
+    let rows = actions
+        .iter()
+        .flat_map(|action| &action.checks)
+        .map(|check| {
+            let source = inline(check.source.as_deref().unwrap_or_default());
+            [
+                inline(&check.id),
+                inline(&check.claim),
+                check.evidence().to_string(),
+                source,
+            ]
+        });
+    table(["Check", "Claim", "Evidence", "Source"], rows)
 }
 
 pub fn actions_json(actions: &[Action], problems: &[String]) -> String {
     let actions = actions.iter().map(|action| {
+        let checks = action.checks.iter().map(|it| {
+            json!({ "id": it.id, "claim": it.claim, "evidence": it.evidence(), "source": it.source })
+        });
         json!({
             "id": action.id,
             "category": action.category,
@@ -62,6 +83,7 @@ pub fn actions_json(actions: &[Action], problems: &[String]) -> String {
             "sha256": action.origin.sha256,
             "grants_wanted": action.wants,
             "grants": action.grants(),
+            "checks": checks.collect::<Value>(),
         })
     });
     format!(
@@ -81,6 +103,7 @@ pub fn plans_markdown(plans: &[Plan]) -> String {
                 inline(&action.category),
                 inline(&action.description),
                 seconds(step.pause_ms),
+                inline(&step.selection.checks.join(", ")),
             ]
         });
         format!(
@@ -94,7 +117,14 @@ pub fn plans_markdown(plans: &[Plan]) -> String {
             sandbox.disk,
             plan.focus,
             table(
-                ["#", "Action ID", "Category", "Description", "Pause Before"],
+                [
+                    "#",
+                    "Action ID",
+                    "Category",
+                    "Description",
+                    "Pause Before",
+                    "Checks"
+                ],
                 rows
             ),
         )
@@ -107,7 +137,14 @@ pub fn plans_json(kind: JobKind, seed: Seed, plans: &[Plan]) -> String {
         let (sandbox, steps) = (&plan.sandbox, &plan.steps);
         let actions = steps.iter().map(|step| {
             let action = &step.action;
-            json!({ "id": action.id, "category": action.category, "description": action.description, "pause_ms": step.pause_ms })
+            let checks = step.selection.checks.iter().map(|id| json!({ "id": id }));
+            json!({
+                "id": action.id,
+                "category": action.category,
+                "description": action.description,
+                "pause_ms": step.pause_ms,
+                "checks": checks.collect::<Value>(),
+            })
         });
         json!({
             "format_version": FORMAT_VERSION,

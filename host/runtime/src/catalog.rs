@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use engine::action::{Action, ActionRunner, Origin, Tier};
+use engine::check::Agenda;
 use engine::draw::Source;
 use engine::limits::Limits;
 use engine::permission::{Permission, Permissions, table_header};
@@ -143,6 +144,7 @@ impl ActionRunner for Catalog {
         &self,
         action: &Action,
         context: Context,
+        agenda: Agenda,
         source: Source,
         handler: Arc<dyn CallHandler>,
     ) -> Outcome {
@@ -153,6 +155,7 @@ impl ActionRunner for Catalog {
                     &self.loader.limits,
                     &action.id,
                     &context,
+                    agenda,
                     source,
                     handler,
                 )
@@ -164,7 +167,7 @@ impl ActionRunner for Catalog {
                 suggestions: Vec::new(),
                 notes: Vec::new(),
                 log: String::new(),
-                tape: source.finish(),
+                source,
             },
         }
     }

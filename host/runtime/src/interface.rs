@@ -6,7 +6,7 @@ use wasmtime::component::Component;
 
 const PACKAGE: &str = "fuzz-host:plugin/";
 /// The version of `wit/plugin.wit`.
-const VERSION: Version = Version::new(1, 0, 0);
+const VERSION: Version = Version::new(1, 1, 0);
 
 /// Catches the usual mismatches, which the linker would report in terms of types.
 pub(super) fn vet(component: &Component) -> Result<()> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use engine::action::{Action, Grant, Origin, Tier};
+use engine::check::Check;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
@@ -15,6 +16,8 @@ use crate::clip;
 
 /// Several times the number of bundled actions.
 const MAX_ACTIONS: usize = 500;
+/// Each check that fails costs a sandbox.
+const MAX_CHECKS: usize = 64;
 const MAX_ID_CHARS: usize = 32;
 /// A category is part of a task's title, and both are cells of the report's tables.
 const MAX_CATEGORY_CHARS: usize = 64;
@@ -32,9 +35,18 @@ struct Declared {
     id: String,
     category: String,
     description: String,
+    checks: Vec<Check>,
     weight: u32,
     tier: Tier,
     wants: BTreeSet<Grant>,
+}
+
+/// The value of a `check` attribute.
+#[derive(Deserialize)]
+struct DeclaredCheck {
+    name: String,
+    claim: String,
+    source: Option<String>,
 }
 
 impl Manifest {
@@ -61,6 +73,7 @@ impl Manifest {
             id: declared.id,
             category: declared.category,
             description: declared.description,
+            checks: declared.checks,
             weight: declared.weight,
             tier: match declared.tier {
                 Tier::Core if !origin.bundled => Tier::Standard,
@@ -75,15 +88,7 @@ impl Manifest {
 impl Declared {
     fn vet(action: &Listed) -> Result<Self> {
         let id = &action.id;
-        ensure!(
-            id.len() <= MAX_ID_CHARS
-                && id.starts_with(|c: char| c.is_ascii_alphabetic())
-                && id
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_'),
-            "its id must be a letter, then up to {} letters, digits, `-` or `_`",
-            MAX_ID_CHARS - 1
-        );
+        vet_name("its id", id)?;
         ensure!(
             !RESERVED_IDS
                 .iter()
@@ -110,15 +115,74 @@ impl Declared {
         let tier = attribute("tier")
             .map_or(Some(Tier::Standard), |tier| tier.parse().ok())
             .context("its tier must be `core`, `standard` or `slow`")?;
+        let description = phrase("description", &action.description, MAX_DESCRIPTION_CHARS)?;
         Ok(Declared {
             id: id.clone(),
             category: phrase("category", &action.category, MAX_CATEGORY_CHARS)?,
-            description: phrase("description", &action.description, MAX_DESCRIPTION_CHARS)?,
+            checks: checks(action, &description)?,
+            description,
             weight,
             tier,
             wants: action.grants.iter().map(|name| grant(name)).try_collect()?,
         })
     }
+}
+
+pub(super) fn vet_name(what: &str, name: &str) -> Result<()> {
+    ensure!(
+        name.len() <= MAX_ID_CHARS
+            && name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_'),
+        "{what} must be a letter, then up to {} letters, digits, `-` or `_`",
+        MAX_ID_CHARS - 1
+    );
+    Ok(())
+}
+
+fn checks(action: &Listed, description: &str) -> Result<Vec<Check>> {
+    let mut checks: Vec<Check> = Vec::new();
+    for (_, json) in action.attributes.iter().filter(|(key, _)| key == "check") {
+        ensure!(
+            checks.len() < MAX_CHECKS,
+            "it has more than {MAX_CHECKS} checks; split it"
+        );
+        let DeclaredCheck {
+            name,
+            claim,
+            source,
+        } = serde_json::from_str(json)
+            .context("a `check` attribute must be JSON with `name`, `claim` and `source`")?;
+        vet_name(
+            &format!(
+                "the name of its check `{}`",
+                clip::line(&name, MAX_ID_CHARS)
+            ),
+            &name,
+        )?;
+        let id = format!("{}.{name}", action.id);
+        ensure!(
+            checks.iter().all(|it| !it.id.eq_ignore_ascii_case(&id)),
+            "it declares the check `{name}` twice; give each check its own name"
+        );
+        let vet = |field, text: &str| {
+            phrase(field, text, MAX_DESCRIPTION_CHARS).with_context(|| format!("check `{name}`"))
+        };
+        let (claim, source) = (
+            vet("claim", &claim)?,
+            source.map(|it| vet("source", &it)).transpose()?,
+        );
+        checks.push(Check { id, claim, source });
+    }
+    if checks.is_empty() {
+        checks.push(Check {
+            id: action.id.clone(),
+            claim: description.to_owned(),
+            source: Some("the plugin's author".to_owned()),
+        });
+    }
+    Ok(checks)
 }
 
 fn phrase(field: &str, value: &str, max_chars: usize) -> Result<String> {
@@ -180,6 +244,18 @@ mod tests {
             (
                 vec![listed(|a| a.grants.push("root".into()))],
                 "grant `root`",
+            ),
+            (vec![with("check", "a")], "must be JSON"),
+            (
+                vec![with("check", r#"{"name": "a.b", "claim": "c"}"#)],
+                "must be a letter",
+            ),
+            (
+                vec![listed(|a| {
+                    a.attributes =
+                        vec![("check".into(), r#"{"name": "a", "claim": "c"}"#.into()); 2]
+                })],
+                "check `a` twice",
             ),
             (vec![with("weight", "0")], "weight must"),
             (vec![with("tier", "gold")], "tier must"),

@@ -153,13 +153,8 @@ impl CheckArgs {
             return Ok(quick);
         }
         let candidates = actions.iter().map(Candidate::from).collect_vec();
-        let choice = Choice::new(&candidates, &words(&self.actions), &[])?;
-        let is_chosen = |action: &&Action| {
-            choice
-                .candidates()
-                .iter()
-                .any(|it| it.action.id == action.id)
-        };
+        let choice = Choice::new(&candidates, &words(&self.actions), &[], &[])?;
+        let is_chosen = |action: &&Action| choice.candidates().any(|it| it.action.id == action.id);
         Ok(actions.iter().filter(is_chosen).collect())
     }
 

@@ -39,9 +39,17 @@ pub async fn cleanup(args: CleanupArgs, mut config: Config) -> Result<Exit> {
         orphan_age: config.orphan_age,
     };
     let Swept {
-        sweep, leftovers, ..
+        sweep,
+        leftovers,
+        elsewhere,
+        ..
     } = sweeper.sweep().await;
     endpoint.close().await;
+    for other in elsewhere {
+        terminal::warn(&format!(
+            "a dead job may have left something at {other}, which was not swept; point AGENTUITY_CATALYST_URL there"
+        ));
+    }
 
     sweep
         .failures

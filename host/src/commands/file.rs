@@ -26,7 +26,7 @@ pub struct FileArgs {
     #[arg(value_name = "DIR", required = true)]
     records: Vec<PathBuf>,
 
-    /// File only these findings, named by fingerprint or by action id
+    /// File only these findings, named by fingerprint, action or check
     #[arg(long, value_name = "ID,ID")]
     only: Vec<String>,
 
@@ -51,7 +51,7 @@ pub async fn file(mut args: FileArgs, config: Config) -> Result<Exit> {
     }
     args.service.local |= all.header.local.is_some();
     let chosen = |finding: &Finding| match only.as_slice() {
-        [] => !finding.fingerprint.is_among(&config.known),
+        [] => !finding.is_muted(&config.known),
         only => only.iter().any(|word| is_named(finding, word)),
     };
 
@@ -96,8 +96,10 @@ pub async fn file(mut args: FileArgs, config: Config) -> Result<Exit> {
 }
 
 fn is_named(finding: &Finding, word: &str) -> bool {
-    let names = [finding.fingerprint.as_str(), &finding.action.id];
-    names.iter().any(|name| name.eq_ignore_ascii_case(word))
+    let names = [finding.fingerprint.as_str(), &finding.action.id].into_iter();
+    names
+        .chain(finding.check.as_ref().map(|it| it.id.as_str()))
+        .any(|name| name.eq_ignore_ascii_case(word))
 }
 
 /// A record's own orgs beat the configuration's, and a flag beats both.

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use engine::exit::Exit;
-use engine::record::Record;
+use engine::record::{Event, Record};
 
 use crate::args::FormatArgs;
+use crate::terminal;
 
 #[derive(Args)]
 pub struct ReportArgs {
@@ -25,7 +26,12 @@ pub struct ReportArgs {
 
 /// Exits as the recorded jobs did, so that the step that merges shards can fail a pipeline.
 pub fn report(args: &ReportArgs) -> Result<Exit> {
-    let record = Record::load(&args.records)?;
+    let mut record = Record::load(&args.records)?;
+    match record.shard_gap() {
+        Some(gap) if record.jobs > 1 => record.apply(Event::Problem(gap)),
+        Some(gap) => terminal::warn(&format!("this is one shard alone: {gap}")),
+        None => {}
+    }
     args.format.print(&record);
     if let Some(folder) = &args.out {
         reports::write_all(&record, folder)?;

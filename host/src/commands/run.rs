@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use engine::action::ActionRunner;
+use engine::check::Evidence;
 use engine::exit::Exit;
-use engine::plan::{Candidate, Choice, Pace, Plan, Planner, Seed, Steering};
+use engine::plan::{Candidate, Choice, Pace, Plan, Planner, Seed, resolve};
 use engine::record::JobKind;
 use engine::run::{Campaign, Options, Shard};
 use itertools::Itertools;
@@ -46,13 +47,17 @@ pub struct RunArgs {
     #[arg(long, value_name = "N", env = "FUZZ_HOST_COUNT", value_parser = positive)]
     count: Option<usize>,
 
-    /// Run exactly these: ids, categories, `core`, `all` or `slow`. Quotas do not apply
+    /// Run exactly these: actions, checks, categories, `core`, `all` or `slow`. Quotas do not apply
     #[arg(long, value_name = "A1,B2", env = "FUZZ_HOST_ACTIONS")]
     actions: Vec<String>,
 
-    /// Leave out these actions or categories
+    /// Leave out these actions, checks or categories
     #[arg(long, value_name = "A1,F", env = "FUZZ_HOST_EXCLUDE")]
     exclude: Vec<String>,
+
+    /// Leave out the checks that no source promises
+    #[arg(long, env = "FUZZ_HOST_PROMISED_ONLY", value_parser = BoolishValueParser::new())]
+    promised_only: bool,
 
     /// Whether there are pauses between steps [default: seeded]
     #[arg(long, env = "FUZZ_HOST_PACE", ignore_case = true, value_parser = one_of::<Pace>())]
@@ -168,7 +173,7 @@ pub async fn campaign(all_args: CampaignArgs, mut config: Config) -> Result<Exit
         files: goal.files && shard.is_none(),
         ..goal
     };
-    let plans = Steering::new(planner, goal.seed);
+    let plans = planner.plans(goal.seed);
     if args.dry_run {
         let shown = campaign.share(plans).take(MAX_PLANS_SHOWN);
         return Ok(args.show(&goal, &catalog, &shown.map(|(_, plan)| plan).collect_vec()));
@@ -188,17 +193,18 @@ impl RunArgs {
         let catalog = Arc::new(self.plugins.load(config).await?);
         let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
         // An action may be unknown because its plugin did not load.
-        let choice = Choice::new(&loaded, &words(&self.actions), &config.exclude)
+        let choice = choose(&loaded, &words(&self.actions), config)
             .inspect_err(|_| _ = super::list::exit_for(&catalog))?;
         let goal = Goal {
             seed: self
                 .seed
                 .unwrap_or_else(|| Seed(rand::random::<u32>().into())),
             runs: Some(1),
-            actions: choice
+            actions: choice.candidates().map(|it| it.action.id.clone()).collect(),
+            checks: choice
                 .candidates()
-                .iter()
-                .map(|it| it.action.id.clone())
+                .flat_map(Candidate::check_ids)
+                .cloned()
                 .collect(),
             files: !self.no_file,
             fail_on_known: self.fail_on_known,
@@ -245,6 +251,7 @@ impl RunArgs {
         set(&mut config.regions, given(&self.region).map(lower_case));
         set(&mut config.runtimes, given(&self.runtime).map(lower_case));
         set(&mut config.exclude, given(&self.exclude));
+        config.promised_only |= self.promised_only;
         set(&mut config.count, self.count);
         set(&mut config.pace, self.pace);
         set(&mut config.orphan_age, self.orphan_age);
@@ -260,6 +267,21 @@ impl RunArgs {
     }
 }
 
+fn choose(loaded: &[Candidate], wanted: &[String], config: &Config) -> Result<Choice> {
+    let muted_checks = config.known.iter().filter(|it| it.contains('.'));
+    resolve(loaded, &muted_checks.cloned().collect_vec()).context("in `known`")?;
+    let checks = loaded.iter().flat_map(|it| &it.checks);
+    let unpromised =
+        checks.filter(|it| config.promised_only && it.evidence() == Evidence::Expected);
+    let excluded = unpromised.map(|it| &it.id).chain(&config.exclude);
+    Choice::new(
+        loaded,
+        wanted,
+        &excluded.cloned().collect_vec(),
+        &config.always,
+    )
+}
+
 pub fn planner(config: &Config, choice: Choice) -> Planner {
     Planner {
         choice,
@@ -268,5 +290,6 @@ pub fn planner(config: &Config, choice: Choice) -> Planner {
         count: config.count,
         quotas: config.quotas.clone(),
         pace: config.pace,
+        costs: serde_json::from_str(include_str!("../../costs.json")).expect("a script wrote it"),
     }
 }

@@ -40,6 +40,11 @@ pub struct Config {
     pub count: usize,
     #[serde(deserialize_with = "values::list")]
     pub exclude: Vec<String>,
+    /// The actions and checks that every run has, where the seed picks them.
+    #[serde(deserialize_with = "values::list")]
+    pub always: Vec<String>,
+    /// Whether to leave out the checks that no source promises.
+    pub promised_only: bool,
     #[serde(deserialize_with = "values::pace")]
     pub pace: Pace,
     #[serde(deserialize_with = "values::duration")]
@@ -53,8 +58,8 @@ pub struct Config {
     /// The line on which each quota of the file stands.
     #[serde(skip)]
     pub quota_lines: BTreeMap<String, usize>,
-    /// Fingerprints of findings that are reported as known and never filed.
-    #[serde(deserialize_with = "values::fingerprints")]
+    /// Fingerprints, and ids of checks, whose findings are reported as known and never filed.
+    #[serde(deserialize_with = "values::known")]
     pub known: Vec<String>,
     /// The most tasks that one filing creates or reopens, its epic aside.
     #[serde(deserialize_with = "values::count")]
@@ -88,6 +93,8 @@ impl Default for Config {
             state_dir: None,
             count: 10,
             exclude: Vec::new(),
+            always: Vec::new(),
+            promised_only: false,
             pace: Pace::Seeded,
             orphan_age: Duration::from_mins(30),
             fetch_url: None,

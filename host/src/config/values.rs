@@ -64,15 +64,20 @@ pub(super) fn runtimes<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String
     names(&list(input)?, ":._-/", "a runtime such as bun:1")
 }
 
-pub(super) fn fingerprints<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+pub(super) fn known<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let fingerprint = |item: &String| {
         let bare = item.trim_matches(['[', ']']).to_lowercase();
         let (version, hash) = bare.strip_prefix("fh")?.split_once('-')?;
         let is_hash = hash.len() == 12 && hex::decode(hash).is_ok();
         (version.parse::<u8>().is_ok() && is_hash).then_some(bare)
     };
-    let wanted = "a fingerprint such as fh1-0123456789ab, which ends a finding's title";
-    let checked = |item| fingerprint(&item).ok_or_else(|| is_not(&item, wanted));
+    let wanted = "a fingerprint such as fh1-0123456789ab, which ends a finding's title, or a check such as B9.sizes";
+    let check = |item: &String| item.contains('.').then(|| item.clone());
+    let checked = |item| {
+        fingerprint(&item)
+            .or_else(|| check(&item))
+            .ok_or_else(|| is_not(&item, wanted))
+    };
     list(input)?.into_iter().map(checked).collect()
 }
 

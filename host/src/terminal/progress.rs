@@ -209,7 +209,12 @@ fn announce(finding: &Finding) {
         label,
         &format!(
             "{} {} [{}]",
-            finding.action.id, finding.label, finding.fingerprint
+            finding
+                .check
+                .as_ref()
+                .map_or(&finding.action.id, |it| &it.id),
+            finding.label,
+            finding.fingerprint
         ),
     );
 }

@@ -89,6 +89,11 @@ pub fn suggest(word: &str, names: &[&str]) -> String {
     }
 }
 
+/// The name that the fewest edits turn `word` into.
+pub fn nearest<'a>(word: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    names.min_by_key(|name| strsim::damerau_levenshtein(&word.to_lowercase(), &name.to_lowercase()))
+}
+
 /// Such as `2.1s`.
 pub fn seconds(milliseconds: u64) -> String {
     format!("{:.1}s", milliseconds as f64 / 1000.0)

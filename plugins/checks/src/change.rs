@@ -50,6 +50,19 @@ impl ChangeKind {
         ChangeKind::AddLink,
     ];
 
+    pub fn name(self) -> &'static str {
+        match self {
+            ChangeKind::AddFile => "a new file",
+            ChangeKind::AddFolder => "a new folder",
+            ChangeKind::AddLink => "a new link",
+            ChangeKind::Rewrite => "new bytes",
+            ChangeKind::Chmod => "a new mode",
+            ChangeKind::Rename => "a new name",
+            ChangeKind::ChangeType => "a new type",
+            ChangeKind::Remove => "a removal",
+        }
+    }
+
     /// Draws a change of this kind to `tree`. `None` if the tree has no entry that it applies to.
     pub fn draw(self, tree: &Tree) -> Option<Change> {
         let file = || one_of(&tree.paths(EntryKind::File));
@@ -132,40 +145,69 @@ fn small_file() -> Entry {
     Entry::file(generate::content(MAX_FILE_BYTES)).with_mode(generate::file_mode())
 }
 
-/// A tree with one of everything that a copy or a backup tends to lose.
-pub fn varied_tree() -> Tree {
-    let file = |mode| Entry::file(generate::word()).with_mode(mode);
-    let entries = [
-        ("plain".to_owned(), file(0o644)),
-        ("empty".to_owned(), Entry::file("").with_mode(0o644)),
-        ("run.sh".to_owned(), file(0o755)),
-        (".private".to_owned(), file(0o600)),
-        (".hidden/inside".to_owned(), file(0o644)),
-        ("hollow".to_owned(), Entry::folder().with_mode(0o750)),
-        ("app/node_modules/index.js".to_owned(), file(0o644)),
-        ("app/.git/HEAD".to_owned(), file(0o644)),
-        ("app/plain".to_owned(), file(0o664)),
-        ("app/tmp/out.log".to_owned(), file(0o644)),
-        ("link".to_owned(), Entry::link("plain")),
-        ("app/dangling".to_owned(), Entry::link("missing")),
-        ("d/e/e/p/e/r/a/n/d/o/w/n".to_owned(), file(0o644)),
+/// The top folders of [`regular_files`], each named for the kind of file that it holds.
+pub const REGULAR_KINDS: &[&str] = &[
+    "empty-file",
+    "dot-files",
+    "tool-folders",
+    "deep",
+    "hard-name",
+    "large",
+];
+
+/// The same for [`details`].
+pub const DETAIL_KINDS: &[&str] = &["modes", "empty-folders", "links"];
+
+/// One of each kind of regular file that a copy or a backup tends to lose, but for a large one.
+pub fn regular_files() -> Tree {
+    let file = || Entry::file(generate::word());
+    shrinkable([
+        ("plain", file()),
+        ("empty-file/empty", Entry::file("")),
+        ("dot-files/.private", file()),
+        ("dot-files/.hidden/inside", file()),
+        ("tool-folders/node_modules/index.js", file()),
+        ("tool-folders/.git/HEAD", file()),
+        ("tool-folders/tmp/out.log", file()),
+        ("deep/e/r/a/n/d/d/o/w/n/1/2", file()),
         (
-            generate::dense_name(),
-            Entry::file(generate::dense_content()).with_mode(0o644),
+            &format!("hard-name/{}", generate::dense_name()),
+            Entry::file(generate::dense_content()),
         ),
-    ];
-    let mut tree: Tree = draw::span(|| {
+    ])
+}
+
+/// What a tree has beside its files' bytes. No source promises that a backup keeps these.
+pub fn details() -> Tree {
+    let file = |mode| Entry::file(generate::word()).with_mode(mode);
+    shrinkable([
+        ("modes/run.sh", file(0o755)),
+        ("modes/private", file(0o600)),
+        ("modes/shared", file(0o664)),
+        ("empty-folders/hollow", Entry::folder().with_mode(0o750)),
+        ("links/target", file(0o644)),
+        ("links/link", Entry::link("target")),
+        ("links/dangling", Entry::link("missing")),
+    ])
+}
+
+fn shrinkable<const N: usize>(entries: [(&str, Entry); N]) -> Tree {
+    draw::span(|| {
         entries
             .into_iter()
             .filter_map(|entry| draw::part(|| entry))
             .collect()
-    });
-    tree.extend(
-        generate::tree(0..=3)
-            .iter()
-            .map(|(path, entry)| (path, entry.clone())),
-    );
-    tree
+    })
+}
+
+/// Both of those, and a few drawn entries.
+pub fn varied_tree() -> Tree {
+    let parts = [regular_files(), details(), generate::tree(0..=3)];
+    parts
+        .iter()
+        .flat_map(Tree::iter)
+        .map(|(path, entry)| (path, entry.clone()))
+        .collect()
 }
 
 impl Change {

@@ -13,6 +13,7 @@ pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal 
             "success",
         );
     };
+    crate::command::held(Failure::composed(Kind::SilentFailure, label));
     is_clear(&refusal, culprit);
     refusal
 }

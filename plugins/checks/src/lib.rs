@@ -9,6 +9,7 @@ pub mod command;
 pub mod errors;
 pub mod executions;
 pub mod heartbeat;
+pub mod inputs;
 pub mod jobs;
 pub mod lifecycle;
 pub mod listing;
@@ -16,4 +17,4 @@ mod model;
 pub mod saved;
 pub mod selection;
 
-pub use model::{Format, SandboxModel};
+pub use model::{Format, SandboxModel, SavedSnapshot};

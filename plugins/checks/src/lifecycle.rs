@@ -32,8 +32,9 @@ const STILL_LIVE: Failure = Failure::new(
 const WRONG_SANDBOX: Failure =
     Failure::new(Kind::InconsistentState, "`get` describes another sandbox");
 
+/// The first call that a sandbox gets after a change of state.
 #[derive(Clone, Copy)]
-enum First {
+pub enum First {
     Exec,
     List,
     Checkpoints,
@@ -51,10 +52,27 @@ const FIRST_CALLS: [(u32, First); 6] = [
     (1, First::Job),
 ];
 
+impl First {
+    /// The calls that one part of the service answers, under that part's name.
+    pub const KINDS: [(&str, [First; 2]); 3] = [
+        ("a command", [First::Exec, First::Exec]),
+        ("a file call", [First::List, First::Write]),
+        ("another call", [First::Env, First::Job]),
+    ];
+
+    pub fn draw() -> Self {
+        draw::weighted(&FIRST_CALLS)
+    }
+}
+
 /// Waits until `get` shows this phase. `after` is the command that should bring it about.
 pub fn reaches(sandbox: &Sandbox, phase: Phase, after: &str) -> SandboxInfo {
     let settled = |info: &SandboxInfo| [phase, Phase::Ended].contains(&Phase::of(&info.status()));
-    let info = poll(CHANGE_PATIENCE, || sandbox.get().run(), settled);
+    let info = poll(
+        CHANGE_PATIENCE,
+        || sandbox.get().incidental().run(),
+        settled,
+    );
     let failure = Failure::composed(
         Kind::InconsistentState,
         format!("a sandbox has the wrong status after `{after}`"),
@@ -78,22 +96,31 @@ pub fn settles(sandbox: &Sandbox) {
     );
 }
 
-/// Creates a sandbox, and makes a drawn call the moment it is said to be ready.
-pub fn create(call: Call<Sandbox>) -> Sandbox {
+/// Creates a sandbox, and waits until it is said to be ready.
+pub fn ready(call: Call<Sandbox>) -> Sandbox {
     let sandbox = call.run();
     if !sandbox.started_ready() {
         reaches(&sandbox, Phase::Ready, "create");
     }
-    let stem = format!("{HOME}/{}", sandbox.name());
-    first_call(&sandbox, &stem, true, "create");
     sandbox
 }
 
-/// Makes a drawn call straight after the command `after`, to catch a sandbox that reports ready too
+/// Creates a sandbox, and makes a drawn call the moment it is said to be ready.
+pub fn create(call: Call<Sandbox>) -> Sandbox {
+    create_and_call(call, First::draw())
+}
+
+pub fn create_and_call(call: Call<Sandbox>, first: First) -> Sandbox {
+    let sandbox = ready(call);
+    let stem = format!("{HOME}/{}", sandbox.name());
+    first_call(&sandbox, first, &stem, true, "create");
+    sandbox
+}
+
+/// Makes a call straight after the command `after`, to catch a sandbox that reports ready too
 /// early. Unless the service has `said_ready`, it may refuse the call as not ready yet. `stem` is
 /// as for [`command::counted`].
-pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) {
-    let which = draw::weighted(&FIRST_CALLS);
+pub fn first_call(sandbox: &Sandbox, which: First, stem: &str, said_ready: bool, after: &str) {
     // The value differs each time, so that an earlier call's effect cannot pass for this one's.
     let mark = command::serial().to_string();
     let (file, variable) = (format!("{stem}-first"), "FUZZ_FIRST_CALL");
@@ -113,6 +140,7 @@ pub fn first_call(sandbox: &Sandbox, stem: &str, said_ready: bool, after: &str) 
         call().run();
         check::that(NOT_READY, excused, "the call works", refusal);
     }
+    command::held(NOT_READY);
     let read = match which {
         First::Write => format!("cat {} 2>/dev/null", quote(&file)),
         First::Env => format!("echo ${variable}"),

@@ -2,7 +2,7 @@
 
 use fuzz_host_checks::{command, errors};
 use fuzz_host_sdk::generate::quote;
-use fuzz_host_sdk::{Entry, Failure, Kind, Step, Tree, check, generate};
+use fuzz_host_sdk::{Check, Entry, Failure, Kind, Tree, check, generate};
 
 const LINK_DROPPED: Failure = Failure::new(
     Kind::SilentFailure,
@@ -18,7 +18,7 @@ const LINK_BREAKS_COPY: Failure = Failure::new(
 );
 
 /// The link arrives, as a link or as its target's content, or the copy is refused.
-pub fn link_in(step: &Step) {
+pub const LINK_IN: Check = Check::new("link-in", "No link is dropped in silence", |step| {
     errors::needs_cli(step);
     let (sandbox, text) = (step.sandbox(), generate::word());
     let tree = Tree::from_iter([
@@ -30,23 +30,28 @@ pub fn link_in(step: &Step) {
         let script = format!("cat {} 2>/dev/null; true", quote(&step.path("link")));
         check::equal(LINK_DROPPED, text, command::shell(sandbox, &script));
     }
-}
+});
 
-pub fn existing_folder(step: &Step) {
-    errors::needs_cli(step);
-    let copied = step
-        .sandbox()
-        .write(&step.path(&generate::word()), "text")
-        .run();
-    check::equal(
-        FALSE_FOLDERS,
-        [""; 0].as_slice(),
-        copied.folders_created().unwrap_or_default(),
-    );
-}
+pub const EXISTING_FOLDER: Check = Check::new(
+    "existing-folder",
+    "Only new folders are called new",
+    |step| {
+        errors::needs_cli(step);
+        let copied = step
+            .sandbox()
+            .write(&step.path(&generate::word()), "text")
+            .run();
+        check::equal(
+            FALSE_FOLDERS,
+            [""; 0].as_slice(),
+            copied.folders_created().unwrap_or_default(),
+        );
+    },
+)
+.promised_by("the schema of the reply of `fs cp`");
 
 /// Copies out a tree with an absolute link, such as a Python virtual environment has.
-pub fn link_out(step: &Step) {
+pub const LINK_OUT: Check = Check::new("link-out", "A link is copied or named", |step| {
     let (sandbox, name) = (step.sandbox(), generate::word());
     let script = format!(
         "cd {} && touch file && ln -s /bin/sh {name}",
@@ -62,4 +67,4 @@ pub fn link_out(step: &Step) {
         "a copy, or an error that names the link",
         unexplained,
     );
-}
+});

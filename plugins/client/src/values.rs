@@ -1,7 +1,7 @@
 //! Values that the CLI changes, drops or refuses on their way through it.
 
 use fuzz_host_checks::{command, errors};
-use fuzz_host_sdk::{Failure, Kind, Step, check, draw, generate};
+use fuzz_host_sdk::{Check, Failure, Kind, check, draw, generate};
 
 const SPLIT: Failure = Failure::new(
     Kind::CorruptData,
@@ -20,23 +20,26 @@ const MIXED_FORMATS: Failure = Failure::new(
     "`job logs --json` prints neither one JSON document nor one to a line",
 );
 
-pub fn split_character(step: &Step) {
-    let character = draw::pick(&["é", "日", "😀"]);
-    let octal: Vec<_> = character
-        .bytes()
-        .map(|byte| format!("\\{byte:03o}"))
-        .collect();
-    let (head, tail) = octal.split_at(draw::size(1..=octal.len() - 1));
+pub const SPLIT_CHARACTER: Check =
+    Check::new("split-character", "A split character is joined", |step| {
+        let character = draw::pick(&["é", "日", "😀"]);
+        let octal: Vec<_> = character
+            .bytes()
+            .map(|byte| format!("\\{byte:03o}"))
+            .collect();
+        let (head, tail) = octal.split_at(draw::size(1..=octal.len() - 1));
 
-    let script = format!(
-        "printf '{}'; sleep 1; printf '{}'",
-        head.concat(),
-        tail.concat()
-    );
-    check::equal(SPLIT, character, command::shell(step.sandbox(), &script));
-}
+        let script = format!(
+            "printf '{}'; sleep 1; printf '{}'",
+            head.concat(),
+            tail.concat()
+        );
+        let output = step.sandbox().shell(&script).run();
+        command::exits(&output, 0);
+        check::equal(SPLIT, character, output.stdout());
+    });
 
-pub fn prototype(step: &Step) {
+pub const PROTOTYPE: Check = Check::new("prototype", "No variable is dropped in silence", |step| {
     let (sandbox, value) = (step.sandbox(), generate::word());
     let variables = [("__proto__", &value), (&step.name("BESIDE"), &value)];
 
@@ -44,33 +47,39 @@ pub fn prototype(step: &Step) {
         let printed = sandbox.exec(["printenv", "__proto__"]).run().stdout();
         check::equal(DROPPED, value + "\n", printed);
     }
-}
+})
+.promised_by("the help of `env`");
 
 /// The CLI must not refuse a tag that its own stated rule allows. The service still may.
-pub fn underscore(step: &Step) {
-    errors::needs_cli(step);
-    let call = step
-        .sandbox()
-        .create_snapshot()
-        .with("tag", format!("_{}", generate::word()));
-    let by_the_cli = call
-        .attempt()
-        .err()
-        .filter(|refusal| refusal.status().is_none());
-    let wrongful = by_the_cli.filter(|refusal| {
-        refusal
-            .message()
-            .contains("cannot start with a period or dash")
-    });
-    check::that(
-        OWN_RULE,
-        wrongful.is_none(),
-        "the tag is accepted, as `snapshot tag` accepts it",
-        wrongful,
-    );
-}
+pub const UNDERSCORE: Check = Check::new(
+    "underscore",
+    "A tag that the rule allows is taken",
+    |step| {
+        errors::needs_cli(step);
+        let call = step
+            .sandbox()
+            .create_snapshot()
+            .with("tag", format!("_{}", generate::word()));
+        let by_the_cli = call
+            .attempt()
+            .err()
+            .filter(|refusal| refusal.status().is_none());
+        let wrongful = by_the_cli.filter(|refusal| {
+            refusal
+                .message()
+                .contains("cannot start with a period or dash")
+        });
+        check::that(
+            OWN_RULE,
+            wrongful.is_none(),
+            "the tag is accepted, as `snapshot tag` accepts it",
+            wrongful,
+        );
+    },
+)
+.promised_by("the CLI's own message");
 
-pub fn job_logs(step: &Step) {
+pub const JSON_LOGS: Check = Check::new("json-logs", "Logs under --json are JSON", |step| {
     errors::needs_cli(step);
     let sandbox = step.sandbox();
     let job = sandbox.start_job(["echo", &generate::word()]).run();
@@ -83,4 +92,5 @@ pub fn job_logs(step: &Step) {
     let is_json = |text: &str| serde_json::from_str::<serde_json::Value>(text).is_ok();
     let readable = is_json(&printed) || printed.lines().all(is_json);
     check::that(MIXED_FORMATS, readable, "JSON, or JSON Lines", printed);
-}
+})
+.promised_by("the help of --json");

@@ -1,54 +1,69 @@
 //! The core checks of extremes and of calls that must fail.
 
 use fuzz_host_checks::change::Change;
-use fuzz_host_checks::{SandboxModel, command, errors};
-use fuzz_host_sdk::records::Removal;
-use fuzz_host_sdk::{Call, Failure, Kind, Step, advice, check, draw, generate};
+use fuzz_host_checks::selection::CHECKLIST;
+use fuzz_host_checks::{SandboxModel, command, errors, listing};
+use fuzz_host_sdk::records::{Removal, Runtime};
+use fuzz_host_sdk::{Call, Check, Failure, Kind, advice, check, draw, generate, org};
 
 const NO_NETWORK: Failure = Failure::new(
     Kind::Unresponsive,
     "a sandbox with network cannot fetch a URL",
 );
 
-pub fn back_to_back(step: &Step) {
-    for index in 0..draw::size(5..=8) {
-        let text = format!("{index}-{}", generate::word());
-        command::prints(
-            &step.sandbox().exec(["echo", &text]).run(),
-            &format!("{text}\n"),
-        );
-    }
-}
+pub const BACK_TO_BACK: Check = Check::new(
+    "back-to-back",
+    "Each command gives its own output",
+    |step| {
+        for index in 0..draw::size(5..=8) {
+            let text = format!("{index}-{}", generate::word());
+            command::prints(
+                &step.sandbox().exec(["echo", &text]).run(),
+                &format!("{text}\n"),
+            );
+        }
+    },
+)
+.promised_by(CHECKLIST);
 
-pub fn large_file(step: &Step) {
+pub const LARGE_FILE: Check = Check::new("large-file", "A megabyte is written whole", |step| {
     let size = (1 << 20) + generate::size(1 << 16);
     let mut model = SandboxModel::new(step);
     model.upload("large", &generate::content_of(size));
     model.check();
     model.check_listing("");
     model.remove("large");
-}
+})
+.promised_by(CHECKLIST);
 
-pub fn deep_path(step: &Step) {
+pub const DEEP_PATH: Check = Check::new("deep-path", "A file far down keeps its bytes", |step| {
     let path = generate::path(11..=16);
     let mut model = SandboxModel::new(step);
     model.upload(&path, &generate::content(1_000));
     model.check_download(&path);
-}
+})
+.promised_by(CHECKLIST);
 
-pub fn list_missing(step: &Step) {
-    let name = generate::word();
-    errors::refuses(
-        step.sandbox().list(&step.path(&name)),
-        "a missing path",
-        &name,
-    );
-}
+pub const LIST_MISSING: Check = Check::new(
+    "list-missing",
+    "A missing path gives a clear error",
+    |step| {
+        let name = generate::word();
+        errors::refuses(
+            step.sandbox().list(&step.path(&name)),
+            "a missing path",
+            &name,
+        );
+    },
+)
+.promised_by(CHECKLIST);
 
-pub fn remove_missing(step: &Step) {
-    let name = generate::word();
-    finds_nothing(step.sandbox().remove_file(&step.path(&name)), &name);
-}
+pub const REMOVE_MISSING: Check =
+    Check::new("remove-missing", "Removing nothing says so", |step| {
+        let name = generate::word();
+        finds_nothing(step.sandbox().remove_file(&step.path(&name)), &name);
+    })
+    .promised_by(CHECKLIST);
 
 /// Removing a missing path is an error, or says that it found nothing. If the service omits
 /// `found`, CLI 2 fills in `true`, which looks the same as a false claim and is reported too.
@@ -66,23 +81,28 @@ pub fn finds_nothing(call: Call<Removal>, name: &str) {
     }
 }
 
-pub fn remove_full_folder(step: &Step) {
-    let folder = generate::word();
-    let mut model = SandboxModel::new(step);
-    model.upload(
-        &format!("{folder}/{}", generate::name()),
-        &generate::content(1_000),
-    );
-    errors::refuses(
-        step.sandbox().remove_folder(&model.path(&folder)),
-        "a full folder",
-        &folder,
-    );
-    model.after_refusal();
-    model.check();
-}
+pub const FULL_FOLDER: Check = Check::new(
+    "full-folder",
+    "A full folder is refused, and stays",
+    |step| {
+        let folder = generate::word();
+        let mut model = SandboxModel::new(step);
+        model.upload(
+            &format!("{folder}/{}", generate::name()),
+            &generate::content(1_000),
+        );
+        errors::refuses(
+            step.sandbox().remove_folder(&model.path(&folder)),
+            "a full folder",
+            &folder,
+        );
+        model.after_refusal();
+        model.check();
+    },
+)
+.promised_by(CHECKLIST);
 
-pub fn fetch(step: &Step) {
+pub const FETCH: Check = Check::new("fetch", "A sandbox reaches the internet", |step| {
     let Some(url) = step.fetch_url().filter(|_| !step.is_local()) else {
         check::skip("there is no URL that the sandbox could be expected to reach");
     };
@@ -110,10 +130,20 @@ pub fn fetch(step: &Step) {
         ));
     }
     check::equal(NO_NETWORK, "200", status.trim());
-}
+})
+.promised_by(CHECKLIST);
 
-pub fn binary_file(step: &Step) {
-    let mut model = SandboxModel::new(step);
-    model.change([Change::file(&generate::name(), generate::dense_content())]);
-    model.check_listing("");
-}
+pub const RUNTIME_PAGES: Check = Check::new("runtime-pages", "`runtime list` pages", |_| {
+    listing::pages(draw::size(1..=2), org::runtimes, Runtime::id);
+});
+
+pub const BINARY_FILE: Check = Check::new(
+    "binary-file",
+    "A binary file is listed with its size",
+    |step| {
+        let mut model = SandboxModel::new(step);
+        model.change([Change::file(&generate::name(), generate::dense_content())]);
+        model.check_listing("");
+    },
+)
+.promised_by(CHECKLIST);

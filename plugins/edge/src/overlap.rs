@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fuzz_host_checks::{SandboxModel, command, errors, executions, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Failure, Kind, Refusal, Step, check, draw, generate, org, sleep};
+use fuzz_host_sdk::{Check, Failure, Kind, Refusal, Step, check, draw, generate, org, sleep};
 
 const CROSSED: Failure = Failure::new(
     Kind::CorruptData,
@@ -39,7 +39,7 @@ fn accepted<T>(reply: Result<T, Refusal>) -> Option<T> {
 }
 
 /// Two commands at once. Through the CLI, which starts slowly, they run longer so as to overlap.
-pub fn commands(step: &Step) {
+fn commands(step: &Step) {
     let sandbox = step.sandbox();
     let pause = if step.uses_cli() { "1.5" } else { "0.3" };
     let words = ["one", "two"].map(|which| format!("{which}-{}", generate::word()));
@@ -83,40 +83,57 @@ pub fn commands(step: &Step) {
     executions::listed(sandbox, &replies.into_iter().flatten().collect::<Vec<_>>());
 }
 
-pub fn many_commands(step: &Step) {
-    draw::list(2..=6, || commands(step));
-}
+const BUSY: &str = "the API reference, Execute Command";
 
-/// Writes to different files, and to different variables, all take effect.
-pub fn writes(step: &Step, model: &mut SandboxModel) {
-    model.make_folder("");
-    model.check();
-    let sandbox = model.sandbox().clone();
-    let files =
-        ["one", "two", "three"].map(|name| (name, generate::content_of(draw::size(1..=70_000))));
-    let pending = files
-        .each_ref()
-        .map(|(name, content)| sandbox.write(&model.path(name), content).start_attempt());
-    for ((name, content), pending) in files.iter().zip(pending) {
-        if accepted(pending.wait()).is_some() {
-            model.uploaded(name, content);
+pub const TWO_COMMANDS: Check = Check::new(
+    "two-commands",
+    "Commands at once are not mixed up",
+    commands,
+)
+.promised_by(BUSY);
+
+pub const MANY_COMMANDS: Check =
+    Check::new("many-commands", "No overlap mixes commands up", |step| {
+        draw::list(2..=6, || commands(step));
+    })
+    .promised_by(BUSY);
+
+pub const WRITES_AT_ONCE: Check =
+    Check::new("writes-at-once", "Writes at once all take effect", |step| {
+        let mut model = SandboxModel::new(step);
+        model.make_folder("");
+        let sandbox = model.sandbox().clone();
+        let files = ["one", "two", "three"]
+            .map(|name| (name, generate::content_of(draw::size(1..=70_000))));
+        let pending = files
+            .each_ref()
+            .map(|(name, content)| sandbox.write(&model.path(name), content).start_attempt());
+        for ((name, content), pending) in files.iter().zip(pending) {
+            if accepted(pending.wait()).is_some() {
+                model.uploaded(name, content);
+            }
         }
-    }
-    model.check();
-    let variables = ["ONE", "TWO", "THREE"].map(|name| (step.name(name), generate::word()));
-    let pending = variables
-        .clone()
-        .map(|variable| sandbox.set_env([variable]).start_attempt());
-    let set = variables
-        .into_iter()
-        .zip(pending)
-        .filter_map(|(variable, pending)| accepted(pending.wait()).map(|_| variable));
-    model.set_at_once(&set.collect::<Vec<_>>());
-    model.check();
-}
+        model.check();
+    });
+
+pub const ENV_AT_ONCE: Check =
+    Check::new("env-at-once", "Variables set at once are all set", |step| {
+        let (mut model, sandbox) = (SandboxModel::new(step), step.sandbox());
+        let variables = ["ONE", "TWO", "THREE"].map(|name| (step.name(name), generate::word()));
+        let pending = variables
+            .clone()
+            .map(|variable| sandbox.set_env([variable]).start_attempt());
+        let set = variables
+            .into_iter()
+            .zip(pending)
+            .filter_map(|(variable, pending)| accepted(pending.wait()).map(|_| variable));
+        model.set_at_once(&set.collect::<Vec<_>>());
+        model.check();
+    });
 
 /// After overlapping writes to one file, it holds exactly the bytes of one of them.
-pub fn same_file(model: &mut SandboxModel) {
+pub const SAME_FILE: Check = Check::new("same-file", "Writes to one file are atomic", |step| {
+    let mut model = SandboxModel::new(step);
     model.make_folder("");
     let (sandbox, path) = (model.sandbox().clone(), model.path("contested"));
     let contents = [(b'a', 200_000), (b'b', 70_000), (b'c', 10)].map(|(byte, len)| vec![byte; len]);
@@ -141,76 +158,93 @@ pub fn same_file(model: &mut SandboxModel) {
         model.uploaded("contested", &actual);
     }
     model.check();
-}
+});
 
 /// While a command runs, other calls either work or are refused as busy.
-pub fn beside_a_command(step: &Step, model: &mut SandboxModel) {
-    model.make_folder("");
-    let sandbox = model.sandbox().clone();
-    let seconds = if step.uses_cli() { "4" } else { "0.6" };
-    let running = sandbox
-        .shell(&format!("echo start; sleep {seconds}; echo end"))
-        .start_attempt();
-    sleep(Duration::from_millis(200));
-    draw::part(|| {
-        if accepted(sandbox.write(&model.path("beside"), "a command").attempt()).is_some() {
-            model.uploaded("beside", b"a command");
+pub const BESIDE_A_COMMAND: Check = Check::new(
+    "beside-a-command",
+    "A command loses no other call",
+    |step| {
+        let mut model = SandboxModel::new(step);
+        model.make_folder("");
+        let sandbox = model.sandbox().clone();
+        let seconds = if step.uses_cli() { "4" } else { "0.6" };
+        let running = sandbox
+            .shell(&format!("echo start; sleep {seconds}; echo end"))
+            .start_attempt();
+        sleep(Duration::from_millis(200));
+        draw::part(|| {
+            if accepted(sandbox.write(&model.path("beside"), "a command").attempt()).is_some() {
+                model.uploaded("beside", b"a command");
+            }
+        });
+        draw::part(|| {
+            let variable = [(step.name("BESIDE"), generate::word())];
+            if accepted(sandbox.set_env(variable.clone()).attempt()).is_some() {
+                model.set_at_once(&variable);
+            }
+        });
+        draw::part(|| accepted(sandbox.list(&model.path("")).attempt()));
+        if let Some(output) = accepted(running.wait()) {
+            command::prints(&output, "start\nend\n");
         }
-    });
-    draw::part(|| {
-        let variable = [(step.name("BESIDE"), generate::word())];
-        if accepted(sandbox.set_env(variable.clone()).attempt()).is_some() {
-            model.set_at_once(&variable);
-        }
-    });
-    draw::part(|| accepted(sandbox.list(&model.path("")).attempt()));
-    if let Some(output) = accepted(running.wait()) {
-        command::prints(&output, "start\nend\n");
-    }
-    model.after_overlap();
-    model.check();
-}
+        model.after_overlap();
+        model.check();
+    },
+);
 
 /// Each checkpoint that is accepted exists.
-pub fn checkpoints(step: &Step, model: &mut SandboxModel) {
-    let (sandbox, names) = (
-        model.sandbox().clone(),
-        ["one", "two"].map(|name| step.name(name)),
-    );
-    let pending = names
-        .each_ref()
-        .map(|name| sandbox.create_checkpoint(name).start_attempt());
-    for (name, pending) in names.iter().zip(pending) {
-        if let Some(checkpoint) = accepted(pending.wait()) {
-            model.checkpointed(name, &checkpoint);
+pub const CHECKPOINTS_AT_ONCE: Check =
+    Check::new("checkpoints-at-once", "Each checkpoint is made", |step| {
+        let mut model = SandboxModel::new(step);
+        let (sandbox, names) = (
+            model.sandbox().clone(),
+            ["one", "two"].map(|name| step.name(name)),
+        );
+        let pending = names
+            .each_ref()
+            .map(|name| sandbox.create_checkpoint(name).start_attempt());
+        for (name, pending) in names.iter().zip(pending) {
+            if let Some(checkpoint) = accepted(pending.wait()) {
+                model.checkpointed(name, &checkpoint);
+            }
         }
-    }
-    model.check_checkpoints("two are made at once");
-}
-
-pub fn sandboxes(step: &Step) {
-    let [one, two] = [(); 2]
-        .map(|()| org::create().start())
-        .map(|pending| pending.wait());
-    check::that(SAME_SANDBOX, one.id() != two.id(), "two ids", one.id());
-    let [mut one, mut two] = [one, two].map(|sandbox| {
-        lifecycle::reaches(&sandbox, Phase::Ready, "create");
-        SandboxModel::of(step, sandbox)
+        model.check_checkpoints("two are made at once");
     });
-    one.set(&step.name("MINE"), &generate::word());
-    one.upload("mine", b"only here");
-    two.make_folder("");
-    two.never_set(&[step.name("MINE")]);
-    two.check();
 
-    let running = one.sandbox().exec(["sleep", "2"]).start_attempt();
-    sleep(Duration::from_millis(500));
-    if errors::may_refuse(one.sandbox().pause(), "").is_some() {
-        // The running command may resume the sandbox, so accept either status.
-        lifecycle::settles(one.sandbox());
-        one.resume_if_paused();
-    }
-    drop(running.wait());
-    one.check();
-    executions::listed(one.sandbox(), &[]);
-}
+pub const TWO_SANDBOXES: Check =
+    Check::new("two-sandboxes", "Two sandboxes share nothing", |step| {
+        let [one, two] = [(); 2]
+            .map(|()| org::create().start())
+            .map(|pending| pending.wait());
+        check::that(SAME_SANDBOX, one.id() != two.id(), "two ids", one.id());
+        let [mut one, mut two] = [one, two].map(|sandbox| {
+            lifecycle::reaches(&sandbox, Phase::Ready, "create");
+            SandboxModel::of(step, sandbox)
+        });
+        one.set(&step.name("MINE"), &generate::word());
+        one.upload("mine", b"only here");
+        two.make_folder("");
+        two.never_set(&[step.name("MINE")]);
+        two.check();
+    })
+    .promised_by("the API reference, Create Sandbox");
+
+pub const PAUSE_BUSY: Check = Check::new(
+    "pause-busy",
+    "A pause during a command does no harm",
+    |step| {
+        let mut one = SandboxModel::new(step).plain();
+        one.write("kept");
+        let running = one.sandbox().exec(["sleep", "2"]).start_attempt();
+        sleep(Duration::from_millis(500));
+        if errors::may_refuse(one.sandbox().pause(), "").is_some() {
+            // The running command may resume the sandbox, so accept either status.
+            lifecycle::settles(one.sandbox());
+            one.resume_if_paused();
+        }
+        drop(running.wait());
+        one.check();
+        executions::listed(one.sandbox(), &[]);
+    },
+);

@@ -1,46 +1,33 @@
-"""A plugin in Python. It uses the WIT interface directly; docs/plugins.md says how to build it."""
+"""A plugin in Python. `fuzz-host new --language python` starts from this file."""
 
-import json
-from typing import Any
+from fuzz_host_sdk import Action, Failure, Plugin, Step, draw, each_input
 
-import wit_world
-from wit_world.imports import agentuity, check, draw
+# The label becomes the bug's title, and the kind gives its priority.
+STALE = Failure("inconsistent-state", "a variable that is set twice does not have its second value")
+CHANGED = Failure("corrupt-data", "a file changes on its way in and out")
 
-
-def run(name: str, *values: tuple[str, str]) -> Any:
-    """Runs a command of the host's table on the step's sandbox, and returns its JSON."""
-    command = agentuity.Command(name)
-    for parameter, value in values:
-        command.set(parameter, value)
-    return json.loads(command.start().wait().json() or "{}")
+# The `file` grant lets its findings be filed as tasks, if the user grants that too.
+action = Action("py-replace", "Environment", "Replaces variables and files", grants=["file"])
 
 
-def variable_is_replaced(context: dict[str, Any]) -> None:
-    name = context["prefix"] + "VALUE"
+@action.check("variable", "A variable has its last value", promised_by="the help of `env`")
+def variable(step: Step) -> None:
+    name = step.name("VALUE")
     first, second = (draw.text("ab =&é", 1, 20) for _ in range(2))
-    run("env", ("set", f"{name}={first}"))
-    run("env", ("set", f"{name}={second}"))
-    output = run("exec", ("argv", "printenv"), ("argv", name)).get("output")
-    check.assert_(
-        output == second + "\n",
-        "a variable that is set twice does not have its second value",
-        "inconsistent-state",
-        repr(second + "\n"),
-        repr(output),
-    )
+    step.run("env", set=f"{name}={first}")
+    step.run("env", set=f"{name}={second}")
+    STALE.unless_equal(second + "\n", step.run("exec", argv=["printenv", name]).get("output"))
 
 
-class WitWorld(wit_world.WitWorld):
-    def list_actions(self) -> list[wit_world.Action]:
-        return [
-            wit_world.Action(
-                id="py-replace",
-                category="Environment",
-                description="Sets a variable twice",
-                grants=["file"],
-                attributes=[],
-            )
-        ]
+@action.check("file", "A file has its last content")
+def file(step: Step) -> None:
+    def replace(content: bytes) -> None:
+        step.write(step.path("file"), b"the first content")
+        step.write(step.path("file"), content)
+        CHANGED.unless_equal(content, step.read(step.path("file")))
 
-    def run_action(self, id: str, context: str) -> None:
-        variable_is_replaced(json.loads(context))
+    each_input({"nothing": b"", "any bytes": draw.bytes(1, 1000)}, replace)
+
+
+class WitWorld(Plugin):
+    actions = (action,)

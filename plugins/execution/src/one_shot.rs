@@ -1,8 +1,11 @@
 //! `run`: a sandbox that lives for one command.
 
+use std::cell::RefMut;
+
 use fuzz_host_checks::{command, lifecycle};
 use fuzz_host_sdk::generate::{self, Printout};
-use fuzz_host_sdk::{Entry, Failure, Kind, Step, check, draw, org};
+use fuzz_host_sdk::records::Output;
+use fuzz_host_sdk::{Check, Entry, Failure, Kind, Sandbox, Step, check, draw, org};
 
 use crate::timing::{self, OVERSLEEP};
 
@@ -20,47 +23,85 @@ const FALSE_SUCCESS: Failure =
     Failure::new(Kind::WrongExitCode, "`run` exits with 0 after its time-out");
 const NOT_ENFORCED: Failure = Failure::new(Kind::SilentFailure, "`run` outlives its time-out");
 
-pub fn all(step: &Step) {
-    draw::part(|| finishes(step));
-    draw::part(takes_hard_input);
-    draw::part(expires);
+const RUN_HELP: &str = "the help of `run`";
+
+/// One `run` with an argument, a variable and a file, which prints much and then fails.
+struct Ran {
+    sandbox: Sandbox,
+    output: Output,
+    code: u8,
+    /// What it should print of its inputs, as its first line.
+    inputs: String,
+    printout: Printout,
 }
 
-/// The command gets its argument, variable and file. Its output and code arrive, and it ends.
-pub fn finishes(step: &Step) {
-    let code = draw::weighted(&[(1, 0), (6, generate::exit_code())]);
-    let [argument, value, content] = [(); 3].map(|()| format!("{} '$x\"=", generate::word()));
-    let printout = Printout::new(
-        draw::size(3..=140_000),
-        " of the lines that must all arrive\n",
-        "end",
-    );
-    let cat = command::cat_attached("attached");
-    let script = format!(
-        r#"echo "$1|$VALUE|$({cat})"; {}; printf ERR >&2; exit {code}"#,
-        printout.script()
-    );
-    let call =
-        org::run(["sh", "-c", &script, "sh", &argument]).with("env", format!("VALUE={value}"));
-    let (sandbox, output) = call.attach("attached", &Entry::file(content.clone())).run();
+fn ran(step: &Step) -> RefMut<'static, Ran> {
+    step.shared("ran", |_| {
+        let code = generate::exit_code();
+        let [argument, value, content] = [(); 3].map(|()| format!("{} '$x\"=", generate::word()));
+        let printout = Printout::new(
+            draw::size(3..=140_000),
+            " of the lines that must all arrive\n",
+            "end",
+        );
+        let (cat, print) = (command::cat_attached("attached"), printout.script());
+        let script = format!(r#"echo "$1|$VALUE|$({cat})"; {print}; printf ERR >&2; exit {code}"#);
+        let call =
+            org::run(["sh", "-c", &script, "sh", &argument]).with("env", format!("VALUE={value}"));
+        let (sandbox, output) = call.attach("attached", &Entry::file(content.clone())).run();
+        let inputs = format!("{argument}|{value}|{content}");
+        Ran {
+            sandbox,
+            output,
+            code,
+            inputs,
+            printout,
+        }
+    })
+}
 
-    check::equal(WRONG_EXIT_CODE, Some(i64::from(code)), output.exit_code());
-    command::exits_everywhere(step, &output, code);
-    let (err, out): (String, String) = output
-        .combined()
-        .chars()
-        .partition(char::is_ascii_uppercase);
-    let (inputs, rest) = out.split_once('\n').unwrap_or_default();
-    let (expected, actual) = (format!("{}ERR", printout.text()), format!("{rest}{err}"));
-    if expected == actual || !command::is_over_the_limit(step.sandbox(), &printout) {
+impl Ran {
+    /// Its first line, and then the rest of stdout followed by stderr.
+    fn printed(&self) -> (String, String) {
+        let (err, out): (String, String) = self
+            .output
+            .combined()
+            .chars()
+            .partition(char::is_ascii_uppercase);
+        let (inputs, rest) = out.split_once('\n').unwrap_or_default();
+        (inputs.to_owned(), format!("{rest}{err}"))
+    }
+}
+
+pub const RUN_EXIT_CODE: Check =
+    Check::new("run-exit-code", "`run` reports the exit code", |step| {
+        let Ran { output, code, .. } = &*ran(step);
+        check::equal(WRONG_EXIT_CODE, Some(i64::from(*code)), output.exit_code());
+        command::exits_everywhere(step, output, *code);
+    })
+    .promised_by("the fix of agentuity/sdk#1257");
+
+pub const RUN_OUTPUT: Check = Check::new("run-output", "`run` gives the whole output", |step| {
+    let ran = ran(step);
+    let (expected, (_, actual)) = (format!("{}ERR", ran.printout.text()), ran.printed());
+    if expected == actual || !command::is_over_the_limit(step.sandbox(), &ran.printout) {
         check::same_bytes(WRONG_OUTPUT, expected, actual);
     }
-    check::equal(WRONG_INPUT, format!("{argument}|{value}|{content}"), inputs);
-    lifecycle::ends(&sandbox);
-}
+})
+.promised_by("the schema of the reply of `run`");
 
-/// Hard arguments, a hard variable and a binary file all arrive.
-pub fn takes_hard_input() {
+pub const RUN_INPUT: Check = Check::new("run-input", "`run` passes on all its input", |step| {
+    let ran = ran(step);
+    check::equal(WRONG_INPUT, &ran.inputs, &ran.printed().0);
+})
+.promised_by(RUN_HELP);
+
+pub const RUN_ENDS: Check = Check::new("run-ends", "`run` leaves no sandbox", |step| {
+    lifecycle::ends(&ran(step).sandbox);
+})
+.promised_by(RUN_HELP);
+
+pub const RUN_HARD_INPUT: Check = Check::new("run-hard-input", "`run` takes any input", |_| {
     let (arguments, value, content) = (
         generate::dense_argv(),
         generate::dense_value(),
@@ -81,13 +122,13 @@ pub fn takes_hard_input() {
         [words.into_bytes(), content].concat(),
         command::decoded(&output),
     );
-}
+});
 
-pub fn expires() {
+pub const RUN_TIME_OUT: Check = Check::new("run-time-out", "`run` obeys its time-out", |_| {
     // The service may report the time-out as an error instead of a reply.
     let call = org::run(["sh", "-c", OVERSLEEP]).with("timeout", "1s");
     if let Some((sandbox, output)) = fuzz_host_checks::errors::may_refuse(call, "") {
         timing::was_cut_off(&output, NOT_ENFORCED, FALSE_SUCCESS);
         lifecycle::ends(&sandbox);
     }
-}
+});

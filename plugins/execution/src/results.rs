@@ -1,10 +1,10 @@
-//! What goes into a command and what comes back: arguments, output and exit codes.
+//! What goes into a command and how it ends: arguments, exit codes and records.
 
-use fuzz_host_checks::command::{self, UNCUT_BYTES};
-use fuzz_host_checks::{errors, executions, listing};
+use fuzz_host_checks::command;
+use fuzz_host_checks::{errors, executions, inputs, listing};
 use fuzz_host_sdk::generate::{self, Printout};
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Failure, Kind, Step, check, draw};
+use fuzz_host_sdk::{Check, Failure, Kind, Step, check, draw};
 
 use crate::run_log::RunLog;
 
@@ -17,179 +17,118 @@ const SIGNAL_IGNORED: Failure = Failure::new(
     "a command that a signal kills is reported as a success",
 );
 
-/// Short output that trimming, line splitting or a terminal would change: a `printf` format, and
-/// what it prints.
-const FRAGILE: [(&str, &str); 4] = [
-    ("", ""),
-    (r"one\ntwo", "one\ntwo"),
-    (
-        r"\n  a \r\n\n\n\tb\rc\n \n\n",
-        "\n  a \r\n\n\n\tb\rc\n \n\n",
-    ),
-    (
-        r#"\033[31m<&>"\\n%%s\000\177\033[0m\nsame\nsame\n"#,
-        "\u{1b}[31m<&>\"\\n%s\0\u{7f}\u{1b}[0m\nsame\nsame\n",
-    ),
-];
+const ARGV: &str = "the API reference, Execute Command";
+const EXIT_CODE: &str = "the fix of agentuity/sdk#1257";
 
-pub fn all(step: &Step) {
-    let mut run_log = RunLog::new(step);
-    draw::part(|| arguments(step));
-    draw::part(|| short_output(step, &mut run_log));
-    draw::part(|| long_output(step, &mut run_log));
-    draw::part(|| {
-        let codes = [
-            draw::integer(2..=125) as u8,
-            draw::integer(128..=254) as u8,
-            // Codes with a meaning to a shell, then to `timeout` or Docker, or after a signal.
-            draw::pick(&[126, 127, 255]),
-            draw::pick(&[124, 125, 137, 143]),
-            generate::exit_code(),
-        ];
-        exit_codes(step, &mut run_log, &codes);
-    });
-    draw::part(|| cannot_finish(step));
-    run_log.check();
-}
+pub const ARGUMENTS: Check = Check::new("arguments", "Arguments arrive unchanged", |step| {
+    inputs::together_or_apart(&inputs::hard_values(), |arguments| echo(step, arguments));
+})
+.promised_by(ARGV);
 
-pub fn drawn_arguments(step: &Step) {
+pub const DRAWN_ARGUMENTS: Check = Check::new("drawn-arguments", "Any arguments arrive", |step| {
     draw::list(1..=8, || echo(step, &generate::argv(1..=6)));
-}
+})
+.promised_by(ARGV);
 
-pub fn drawn_output(step: &Step) {
-    let mut run_log = RunLog::new(step);
-    draw::list(1..=20, || print(&mut run_log, &generate::printout(1 << 18)));
-    run_log.check();
-}
+pub const LONG_ARGUMENTS: Check =
+    Check::new("long-arguments", "A long command line arrives", |step| {
+        let length = generate::size_near(draw::part(|| 65_536).unwrap_or(256));
+        let mut arguments = vec![Printout::new(length, " ", "").text().to_owned()];
+        arguments
+            .extend((0..draw::part(|| 300).unwrap_or(0)).map(|number: u32| number.to_string()));
+        command::takes_long_arguments(step.sandbox(), &arguments);
+    });
 
-pub fn drawn_exit_codes(step: &Step) {
+pub const EXIT_CODES: Check = Check::new("exit-codes", "Every exit code is reported", |step| {
+    let kinds: [(&str, &[u8]); 5] = [
+        ("a low code", &[2, 3, 42, 99]),
+        ("a code over 127", &[128, 200, 254]),
+        ("a code of the shell's", &[126, 127, 255]),
+        ("the code of `timeout`", &[124]),
+        ("a code of Docker's or of a signal", &[125, 137, 143]),
+    ];
+    for (kind, codes) in kinds {
+        check::input(kind, || exit_with(step, draw::pick(codes)));
+    }
+})
+.promised_by(EXIT_CODE);
+
+pub const DRAWN_EXIT_CODES: Check =
+    Check::new("drawn-exit-codes", "Any code is recorded", |step| {
+        let codes = draw::list(1..=20, generate::exit_code);
+        let run = |&code: &u8| draw::part(|| exit_with(step, code));
+        let outputs: Vec<Output> = codes.iter().filter_map(run).collect();
+        if let (Some(first), Some(last)) = (outputs.first(), outputs.last()) {
+            executions::recorded(first);
+            executions::recorded(last);
+            executions::listed(step.sandbox(), &outputs);
+        }
+    })
+    .promised_by(EXIT_CODE);
+
+pub const RECORDS: Check = Check::new("records", "Each execution's record is its own", |step| {
+    let outputs = [3, 0, 7].map(|code| step.sandbox().shell(&format!("exit {code}")).run());
+    check::input("`execution get`", || {
+        outputs.iter().step_by(2).for_each(executions::recorded)
+    });
+    check::input("`execution list`", || {
+        executions::listed(step.sandbox(), &outputs)
+    });
+    check::input("--limit", || {
+        listing::limited(step.sandbox().executions(), 2)
+    });
+})
+.promised_by("the API reference, Get Execution and List Executions");
+
+pub const RUNS_ONCE: Check = Check::new("runs-once", "A command runs exactly once", |step| {
     let mut run_log = RunLog::new(step);
-    exit_codes(step, &mut run_log, &draw::list(1..=20, generate::exit_code));
+    for script in ["true", "false", "seq 2000", "sleep 0.2"] {
+        draw::part(|| run_log.run(script));
+    }
     run_log.check();
-}
+});
+
+/// The service may choose the exit code.
+pub const CANNOT_START: Check = Check::new("cannot-start", "What cannot start fails", |step| {
+    let missing = format!("no-such-{}", generate::word());
+    for (kind, program) in [
+        ("a missing program", &*missing),
+        ("a plain file", "/etc/passwd"),
+    ] {
+        check::input(kind, || {
+            let output = errors::may_refuse(step.sandbox().exec([program]), "");
+            let failed = output.as_ref().is_none_or(Output::has_failed);
+            check::that(FALSE_SUCCESS, failed, "an error or a non-zero code", output);
+        });
+    }
+    executions::listed(step.sandbox(), &[]);
+});
+
+pub const KILLED: Check = Check::new("killed", "What a signal kills fails", |step| {
+    let script = format!("kill -{} $$; echo immune", draw::pick(&["KILL", "TERM"]));
+    let output = step.sandbox().shell(&script).run();
+    // A shell that is a container's first process survives signals that it sends to itself.
+    let holds = output.stdout().contains("immune") || output.has_failed();
+    check::that(
+        SIGNAL_IGNORED,
+        holds,
+        "a failure or a non-zero code",
+        output,
+    );
+});
 
 fn echo(step: &Step, arguments: &[String]) {
     let output = step.sandbox().exec(command::echoing(arguments)).run();
     command::arguments_are(&output, arguments);
 }
 
-fn print(run_log: &mut RunLog, printout: &Printout) {
-    command::prints(&run_log.run(printout.script()), printout.text());
-}
-
-fn arguments(step: &Step) {
-    draw::part(|| echo(step, &generate::dense_argv()));
-    draw::part(|| {
-        let length = generate::size_near(draw::weighted(&[(1, 256), (1, 4_096), (8, 65_536)]));
-        let mut arguments = vec![Printout::new(length, " ", "").text().to_owned()];
-        arguments
-            .extend((0..draw::weighted(&[(1, 0), (4, 300)])).map(|number: u32| number.to_string()));
-        command::takes_long_arguments(step.sandbox(), &arguments);
-    });
-}
-
-fn short_output(step: &Step, run_log: &mut RunLog) {
-    for (format, text) in FRAGILE {
-        draw::part(|| command::prints(&run_log.run(&format!("printf '{format}'")), text));
-    }
-    draw::part(|| {
-        let (formats, texts): (String, String) = FRAGILE.into_iter().unzip();
-        let output = run_log.run(&format!("printf '{formats}' >&2"));
-        command::exits(&output, 0);
-        command::streams_are(&output, "", &texts);
-    });
-    draw::part(|| command::prints_unicode(step, &run_log.run("echo é日本語😀"), "é日本語😀\n"));
-    draw::part(|| {
-        let trickle = "printf a; sleep 0.15; printf b; printf X >&2; sleep 0.15; printf 'c\\nd\\n'; printf Y >&2";
-        let output = run_log.run(trickle);
-        command::exits(&output, 0);
-        command::streams_are(&output, "abc\nd\n", "XY");
-    });
-}
-
-fn long_output(step: &Step, run_log: &mut RunLog) {
-    draw::part(|| print(run_log, &Printout::new(UNCUT_BYTES, "\n", "\n")));
-    for boundaries in [[1_024, 4_096, 8_192], [16_384, 32_768, 65_536]] {
-        draw::part(|| {
-            let size = generate::size_near(draw::pick(&boundaries));
-            print(run_log, &generate::printout_of(size))
-        });
-    }
-    draw::part(|| {
-        let size = draw::size(66_000..=140_000);
-        print(run_log, &Printout::new(size, " on one line ", "\n"))
-    });
-    draw::part(|| {
-        let size = draw::weighted(&[(1, 1 << 18), (3, 1 << 20)]) + draw::size(1_000..=50_000);
-        let separator = " is one of very many lines, each of which must arrive\n";
-        print(run_log, &Printout::new(size, separator, "end\n"));
-    });
-    draw::part(|| {
-        let printout = Printout::new(
-            draw::size(20_000..=140_000),
-            "é日本語😀😀日本語😀😀\n",
-            "\n",
-        );
-        command::prints_unicode(step, &run_log.run(printout.script()), printout.text());
-    });
-    draw::part(|| {
-        let printout = generate::printout_of(draw::size(66_000..=140_000));
-        let code = generate::exit_code();
-        let output = run_log.run(&format!("{}; exit {code}", printout.script()));
-        command::exits(&output, code);
-        command::stdout_is(&output, printout.text());
-    });
-    draw::part(|| {
-        // Overfill the stderr pipe first, so that a service that reads only stdout gets stuck.
-        let (size, text) = (draw::size(66_000..=90_000), generate::word());
-        let output = run_log.run(&format!(
-            "head -c {size} /dev/zero | tr '\\0' E >&2; echo {text}"
-        ));
-        command::exits(&output, 0);
-        command::streams_are(&output, &format!("{text}\n"), &"E".repeat(size));
-    });
-}
-
-/// Each code is in the reply, the CLI's status and the records, and the output is kept with it.
-fn exit_codes(step: &Step, run_log: &mut RunLog, codes: &[u8]) {
-    let run = |&code: &u8| {
-        draw::part(|| {
-            let output = run_log.run(&format!("echo out; printf ERR >&2; exit {code}"));
-            command::exits_everywhere(step, &output, code);
-            command::streams_are(&output, "out\n", "ERR");
-            output
-        })
-    };
-    let outputs: Vec<Output> = codes.iter().filter_map(run).collect();
-    if let (Some(first), Some(last)) = (outputs.first(), outputs.last()) {
-        executions::recorded(first);
-        executions::recorded(last);
-        executions::listed(step.sandbox(), &outputs);
-        listing::limited(step.sandbox().executions(), outputs.len().min(2));
-    }
-}
-
-/// A command that cannot start, or is killed, must fail. The service may choose the exit code.
-fn cannot_finish(step: &Step) {
-    for program in [&format!("no-such-{}", generate::word()), "/etc/passwd"] {
-        draw::part(|| {
-            let output = errors::may_refuse(step.sandbox().exec([program]), "");
-            let failed = output.as_ref().is_none_or(Output::has_failed);
-            check::that(FALSE_SUCCESS, failed, "an error or a non-zero code", output);
-        });
-    }
-    draw::part(|| {
-        let signal = draw::pick(&["KILL", "TERM"]);
-        let script = format!("kill -{signal} $$; echo immune");
-        let output = step.sandbox().shell(&script).run();
-        // A shell that is a container's first process survives signals that it sends to itself.
-        let holds = output.stdout().contains("immune") || output.has_failed();
-        check::that(
-            SIGNAL_IGNORED,
-            holds,
-            "a failure or a non-zero code",
-            output,
-        );
-    });
-    executions::listed(step.sandbox(), &[]);
+/// The code is in the reply and the CLI's status, and the output is kept with it.
+fn exit_with(step: &Step, code: u8) -> Output {
+    let output = step
+        .sandbox()
+        .shell(&format!("echo out; printf ERR >&2; exit {code}"))
+        .run();
+    command::exits_everywhere(step, &output, code);
+    command::streams_are(&output, "out\n", "ERR");
+    output
 }

@@ -1,9 +1,10 @@
 //! The core checks of a sandbox's state and of the org's listings.
 
 use fuzz_host_checks::change::Change;
+use fuzz_host_checks::selection::CHECKLIST;
 use fuzz_host_checks::{SandboxModel, command, executions, lifecycle, listing};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Failure, Kind, Step, check, generate, org};
+use fuzz_host_sdk::{Check, Failure, Kind, check, generate, org};
 
 pub const WRONG_DETAILS: Failure = Failure::new(
     Kind::InconsistentState,
@@ -20,14 +21,16 @@ const NO_RUNTIME: Failure = Failure::new(
     "`runtime list` has no usable runtime",
 );
 
-pub fn pause_and_resume(step: &Step) {
+pub const PAUSE: Check = Check::new("pause", "A file outlives a pause", |step| {
     let mut model = SandboxModel::new(step);
     model.change([Change::file(&generate::name(), generate::content(200))]);
     model.check_pause_and_resume();
-}
+})
+.promised_by(CHECKLIST);
 
-pub fn get(step: &Step) {
-    let info = lifecycle::reaches(step.sandbox(), Phase::Ready, "create");
+pub const GET: Check = Check::new("get", "`get` describes the sandbox", |step| {
+    lifecycle::reaches(step.sandbox(), Phase::Ready, "create");
+    let info = step.sandbox().get().run();
     check::equal(WRONG_DETAILS, step.sandbox().name(), info.name());
     check::equal(WRONG_DETAILS, step.runtime(), info.runtime());
     // A client picks the region by host name, so with a custom URL `get` may show any region.
@@ -38,19 +41,23 @@ pub fn get(step: &Step) {
         &info,
     );
     info.resources();
-}
+})
+.promised_by(CHECKLIST);
 
-pub fn list(step: &Step) {
+pub const LIST: Check = Check::new("list", "`list` has the sandbox", |step| {
     listing::shows(step.sandbox(), Phase::Ready);
-}
+})
+.promised_by(CHECKLIST);
 
-pub fn executions(step: &Step) {
-    let output = step.sandbox().exec(["echo", &generate::word()]).run();
-    command::exits(&output, 0);
-    executions::listed(step.sandbox(), &[output]);
-}
+pub const EXECUTIONS: Check =
+    Check::new("executions", "`execution list` has the command", |step| {
+        let output = step.sandbox().exec(["echo", &generate::word()]).run();
+        command::exits(&output, 0);
+        executions::listed(step.sandbox(), &[output]);
+    })
+    .promised_by(CHECKLIST);
 
-pub fn stats(_: &Step) {
+pub const STATS: Check = Check::new("stats", "`stats` has figures", |_| {
     let stats = org::stats().run();
     for figure in [
         "totalActive",
@@ -66,9 +73,10 @@ pub fn stats(_: &Step) {
             &stats,
         );
     }
-}
+})
+.promised_by(CHECKLIST);
 
-pub fn runtimes(_: &Step) {
+pub const RUNTIMES: Check = Check::new("runtimes", "Each runtime has an id and a name", |_| {
     let runtimes = org::runtimes().run().items;
     let usable = runtimes
         .iter()
@@ -79,4 +87,5 @@ pub fn runtimes(_: &Step) {
         "at least one, each with an id and a name",
         runtimes,
     );
-}
+})
+.promised_by(CHECKLIST);

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use fuzz_host_checks::command::HOME;
 use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::{SandboxModel, command, errors, jobs, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Failure, Kind, Step, check, draw, poll};
+use fuzz_host_sdk::{Check, Failure, Kind, check, poll};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -26,20 +27,36 @@ enum Waker {
 }
 
 /// With a job running, the service may refuse a checkpoint or a pause, and a pause may end the job.
-/// But nothing may hang, be lost or run twice. The job is left running, for the delete to meet.
-pub fn with_jobs(step: &Step, model: &mut SandboxModel) {
+pub const JOBS_PAUSED: Check = Check::new(
+    "jobs-paused",
+    "No job hangs or repeats across a pause",
+    |step| {
+        let mut model = SandboxModel::new(step).plain();
+        for (kind, waker) in [
+            ("resume", Waker::Resume),
+            ("exec", Waker::Exec),
+            ("job", Waker::Job),
+        ] {
+            check::input(&format!("woken by {kind}"), || {
+                with_jobs(&step.name(kind), &mut model, waker)
+            });
+        }
+    },
+);
+
+fn with_jobs(name: &str, model: &mut SandboxModel, waker: Waker) {
     let sandbox = model.sandbox().clone();
-    let heartbeat = Heartbeat::new(&sandbox, &format!("{}-beats", step.folder_path()));
+    let heartbeat = Heartbeat::new(&sandbox, &format!("{HOME}/{name}-beats"));
     let running = jobs::start(&sandbox, &format!("{} wait", heartbeat.start()));
-    let runs = format!("{}-job-runs", step.folder_path());
+    let runs = format!("{HOME}/{name}-job-runs");
     let count_run = format!("echo >> {runs}");
     jobs::end_of(&sandbox, &jobs::start(&sandbox, &count_run));
 
-    model.try_checkpoint(&step.name("busy"));
+    model.try_checkpoint(name);
     let mut started = 1;
     if errors::may_refuse(sandbox.pause(), "").is_some() {
         lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
-        match draw::weighted(&[(2, Waker::Resume), (1, Waker::Exec), (1, Waker::Job)]) {
+        match waker {
             Waker::Resume => model.resume(),
             Waker::Exec => model.wake(),
             Waker::Job => {
@@ -62,4 +79,5 @@ pub fn with_jobs(step: &Step, model: &mut SandboxModel) {
     let count = command::read(&sandbox, &format!("wc -l < {runs}"));
     let repeated = count.trim().parse().is_ok_and(|runs: usize| runs > started);
     check::that(REPEATED, !repeated, format_args!("{started} runs"), count);
+    errors::may_refuse(sandbox.destroy_job(&running.id()).switch("force"), "");
 }

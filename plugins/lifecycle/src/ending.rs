@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{SandboxModel, errors, lifecycle, listing};
+use fuzz_host_checks::{errors, jobs, lifecycle, listing};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Failure, Kind, Sandbox, Step, check, draw, org, sleep};
+use fuzz_host_sdk::{Check, Failure, Kind, Sandbox, check, draw, org, sleep};
+
+use crate::options::created;
 
 const FALSE_SUCCESS: Failure = Failure::new(
     Kind::WrongExitCode,
@@ -20,27 +22,24 @@ const SILENT_FAILURE: Failure = Failure::new(
     "commands fail without a word once the home folder is removed",
 );
 
-/// Deletes the sandbox in a drawn state: without its home folder, paused or busy.
-pub fn any(model: &mut SandboxModel) {
-    let sandbox = model.sandbox().clone();
-    match draw::size(0..=2) {
-        0 => without_its_home(&sandbox),
-        1 => {
-            model.pause();
-            if errors::may_refuse(sandbox.delete(), "").is_none() {
-                model.resume_if_paused();
-                sandbox.delete().run();
-            }
-        }
-        _ => while_busy(&sandbox),
-    }
-    lifecycle::ends(&sandbox);
-    listing::drops(&sandbox);
-    stays_deleted(&sandbox);
-}
+const DESTROY: &str = "the API reference, Destroy Sandbox";
 
-pub fn awkward_moments(_: &Step) {
-    draw::part(|| {
+/// It comes last in its action, since it ends the sandbox that the other checks share.
+pub const DELETED: Check = Check::new("deleted", "A deleted sandbox is gone", |step| {
+    let (_, sandbox) = &*created(step);
+    if Phase::of(&sandbox.get().incidental().run().status()) == Phase::Asleep {
+        while_paused(sandbox);
+    } else {
+        while_busy(sandbox);
+    }
+    lifecycle::ends(sandbox);
+    check::input("`list`", || listing::drops(sandbox));
+    stays_deleted(sandbox);
+})
+.promised_by(DESTROY);
+
+pub const DELETE_STARTING: Check =
+    Check::new("delete-starting", "A new sandbox can be deleted", |_| {
         let starting = org::create().run();
         if errors::may_refuse(starting.delete(), "").is_none() {
             lifecycle::reaches(&starting, Phase::Ready, "create");
@@ -48,12 +47,39 @@ pub fn awkward_moments(_: &Step) {
         }
         lifecycle::ends(&starting);
         stays_deleted(&starting);
-    });
-    draw::part(|| {
-        let busy = lifecycle::create(org::create());
-        while_busy(&busy);
-        lifecycle::ends(&busy);
-    });
+    })
+    .promised_by(DESTROY);
+
+pub const DELETE_BUSY: Check = Check::new("delete-busy", "A delete ends a running command", |_| {
+    let busy = lifecycle::ready(org::create());
+    jobs::start(&busy, "sleep 900");
+    while_busy(&busy);
+    lifecycle::ends(&busy);
+});
+
+pub const DELETE_PAUSED: Check =
+    Check::new("delete-paused", "A paused sandbox can be deleted", |_| {
+        let sandbox = lifecycle::ready(org::create());
+        sandbox.pause().run();
+        lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
+        while_paused(&sandbox);
+        lifecycle::ends(&sandbox);
+        listing::drops(&sandbox);
+    })
+    .promised_by(DESTROY);
+
+pub const NO_HOME: Check = Check::new("no-home", "A sandbox works without its home", |_| {
+    let sandbox = lifecycle::ready(org::create());
+    without_its_home(&sandbox);
+    lifecycle::ends(&sandbox);
+});
+
+fn while_paused(sandbox: &Sandbox) {
+    if errors::may_refuse(sandbox.delete(), "").is_none() {
+        errors::may_refuse(sandbox.resume(), "");
+        lifecycle::reaches(sandbox, Phase::Ready, "resume");
+        sandbox.delete().run();
+    }
 }
 
 fn without_its_home(sandbox: &Sandbox) {
@@ -105,11 +131,13 @@ fn while_busy(sandbox: &Sandbox) {
 
 /// A deleted sandbox refuses further calls. The host itself tries `exec` after each run.
 fn stays_deleted(sandbox: &Sandbox) {
-    const DELETED: &str = "a deleted sandbox";
-    draw::part(|| errors::refuses(sandbox.list(HOME), DELETED, ""));
-    draw::part(|| errors::refuses(sandbox.set_env([("LATE", "1")]), DELETED, ""));
+    let what = "a deleted sandbox";
+    check::input("`fs ls`", || errors::refuses(sandbox.list(HOME), what, ""));
+    check::input("`env`", || {
+        errors::refuses(sandbox.set_env([("LATE", "1")]), what, "")
+    });
     // A service may forget an ended sandbox, but if `get` still knows it, `events` must too.
-    draw::part(|| {
+    check::input("`events`", || {
         if let Some(refusal) = sandbox
             .events()
             .attempt()
@@ -123,7 +151,7 @@ fn stays_deleted(sandbox: &Sandbox) {
             );
         }
     });
-    draw::part(|| errors::may_refuse(sandbox.resume(), ""));
-    draw::part(|| errors::may_refuse(sandbox.delete(), ""));
+    check::input("`resume`", || errors::may_refuse(sandbox.resume(), ""));
+    check::input("`delete`", || errors::may_refuse(sandbox.delete(), ""));
     lifecycle::ends(sandbox);
 }

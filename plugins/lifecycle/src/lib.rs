@@ -3,26 +3,38 @@
 mod basic;
 mod busy;
 mod ending;
-mod life;
+mod listings;
 mod options;
+mod pauses;
 mod timers;
 
-use fuzz_host_checks::selection::{broad, core, narrow, slow};
+use fuzz_host_checks::selection::{core, slow, standard};
 use fuzz_host_sdk::Grant::{Create, OrgRead};
 
 fuzz_host_sdk::plugin! {
     "Lifecycle" => [
-        core("D1", "Pauses and resumes", basic::pause_and_resume),
-        core("D2", "Gets the sandbox's details", basic::get),
-        core("D3", "Finds the sandbox in the listing", basic::list).needs(&[OrgRead]),
-        core("D4", "Finds a command in the list of executions", basic::executions),
-        core("D5", "Gets usage statistics", basic::stats).needs(&[OrgRead]),
-        core("D6", "Lists the runtimes", basic::runtimes).needs(&[OrgRead]),
-        broad("D7", "Takes a new sandbox through its whole life", life::whole).needs(&[Create, OrgRead]),
-        narrow("D8", "Pauses and resumes many times, with a write between", life::many_pauses),
-        narrow("D9", "Creates sandboxes with drawn options", options::drawn).needs(&[Create]),
-        narrow("D10", "Deletes a sandbox that is starting, and one that is busy", ending::awkward_moments).needs(&[Create]),
-        slow("D11", "Waits out an idle time-out, then carries on", timers::idle).needs(&[Create]),
-        slow("D12", "Waits out a paused time-out", timers::paused).needs(&[Create]),
+        core("D1", "Pauses and resumes", &[basic::PAUSE]),
+        core("D2", "Gets the sandbox's details", &[basic::GET]),
+        core("D3", "Finds the sandbox in the listing", &[basic::LIST]).needs(&[OrgRead]),
+        core("D4", "Finds a command in the list of executions", &[basic::EXECUTIONS]),
+        core("D5", "Gets usage statistics", &[basic::STATS]).needs(&[OrgRead]),
+        core("D6", "Lists the runtimes", &[basic::RUNTIMES]).needs(&[OrgRead]),
+        standard("D7", "Takes a new sandbox through its whole life", &[
+            options::OPTIONS, options::CREATE_FILES, options::CREATE_ENV, listings::LISTED,
+            listings::PAGES, listings::OWN_RECORDS, pauses::PAUSED_LISTED, pauses::FILES_SURVIVE,
+            pauses::CHECKPOINTS_SURVIVE, pauses::OPTIONS_SURVIVE, pauses::SECOND_PAUSE,
+            pauses::WAKES, pauses::FIRST_CALL, pauses::WRONG_STATE, pauses::DETAILS_SURVIVE,
+            options::CREATE_ENV_CHANGED, busy::JOBS_PAUSED, listings::EVENTS, listings::EVENT_ORDER,
+            ending::DELETED,
+        ]).needs(&[Create, OrgRead]),
+        standard("D8", "Pauses and resumes many times, with a write between", &[pauses::MANY_PAUSES]),
+        standard("D9", "Creates sandboxes with drawn options", &[
+            options::DRAWN_OPTIONS, options::FIRST_CALL,
+        ]).needs(&[Create]),
+        standard("D10", "Deletes a sandbox that is starting, and one that is busy", &[
+            ending::DELETE_STARTING, ending::DELETE_PAUSED, ending::DELETE_BUSY, ending::NO_HOME,
+        ]).needs(&[Create, OrgRead]),
+        slow("D11", "Waits out an idle time-out, then carries on", &[timers::IN_USE, timers::IDLE]).needs(&[Create]),
+        slow("D12", "Waits out a paused time-out", &[timers::RESUMED_IN_TIME, timers::LEFT_PAUSED]).needs(&[Create]),
     ],
 }

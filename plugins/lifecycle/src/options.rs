@@ -1,8 +1,10 @@
 //! The options of `create`, each seen from inside or through `get`.
 
+use std::cell::RefMut;
+
+use fuzz_host_checks::lifecycle::First;
 use fuzz_host_checks::{SandboxModel, command, lifecycle};
-use fuzz_host_sdk::records::{Phase, SandboxInfo};
-use fuzz_host_sdk::{Entry, Failure, Kind, Sandbox, Step, check, draw, generate, org};
+use fuzz_host_sdk::{Call, Check, Entry, Failure, Kind, Sandbox, Step, check, draw, generate, org};
 
 use crate::basic::WRONG_DETAILS;
 
@@ -21,11 +23,71 @@ pub struct Options {
     files: Vec<(String, Vec<u8>)>,
 }
 
-pub fn drawn(step: &Step) {
-    draw::list(1..=2, || {
-        lifecycle::delete(Options::draw(step, 0.5).create(step).sandbox())
-    });
+const CREATE_HELP: &str = "the help of `create`";
+
+/// A sandbox that was created with every option.
+pub fn created(step: &Step) -> RefMut<'static, (Options, Sandbox)> {
+    step.shared("created", |step| {
+        let options = Options::draw(step, 1.0 - f64::EPSILON);
+        let sandbox = lifecycle::ready(options.call());
+        (options, sandbox)
+    })
 }
+
+pub const OPTIONS: Check = Check::new("options", "`get` shows the options of `create`", |step| {
+    let (options, sandbox) = &*created(step);
+    options.check(sandbox);
+})
+.promised_by(CREATE_HELP);
+
+pub const CREATE_FILES: Check = Check::new("create-files", "`create` writes its files", |step| {
+    let (options, sandbox) = &*created(step);
+    options.check_files(sandbox);
+})
+.promised_by(CREATE_HELP);
+
+pub const CREATE_ENV: Check = Check::new("create-env", "`create` sets any variable", |step| {
+    let (options, sandbox) = &*created(step);
+    options.check_variables(step, sandbox);
+});
+
+pub const CREATE_ENV_CHANGED: Check =
+    Check::new("create-env-changed", "A pause undoes no change", |step| {
+        let [changed, deleted] =
+            ["CHANGED", "DELETED"].map(|name| (step.name(name), generate::word()));
+        let given = [changed.clone(), deleted.clone()];
+        let call = org::create().with_each(
+            "env",
+            given.iter().map(|(name, value)| format!("{name}={value}")),
+        );
+        let mut model = SandboxModel::of(step, lifecycle::ready(call)).plain();
+        model.created_with(&given);
+        model.check();
+        model.try_env(&[(changed.0, generate::word())], &[deleted.0]);
+        model.check();
+        model.check_pause_and_resume();
+    });
+
+pub const DRAWN_OPTIONS: Check = Check::new("drawn-options", "Any options work together", |step| {
+    draw::list(1..=2, || {
+        let options = Options::draw(step, 0.5);
+        let sandbox = lifecycle::create(options.call());
+        options.check(&sandbox);
+        options.check_files(&sandbox);
+        options.check_variables(step, &sandbox);
+        lifecycle::delete(&sandbox);
+    });
+});
+
+pub const FIRST_CALL: Check =
+    Check::new("first-call", "A sandbox that is ready takes calls", |_| {
+        for (kind, calls) in &First::KINDS[..2] {
+            check::input(kind, || {
+                lifecycle::create_and_call(org::create(), draw::pick(calls))
+            });
+        }
+    })
+    .promised_by("the help of `create --wait`");
 
 impl Options {
     pub fn draw(step: &Step, each: f64) -> Self {
@@ -69,8 +131,7 @@ impl Options {
         }
     }
 
-    /// Creates the sandbox, and sees each option take effect.
-    pub fn create<'a>(&self, step: &'a Step) -> SandboxModel<'a> {
+    fn call(&self) -> Call<Sandbox> {
         let call = org::create()
             .with_each("runtime", &self.runtime)
             .with_each("description", &self.description)
@@ -90,16 +151,15 @@ impl Options {
             .resources
             .iter()
             .fold(call, |call, (name, amount)| call.with(name, amount));
-        let call = self.files.iter().fold(call, |call, (name, content)| {
+        self.files.iter().fold(call, |call, (name, content)| {
             call.attach(name, &Entry::file(content.clone()))
-        });
-        let sandbox = lifecycle::create(call);
-        self.check(&sandbox, "`create`");
-        self.check_files(&sandbox);
-        let mut model = SandboxModel::of(step, sandbox);
+        })
+    }
+
+    fn check_variables(&self, step: &Step, sandbox: &Sandbox) {
+        let mut model = SandboxModel::of(step, sandbox.clone());
         model.created_with(&self.variables);
         model.check();
-        model
     }
 
     fn check_files(&self, sandbox: &Sandbox) {
@@ -122,54 +182,45 @@ impl Options {
         );
     }
 
-    /// Changes one variable that `create` gave, and deletes another. The service may refuse.
-    pub fn override_variables(&self, model: &mut SandboxModel) {
-        if let [(changed, _), .., (deleted, _)] = &self.variables[..] {
-            model.try_env(
-                &[(changed.clone(), generate::word())],
-                std::slice::from_ref(deleted),
-            );
-            model.check();
-        }
-    }
-
-    /// `get` shows the options. `after` names the preceding event, for the label.
-    pub fn check(&self, sandbox: &Sandbox, after: &str) -> SandboxInfo {
-        let info = lifecycle::reaches(sandbox, Phase::Ready, "create");
-        let lost = |option: &str| {
-            Failure::composed(
-                Kind::SilentFailure,
-                format!("a sandbox's {option} is not as given after {after}"),
-            )
-        };
+    /// `get` shows the options.
+    fn check(&self, sandbox: &Sandbox) {
+        let info = sandbox.get().run();
+        let lost = |option| not_as_given(option, "`create`");
         check::equal(WRONG_DETAILS, sandbox.name(), info.name());
         if let Some(runtime) = &self.runtime {
-            check::equal(lost("runtime"), runtime, &info.runtime());
+            check::input("runtime", || {
+                check::equal(lost("runtime"), runtime, &info.runtime())
+            });
         }
         if self.description.is_some() {
-            check::equal(lost("description"), &self.description, &info.description());
+            check::input("description", || {
+                check::equal(lost("description"), &self.description, &info.description())
+            });
         }
         if self.metadata.is_some() {
-            let field = |path| info.fields().get::<Option<String>>(path);
+            let note = info.fields().get::<Option<String>>("metadata.note");
             let nested = info.fields().get::<Option<Vec<u64>>>("metadata.deep.n");
-            check::equal(
-                lost("metadata"),
-                (self.metadata.clone(), Some(vec![1])),
-                (field("metadata.note"), nested),
-            );
+            let expected = (self.metadata.clone(), Some(vec![1]));
+            check::input("metadata", || {
+                check::equal(lost("metadata"), expected, (note, nested))
+            });
         }
         for (name, amount) in &self.resources {
             let shown: Option<String> = info.fields().get(&format!("resources.{name}"));
             let same = shown.as_deref().and_then(quantity) == quantity(amount);
-            check::that(
-                lost("share of resources"),
-                same,
-                format_args!("{name}: {amount}"),
-                shown,
-            );
+            let expected = format!("{name}: {amount}");
+            check::input(name, || {
+                check::that(lost("share of resources"), same, expected, shown)
+            });
         }
-        info
     }
+}
+
+pub fn not_as_given(option: &str, after: &str) -> Failure {
+    Failure::composed(
+        Kind::SilentFailure,
+        format!("a sandbox's {option} is not as given after {after}"),
+    )
 }
 
 /// An amount such as `512Mi`, in thousandths, since the service may write it in another unit.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fuzz_host_checks::{SandboxModel, command, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Failure, Kind, Sandbox, Step, check, draw, generate, org, sleep};
+use fuzz_host_sdk::{Check, Failure, Kind, Sandbox, Step, check, draw, generate, org, sleep};
 
 const LIMIT: Duration = Duration::from_secs(30);
 
@@ -53,41 +53,42 @@ fn leaves(sandbox: &Sandbox, phase: Phase, failure: Failure) -> Phase {
     )
 }
 
-pub fn idle(step: &Step) {
-    let mut model = SandboxModel::of(step, limited("idle-timeout"));
-    let sandbox = model.sandbox().clone();
-    model.upload("kept", &generate::content(100));
-    draw::part(|| {
-        for _ in 0..8 {
-            sleep(LIMIT / 5);
-            let info = sandbox.get().attempt();
-            check::that(
-                TOO_EAGER,
-                info.as_ref().is_ok_and(|info| info.is_ready()),
-                "idle or running",
-                info,
-            );
-            command::answers(&sandbox);
-        }
-    });
-    // The idle time-out must still apply after a pause and resume.
-    draw::part(|| {
-        model.pause();
-        model.resume();
-    });
-    if leaves(&sandbox, Phase::Ready, NEVER_IDLES) == Phase::Asleep {
-        model.resume();
-        model.check();
-    }
-}
+const IDLE_HELP: &str = "the help of `create --idle-timeout`";
+const PAUSED_HELP: &str = "the help of `create --paused-timeout`";
 
-pub fn paused(step: &Step) {
-    if step.cli_has_quirk("no-paused-timeout") {
-        check::skip("CLI 1.x has no --paused-timeout");
+pub const IN_USE: Check = Check::new("in-use", "A sandbox in use is not idle", |_| {
+    let sandbox = limited("idle-timeout");
+    for _ in 0..8 {
+        sleep(LIMIT / 5);
+        let info = sandbox.get().attempt();
+        let ready = info.as_ref().is_ok_and(|info| info.is_ready());
+        check::that(TOO_EAGER, ready, "idle or running", info);
+        command::answers(&sandbox);
     }
-    let mut model = SandboxModel::of(step, limited("paused-timeout"));
-    draw::part(|| {
-        model.pause();
+})
+.promised_by(IDLE_HELP);
+
+pub const IDLE: Check = Check::new(
+    "idle",
+    "An idle sandbox stops, even after a pause",
+    |step| {
+        let mut model = SandboxModel::of(step, limited("idle-timeout"));
+        model.upload("kept", &generate::content(100));
+        draw::part(|| {
+            model.pause();
+            model.resume();
+        });
+        if leaves(model.sandbox(), Phase::Ready, NEVER_IDLES) == Phase::Asleep {
+            model.resume();
+            model.check();
+        }
+    },
+)
+.promised_by(IDLE_HELP);
+
+pub const RESUMED_IN_TIME: Check =
+    Check::new("resumed-in-time", "A resume stops the timer", |step| {
+        let model = paused(step);
         // If the pause took long to show in `get`, the time-out may have expired already.
         if model.sandbox().resume().attempt().is_err() {
             check::skip("the paused time-out ran out before the sandbox could be resumed");
@@ -96,8 +97,21 @@ pub fn paused(step: &Step) {
         let info = model.sandbox().get().attempt();
         let ready = info.as_ref().is_ok_and(|info| info.is_ready());
         check::that(OUTLIVES_RESUME, ready, "idle or running", info);
-    });
+    })
+    .promised_by(PAUSED_HELP);
+
+pub const LEFT_PAUSED: Check =
+    Check::new("left-paused", "A sandbox that stays paused ends", |step| {
+        let phase = leaves(paused(step).sandbox(), Phase::Asleep, NEVER_EXPIRES);
+        check::equal(NEVER_EXPIRES, Phase::Ended, phase);
+    })
+    .promised_by(PAUSED_HELP);
+
+fn paused(step: &Step) -> SandboxModel<'_> {
+    if step.cli_has_quirk("no-paused-timeout") {
+        check::skip("CLI 1.x has no --paused-timeout");
+    }
+    let mut model = SandboxModel::of(step, limited("paused-timeout"));
     model.pause();
-    let phase = leaves(model.sandbox(), Phase::Asleep, NEVER_EXPIRES);
-    check::equal(NEVER_EXPIRES, Phase::Ended, phase);
+    model
 }

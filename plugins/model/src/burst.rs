@@ -3,9 +3,9 @@
 //! The walk checks after each move, and that extra command can hide a bug that needs two operations
 //! in a row. Here no file or variable changes, so one check at the end is enough.
 
-use fuzz_host_checks::{SandboxModel, errors, jobs, lifecycle};
+use fuzz_host_checks::{SandboxModel, command, errors, jobs, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Sandbox, Step, draw};
+use fuzz_host_sdk::{Check, Sandbox, Step, check, draw};
 
 #[derive(Clone, Copy)]
 enum Command {
@@ -18,20 +18,21 @@ enum Command {
     RefusedRestore,
 }
 
-const COMMANDS: [(u32, Command); 7] = [
-    (4, Command::PauseAndResume),
-    (3, Command::Restore),
-    (3, Command::Checkpoint),
-    (3, Command::TimeOut),
-    (1, Command::Fail),
-    (1, Command::Job),
-    (1, Command::RefusedRestore),
+/// Each command, its weight in a burst, and its name.
+const COMMANDS: [(u32, Command, &str); 7] = [
+    (4, Command::PauseAndResume, "a resume"),
+    (3, Command::Restore, "a restore"),
+    (3, Command::Checkpoint, "a checkpoint"),
+    (3, Command::TimeOut, "a time-out"),
+    (1, Command::Fail, "a command that fails"),
+    (1, Command::Job, "a job"),
+    (1, Command::RefusedRestore, "a refused restore"),
 ];
 
-pub fn burst(step: &Step, model: &mut SandboxModel) {
-    let (sandbox, base) = (model.sandbox().clone(), step.name("burst"));
-    // Check a restore and a pause separately first, so that a bug in either gets its usual label.
-    model.checkpoint(&base);
+pub const BURST: Check = Check::new("burst", "Changes of state in a row lose nothing", |step| {
+    let choices = COMMANDS.map(|(weight, command, _)| (weight, command));
+    let (mut model, base) = saved(step);
+    // A bug in a restore or in a pause alone gets its usual label first.
     draw::part(|| {
         model.restore(&base);
         model.check();
@@ -39,10 +40,53 @@ pub fn burst(step: &Step, model: &mut SandboxModel) {
     });
     for number in 1..=14 {
         let name = format!("{base}{number}");
-        draw::part(|| send(draw::weighted(&COMMANDS), &sandbox, &base, &name));
+        draw::part(|| send(draw::weighted(&choices), step.sandbox(), &base, &name));
     }
     model.after_burst();
     model.check();
+});
+
+pub const PAUSE_AFTER: Check =
+    Check::new("pause-after", "A pause can follow any command", |step| {
+        after_each(step, Command::PauseAndResume);
+    });
+
+pub const CHECKPOINT_AFTER: Check = Check::new(
+    "checkpoint-after",
+    "A checkpoint can follow any command",
+    |step| {
+        after_each(step, Command::Checkpoint);
+    },
+);
+
+pub const RESTORE_AFTER: Check = Check::new(
+    "restore-after",
+    "A restore can follow any command",
+    |step| {
+        after_each(step, Command::Restore);
+    },
+);
+
+/// It only asks whether the sandbox still answers. Other checks compare what it holds.
+fn after_each(step: &Step, second: Command) {
+    let (sandbox, base) = (step.sandbox(), step.name("base"));
+    sandbox.create_checkpoint(&base).run();
+    for (number, (_, first, kind)) in COMMANDS.into_iter().enumerate() {
+        check::input(&format!("after {kind}"), || {
+            send(first, sandbox, &base, &format!("{base}{number}a"));
+            send(second, sandbox, &base, &format!("{base}{number}b"));
+            command::answers(sandbox);
+        });
+    }
+}
+
+/// A model with a file and a variable, and the name of a checkpoint of it.
+fn saved(step: &Step) -> (SandboxModel<'_>, String) {
+    let (mut model, name) = (SandboxModel::new(step).plain(), step.name("base"));
+    model.write("file");
+    model.set(&step.name("VALUE"), "kept");
+    model.checkpoint(&name);
+    (model, name)
 }
 
 fn send(command: Command, sandbox: &Sandbox, base: &str, name: &str) {

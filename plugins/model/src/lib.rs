@@ -1,13 +1,18 @@
-//! Model: a random walk over a sandbox's state, with a model that predicts it.
+//! Model: series of commands, with a model that predicts the sandbox's state.
 
 mod burst;
 mod walk;
 
-use fuzz_host_checks::selection::broad;
+use fuzz_host_checks::selection::standard;
 use fuzz_host_sdk::Grant::Create;
 
 fuzz_host_sdk::plugin! {
     "Model" => [
-        broad("H1", "Walks at random over files, variables, checkpoints, snapshots and pauses", walk::walk).needs(&[Create]),
+        standard("H1", "Walks at random over files, variables, checkpoints, snapshots and pauses", &[
+            walk::WALK, burst::BURST,
+        ]).needs(&[Create]),
+        standard("H2", "Follows each kind of command with each change of state", &[
+            burst::PAUSE_AFTER, burst::CHECKPOINT_AFTER, burst::RESTORE_AFTER,
+        ]),
     ],
 }

@@ -5,9 +5,7 @@
 
 use fuzz_host_checks::change::{ChangeKind, any_path, new_path, one_of};
 use fuzz_host_checks::{Format, SandboxModel};
-use fuzz_host_sdk::{EntryKind, Step, draw, generate};
-
-use crate::burst::burst;
+use fuzz_host_sdk::{Check, EntryKind, Step, draw, generate};
 
 const MAX_MOVES: usize = 36;
 /// The chance of another move. With [`MAX_MOVES`], a walk has about 22 moves on average.
@@ -58,7 +56,7 @@ struct Walk<'a> {
     has_moved: bool,
 }
 
-pub fn walk(step: &Step) {
+pub const WALK: Check = Check::new("walk", "The state is as a model predicts", |step| {
     let moves = MOVES.map(|(choice, weight, feature)| {
         let factor = if draw::feature(feature) { 3 } else { 1 };
         (factor * weight, choice)
@@ -80,8 +78,7 @@ pub fn walk(step: &Step) {
         }
     }
     walk.model.check();
-    draw::part(|| burst(step, &mut walk.model));
-}
+});
 
 impl Walk<'_> {
     /// A move that has nothing to act on does nothing.

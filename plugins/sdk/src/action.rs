@@ -1,6 +1,6 @@
 //! Declares actions, and exports them as a plugin.
 
-use crate::{Step, bindings};
+use crate::{Check, Step, bindings};
 
 /// One test, and what the host needs to know to select it.
 ///
@@ -18,19 +18,35 @@ use crate::{Step, bindings};
 pub struct Action {
     id: &'static str,
     description: &'static str,
-    run: fn(&Step),
+    /// Absent if it has named checks.
+    whole: Option<fn(&Step)>,
+    checks: &'static [Check],
     grants: &'static [Grant],
     tier: Tier,
     weight: Option<u16>,
 }
 
 impl Action {
-    /// `id` is a letter, then up to 31 letters, digits, `-` or `_`.
+    /// An action that is one check, which counts as promised. `id` is a letter, then up to 31
+    /// letters, digits, `-` or `_`.
     pub const fn new(id: &'static str, description: &'static str, run: fn(&Step)) -> Self {
+        Action {
+            whole: Some(run),
+            ..Action::of_checks(id, description, &[])
+        }
+    }
+
+    /// An action whose checks run in this order. One that fails does not stop the others.
+    pub const fn of_checks(
+        id: &'static str,
+        description: &'static str,
+        checks: &'static [Check],
+    ) -> Self {
         Action {
             id,
             description,
-            run,
+            whole: None,
+            checks,
             grants: &[],
             tier: Tier::Standard,
             weight: None,
@@ -49,7 +65,7 @@ impl Action {
         self
     }
 
-    /// How often it is selected within its category: 1 to 1000, and 10 by default.
+    /// How often it is selected, for each of its checks: 1 to 1000, and 10 by default.
     pub const fn weight(mut self, weight: u16) -> Self {
         self.weight = Some(weight);
         self
@@ -61,6 +77,7 @@ impl Action {
             self.weight
                 .map(|weight| ("weight".to_owned(), weight.to_string())),
         );
+        attributes.extend(self.checks.iter().map(Check::attribute));
         bindings::Action {
             id: self.id.to_owned(),
             category: category.to_owned(),
@@ -146,7 +163,17 @@ impl Catalogue {
             .actions()
             .find(|(_, action)| action.id == id)
             .expect("the host runs only actions that the plugin listed");
-        (action.run)(&Step::new(context));
+        let step = Step::new(context);
+        if let Some(run) = action.whole {
+            return run(&step);
+        }
+        assert!(!action.checks.is_empty(), "{id} has no checks");
+        for (check, number) in action.checks.iter().zip(1_u32..) {
+            if bindings::check::begin(check.name) {
+                (check.run)(&step.part(&format!("c{number}")));
+                bindings::check::end();
+            }
+        }
     }
 }
 

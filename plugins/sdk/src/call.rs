@@ -103,6 +103,13 @@ impl<T: 'static> Call<T> {
         self
     }
 
+    /// Says that the call only sets up or observes, so the host may send it by a faster way than
+    /// the CLI.
+    pub fn incidental(self) -> Self {
+        self.command.incidental();
+        self
+    }
+
     /// Changes what the call gives.
     pub fn map<U>(self, change: impl FnOnce(T) -> U + 'static) -> Call<U> {
         let read = self.read;

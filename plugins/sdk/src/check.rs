@@ -1,6 +1,6 @@
 //! What an action concludes: a bug, a surprise, or that it cannot run.
 //!
-//! A check that does not hold ends the step, and never returns.
+//! An assertion that does not hold ends its check, and never returns.
 //!
 //! ```no_run
 //! use fuzz_host_sdk::{Failure, Kind, Step, check};
@@ -92,7 +92,7 @@ impl Failure {
     }
 }
 
-/// Ends the step with this failure.
+/// Ends the check with this failure.
 pub fn fail(failure: Failure, expected: impl Display, actual: impl Display) -> ! {
     let (expected, actual) = (expected.to_string(), actual.to_string());
     host::assert(
@@ -154,12 +154,30 @@ fn excerpt(bytes: &[u8], at: usize) -> String {
     }
 }
 
+/// Tries one kind of input. If it fails, the host starts the check again in a clean sandbox, and
+/// this gives `None` for each kind that was tried. So no kind may depend on another.
+///
+/// ```no_run
+/// # fn check(step: &fuzz_host_sdk::Step) {
+/// for (kind, name) in fuzz_host_sdk::generate::name_kinds() {
+///     fuzz_host_sdk::check::input(kind, || step.sandbox().make_folder(&step.path(&name)).run());
+/// }
+/// # }
+/// ```
+pub fn input<T>(kind: &str, test: impl FnOnce() -> T) -> Option<T> {
+    host::begin_input(kind).then(|| {
+        let value = test();
+        host::end();
+        value
+    })
+}
+
 /// Records a surprise that is neither a bug nor an enhancement. The step goes on.
 pub fn note(text: impl Display) {
     host::note(&text.to_string());
 }
 
-/// Ends the step as skipped.
+/// Ends the check as skipped.
 pub fn skip(reason: impl Display) -> ! {
     host::skip(&reason.to_string());
     unreachable!("the host ends the step at a skip")

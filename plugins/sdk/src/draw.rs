@@ -69,8 +69,8 @@ pub fn maybe<T>(probability: f64, inside: impl FnOnce() -> T) -> Option<T> {
     span(|| boolean(probability).then(inside))
 }
 
-/// Runs `inside` in every fresh run, but lets shrinking leave it out. For the parts of a long
-/// action that do not depend on each other.
+/// Runs `inside` in every fresh run, but lets shrinking leave it out. For what a check
+/// can do without.
 pub fn part<T>(inside: impl FnOnce() -> T) -> Option<T> {
     maybe(1.0 - f64::EPSILON, inside)
 }

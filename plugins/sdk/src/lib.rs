@@ -1,34 +1,36 @@
 //! Write test actions for fuzz-host.
 //!
-//! An action is a function that draws its inputs, runs commands and asserts. [`plugin!`] turns a
-//! list of them into a WebAssembly component: build it as a `cdylib` for `wasm32-wasip2`.
+//! A [`Check`] draws its inputs, runs commands and asserts. An [`Action`] is a list of checks, and
+//! [`plugin!`] turns actions into a WebAssembly component: build it as a `cdylib` for `wasm32-wasip2`.
 //!
 //! ```no_run
-//! use fuzz_host_sdk::{Action, Failure, Kind, Step, check, generate, plugin};
+//! use fuzz_host_sdk::{Action, Check, Failure, Kind, check, generate, plugin};
 //!
 //! const CHANGED: Failure = Failure::new(Kind::CorruptData, "a file changes on its way in and out");
 //!
-//! fn round_trip(step: &Step) {
+//! const ROUND_TRIP: Check = Check::new("round-trip", "A file keeps its bytes", |step| {
 //!     let path = step.path(&generate::name());
 //!     let content = generate::content(100_000);
 //!     step.sandbox().write(&path, &content).run();
 //!     check::same_bytes(CHANGED, &content, &step.sandbox().read(&path).run());
-//! }
+//! });
 //!
 //! plugin! {
-//!     "Files" => [Action::new("round-trip", "Copies a file in and out", round_trip)],
+//!     "Files" => [Action::of_checks("copy", "Copies files in and out", &[ROUND_TRIP])],
 //! }
 //! # fn main() {}
 //! ```
 //!
 //! There are no errors to pass on. A failed [`check`], a skip, an error reply that the action did
-//! not ask for and a reply without a needed field each end the step, and never return.
+//! not ask for and a reply without a needed field each end the check, and never return.
 //!
 //! | To | Use |
 //! |---|---|
 //! | Reach the sandbox, and get paths and names that are this step's alone | [`Step`] |
 //! | Run commands | [`Sandbox`], [`org`], and [`Call`] for options, failures and overlap |
 //! | Get inputs that replay and shrink | [`generate`], or [`draw`] for plain values |
+//! | Share costly set-up between checks | [`Step::shared`] |
+//! | Try many kinds of input, so that none hides another | [`check::input`] |
 //! | Conclude | [`check`], [`advice`] |
 //! | Wait for something that may lag | [`poll`] |
 
@@ -43,6 +45,7 @@ pub mod check;
 pub mod draw;
 mod fields;
 pub mod generate;
+mod named_check;
 pub mod org;
 pub mod records;
 mod refusal;
@@ -57,6 +60,7 @@ pub use action::{Action, Grant, Tier};
 pub use call::{Call, Invalid, Pending, Reply};
 pub use check::{Failure, Fault, Kind};
 pub use fields::{Field, Fields};
+pub use named_check::Check;
 pub use refusal::Refusal;
 pub use sandbox::Sandbox;
 pub use step::Step;

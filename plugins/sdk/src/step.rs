@@ -1,18 +1,27 @@
 //! What an action is given: its sandbox, and a folder and names that are its alone.
 
-use std::cell::Cell;
+use std::any::Any;
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::Sandbox;
+use crate::{Sandbox, bindings};
 
-/// One execution of one action.
+thread_local! {
+    /// What each set-up made. An instance runs one action once, so nothing here is ever freed.
+    static SHARED: RefCell<BTreeMap<&'static str, &'static dyn Any>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// One execution of one check.
 ///
-/// Other steps may use the same sandbox before and after it. So keep files under
+/// Other checks may use the same sandbox before and after it. So keep files under
 /// [`folder`](Step::folder), take names from [`name`](Step::name), and leave the sandbox running.
 #[derive(Debug)]
 pub struct Step {
     context: Value,
+    folder: String,
+    prefix: String,
     sandbox: Sandbox,
     folder_made: Cell<bool>,
 }
@@ -23,10 +32,54 @@ impl Step {
         let text = |key: &str| context[key].as_str().unwrap_or_default().to_owned();
         let sandbox = Sandbox::new(text("sandbox_id"), text("sandbox_name"), true);
         Step {
+            folder: text("folder"),
+            prefix: text("prefix"),
             context,
             sandbox,
             folder_made: Cell::new(false),
         }
+    }
+
+    /// The same sandbox, with another folder and other names.
+    pub(crate) fn part(&self, suffix: &str) -> Self {
+        Step {
+            folder: format!("{}_{suffix}", self.text("folder")),
+            prefix: format!("{}{suffix}_", self.text("prefix")),
+            context: self.context.clone(),
+            sandbox: self.sandbox.clone(),
+            folder_made: Cell::new(false),
+        }
+    }
+
+    /// What the set-up of this name has made. The first check that asks runs `make`, with a folder,
+    /// names and draws of its own. If that fails, the later checks that ask are skipped, so assert
+    /// as little as you can there.
+    ///
+    /// ```no_run
+    /// # fn check(step: &fuzz_host_sdk::Step) {
+    /// let second = step.shared("second", |_| fuzz_host_sdk::org::create().run());
+    /// second.exec(["true"]).run();
+    /// # }
+    /// ```
+    pub fn shared<T: 'static>(
+        &self,
+        name: &'static str,
+        make: impl FnOnce(&'static Step) -> T,
+    ) -> RefMut<'static, T> {
+        bindings::check::begin_set_up(name);
+        let made = SHARED
+            .with_borrow(|made| made.get(name).copied())
+            .unwrap_or_else(|| {
+                let step = Box::leak(Box::new(self.part(&name.replace('-', "__"))));
+                let made: &dyn Any = Box::leak(Box::new(RefCell::new(make(step))));
+                SHARED.with_borrow_mut(|all| all.insert(name, made));
+                made
+            });
+        bindings::check::end();
+        let made: &RefCell<T> = made
+            .downcast_ref()
+            .expect("a set-up's name stands for one type");
+        made.borrow_mut()
     }
 
     fn text(&self, key: &str) -> &str {
@@ -44,6 +97,7 @@ impl Step {
             self.sandbox
                 .make_folder(self.folder_path())
                 .switch("parents")
+                .incidental()
                 .run();
         }
         self.folder_path()
@@ -51,7 +105,7 @@ impl Step {
 
     /// The same path, without making anything.
     pub fn folder_path(&self) -> &str {
-        self.text("folder")
+        &self.folder
     }
 
     /// The absolute path of `relative` inside [`folder`](Step::folder).
@@ -61,7 +115,7 @@ impl Step {
 
     /// A name for a variable or a checkpoint that ends in `suffix` and that no other step uses.
     pub fn name(&self, suffix: &str) -> String {
-        format!("{}{suffix}", self.text("prefix"))
+        format!("{}{suffix}", self.prefix)
     }
 
     /// The sandbox's region, such as `usw`.

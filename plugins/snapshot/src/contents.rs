@@ -1,89 +1,136 @@
-//! What a snapshot holds, what a sandbox made from it can do, and the snapshot's own life.
+//! What a snapshot holds, and what a sandbox made from it can do.
 
-use fuzz_host_checks::change::Change;
-use fuzz_host_checks::listing::{self, LAG};
-use fuzz_host_checks::saved::{self, WRONG_TAG};
-use fuzz_host_checks::{SandboxModel, lifecycle};
-use fuzz_host_sdk::records::Snapshot;
-use fuzz_host_sdk::{Failure, Kind, Sandbox, Step, check, draw, generate, org, poll};
+use std::cell::RefMut;
 
-const FILTER_IGNORED: Failure = Failure::new(
-    Kind::InconsistentState,
-    "`snapshot list --sandbox` shows another sandbox's snapshots",
-);
-const WRONG_DESCRIPTION: Failure = Failure::new(
-    Kind::SilentFailure,
-    "a snapshot does not have the description that it was given",
-);
+use fuzz_host_checks::change::{Change, DETAIL_KINDS, REGULAR_KINDS};
+use fuzz_host_checks::{SandboxModel, SavedSnapshot, lifecycle, saved};
+use fuzz_host_sdk::{Check, Step, draw, generate, org};
 
-pub fn all(step: &Step) {
-    let (sandbox, mut model) = (step.sandbox(), SandboxModel::new(step));
-    model.add_varied_files();
-    // A buggy service may copy the last checkpoint or snapshot, not the live disk, so make both.
-    draw::part(|| model.checkpoint(&step.name("before")));
-    let first = draw::part(|| described(sandbox));
-    model.change_everything();
-    let tag = draw::maybe(0.5, || format!("v1.{}-x_y", generate::word()));
-    let snapshot = model.snapshot(tag.as_deref());
-    saved::snapshot_listed(sandbox, &snapshot.record);
-    model.change_everything();
+const SNAPSHOT: &str = "the API reference, Create Snapshot";
 
-    let given = draw::maybe(0.8, || (step.name("GIVEN"), generate::word()));
-    let mut booted = model.boot(&snapshot, given.as_slice());
-    model.check_manifest(&snapshot);
-    draw::part(|| works(step, &mut booted));
+/// A snapshot of every kind of file, and the model of the sandbox, which has changed since.
+pub fn taken(step: &Step) -> RefMut<'static, (SandboxModel<'static>, SavedSnapshot)> {
+    step.shared("taken", |step| {
+        let mut model = SandboxModel::new(step).plain();
+        // A buggy service may copy the last checkpoint, and not the live disk.
+        draw::part(|| model.checkpoint(&step.name("before")));
+        model.add_regular_files();
+        model.add_details();
+        let (_, record) = step
+            .sandbox()
+            .create_snapshot()
+            .with("tag", generate::word())
+            .run();
+        let snapshot = model.with_state(record);
+        model.clear();
+        model.write("later");
+        (model, snapshot)
+    })
+}
+
+/// A sandbox that started from that snapshot.
+pub fn booted(step: &Step) -> RefMut<'static, SandboxModel<'static>> {
+    step.shared("booted", |step| {
+        let (model, snapshot) = &*taken(step);
+        model.boot_unchecked(snapshot, &[])
+    })
+}
+
+/// An empty model in that sandbox.
+fn in_booted(step: &Step) -> SandboxModel<'_> {
+    SandboxModel::of(step, booted(step).sandbox().clone()).plain()
+}
+
+pub const FILES: Check = Check::new("files", "A snapshot holds every file", |step| {
+    booted(step).check_kinds(REGULAR_KINDS);
+})
+.promised_by(SNAPSHOT);
+
+pub const DETAILS: Check = Check::new("details", "A snapshot holds links and modes", |step| {
+    let booted = booted(step);
+    booted.check_kinds(DETAIL_KINDS);
+    booted.check_unusual_kinds();
+});
+
+pub const MANIFEST: Check = Check::new("manifest", "A snapshot's record fits its files", |step| {
+    let (model, snapshot) = &*taken(step);
+    model.check_manifest(snapshot);
+})
+.promised_by("the schema of the reply of `snapshot get`");
+
+pub const WORKS: Check = Check::new("works", "A sandbox from a snapshot takes writes", |step| {
+    let mut model = in_booted(step);
+    model.upload("new", &generate::content(1_000));
     model.check();
-    draw::part(|| {
-        let others = booted.sandbox().snapshots().run().items;
-        // A service may list the snapshot that a sandbox started from among that sandbox's own.
-        let foreign = others.iter().find(|it| it.id() != snapshot.record.id());
-        check::that(FILTER_IGNORED, foreign.is_none(), "none", foreign);
-    });
-    draw::part(|| retag(sandbox, &snapshot.record.id()));
-    for sort in [None, Some("name")] {
-        draw::part(|| {
-            let direction = sort.map(|_| draw::weighted(&[(3, "asc"), (1, "desc")]));
-            let list = || {
-                sandbox
-                    .snapshots()
-                    .with_each("sort", sort)
-                    .with_each("direction", direction)
-            };
-            listing::pages(1, list, Snapshot::id);
-        });
-    }
-    draw::part(|| sorted(sandbox));
-    if let Some(first) = first {
-        saved::delete_snapshot(step, sandbox, &first.id());
-        org::snapshot(&snapshot.record.id()).run();
-        draw::part(|| {
-            let call = org::create().with("snapshot", first.id());
-            lifecycle::cannot_start(step, call, "a deleted snapshot")
-        });
-    }
-    let orphan = draw::maybe(0.6, || booted.snapshot(None));
-    lifecycle::delete(booted.sandbox());
-    if let Some(orphan) = orphan {
-        saved::snapshot_recorded(&orphan.record);
-    }
-    // The booted sandbox's writes and the deletes above must not have changed the snapshot.
-    draw::part(|| model.boot(&snapshot, &[]));
-    model.remove_unusual_files();
-    model.remove("");
-}
+    model.check_download("new");
+    model.check_listing("");
+    model.set(&step.name("VALUE"), &generate::word());
+    model.check();
+})
+.promised_by("the fix of agentuity/sdk#1120");
 
-pub fn second_generation(step: &Step) {
-    let mut model = SandboxModel::new(step);
-    model.change(Change::creating(&generate::tree(1..=8)));
-    for _ in 0..2 {
+pub const PAUSES: Check = Check::new(
+    "pauses",
+    "A sandbox from a snapshot can be paused",
+    |step| {
+        let mut model = in_booted(step);
+        model.write("new");
+        model.set(&step.name("VALUE"), &generate::word());
+        model.check();
+        model.check_pause_and_resume();
+    },
+);
+
+pub const RESTORES: Check = Check::new(
+    "restores",
+    "A sandbox from a snapshot can be restored",
+    |step| {
+        let mut model = SandboxModel::of(step, booted(step).sandbox().clone());
+        model.add_details();
+        model.checkpoint(&step.name("booted"));
         model.change_everything();
-        let snapshot = model.snapshot(None);
-        model = model.boot(&snapshot, &[]);
-    }
-}
+        model.restore(&step.name("booted"));
+        model.check();
+    },
+);
+
+/// It comes after the other checks of the booted sandbox, since it deletes that.
+pub const OUTLIVES: Check = Check::new("outlives", "A snapshot outlives its sandbox", |step| {
+    let mut model = in_booted(step);
+    let untagged = model.snapshot(None);
+    lifecycle::delete(model.sandbox());
+    saved::snapshot_recorded(&untagged.record);
+})
+.promised_by("the fix of agentuity/sdk#1422, and the API reference, Get Snapshot");
+
+pub const UNCHANGED: Check =
+    Check::new("unchanged", "Using a snapshot does not change it", |step| {
+        let (model, snapshot) = &*taken(step);
+        let given = draw::maybe(0.8, || (step.name("GIVEN"), generate::word()));
+        let again = model.boot_unchecked(snapshot, given.as_slice());
+        again.check_kinds(&[]);
+        let mut variables = SandboxModel::of(step, again.sandbox().clone());
+        variables.created_with(given.as_slice());
+        variables.check();
+    })
+    .promised_by(SNAPSHOT);
+
+pub const SECOND_GENERATION: Check = Check::new(
+    "second-generation",
+    "A snapshot can be of a snapshot",
+    |step| {
+        let mut model = SandboxModel::new(step);
+        model.change(Change::creating(&generate::tree(1..=8)));
+        for _ in 0..2 {
+            model.change_everything();
+            let snapshot = model.snapshot(None);
+            model = model.boot(&snapshot, &[]);
+        }
+    },
+);
 
 /// A snapshot has what a paused sandbox holds, and outlives that sandbox.
-pub fn of_a_sandbox_that_ends(step: &Step) {
+pub const OF_PAUSED: Check = Check::new("of-paused", "A paused sandbox can be saved", |step| {
     let mut model = SandboxModel::of(step, lifecycle::create(org::create()));
     model.change(Change::creating(&generate::tree(1..=8)));
     model.pause();
@@ -100,64 +147,4 @@ pub fn of_a_sandbox_that_ends(step: &Step) {
     // Deleting a snapshot that is in use may be refused, but must not break the sandbox.
     let _ = org::delete_snapshot(&snapshot.record.id()).attempt();
     booted.check_pause_and_resume();
-}
-
-fn sorted(sandbox: &Sandbox) {
-    let newest_first = draw::boolean(0.5);
-    let direction = if newest_first { "desc" } else { "asc" };
-    let call = sandbox.snapshots().with("sort", "created");
-    let listed = call.with("direction", direction).run().items;
-    let times: Vec<String> = listed.iter().map(Snapshot::created_at).collect();
-    listing::in_order("snapshot list", &times, newest_first);
-}
-
-fn described(sandbox: &Sandbox) -> Snapshot {
-    let description = generate::dense_name();
-    let call = sandbox.create_snapshot().with("description", &description);
-    let snapshot = saved::create_snapshot(call, Some(&generate::word()));
-    check::equal(
-        WRONG_DESCRIPTION,
-        Some(description),
-        saved::snapshot_recorded(&snapshot).description(),
-    );
-    snapshot
-}
-
-/// A sandbox from a snapshot does all that a fresh one does.
-fn works(step: &Step, booted: &mut SandboxModel) {
-    booted.upload("new", &generate::content(1_000));
-    booted.check();
-    booted.check_download("new");
-    booted.check_listing("");
-    booted.set(&step.name("VALUE"), &generate::word());
-    booted.change_everything();
-    booted.check();
-    draw::maybe(0.6, || booted.check_pause_and_resume());
-    draw::maybe(0.6, || {
-        booted.checkpoint(&step.name("booted"));
-        booted.change_everything();
-        booted.restore(&step.name("booted"));
-        booted.check();
-    });
-}
-
-fn retag(sandbox: &Sandbox, id: &str) {
-    let tag = Some(generate::word());
-    let read = || org::snapshot(id).run().tag();
-    check::equal(
-        WRONG_TAG,
-        &tag,
-        &org::tag_snapshot(id, tag.as_deref()).run(),
-    );
-    check::equal(WRONG_TAG, &tag, &poll(LAG, read, |now| *now == tag));
-    let listed = || saved::listed(sandbox, id).and_then(|it| it.tag());
-    check::equal(WRONG_TAG, &tag, &poll(LAG, listed, |now| *now == tag));
-    org::tag_snapshot(id, None).run();
-    let cleared = poll(LAG, read, |now| *now != tag);
-    check::that(
-        WRONG_TAG,
-        cleared != tag,
-        "no tag, or the service's default",
-        cleared,
-    );
-}
+});

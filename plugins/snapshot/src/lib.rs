@@ -2,16 +2,25 @@
 
 mod basic;
 mod contents;
+mod records;
 
-use fuzz_host_checks::selection::{broad, core, narrow};
+use fuzz_host_checks::selection::{core, standard};
 use fuzz_host_sdk::Grant::{Create, OrgRead};
 
 fuzz_host_sdk::plugin! {
     "Snapshot" => [
-        core("G1", "Creates a snapshot and lists it", basic::list).needs(&[Create]),
-        core("G2", "Creates a snapshot and gets it", basic::get).needs(&[Create]),
-        broad("G3", "Boots from a snapshot of a varied tree, then tags, pages and deletes", contents::all).needs(&[Create, OrgRead]),
-        narrow("G4", "Boots from a snapshot of a sandbox that came from a snapshot", contents::second_generation).needs(&[Create]),
-        narrow("G5", "Boots from a snapshot of a paused sandbox that is then deleted", contents::of_a_sandbox_that_ends).needs(&[Create]),
+        core("G1", "Creates a snapshot and lists it", &[basic::LIST]).needs(&[Create]),
+        core("G2", "Creates a snapshot and gets it", &[basic::GET]).needs(&[Create]),
+        standard("G3", "Boots from a snapshot of a varied tree, then tags, pages and deletes", &[
+            contents::FILES, contents::MANIFEST, contents::DETAILS, contents::WORKS,
+            records::DESCRIBED, records::FILTER, records::PAGES, records::RETAG, records::DELETED,
+            contents::PAUSES, contents::RESTORES, contents::OUTLIVES, contents::UNCHANGED,
+        ]).needs(&[Create, OrgRead]),
+        standard("G4", "Boots from a snapshot of a sandbox that came from a snapshot", &[
+            contents::SECOND_GENERATION,
+        ]).needs(&[Create]),
+        standard("G5", "Boots from a snapshot of a paused sandbox that is then deleted", &[
+            contents::OF_PAUSED,
+        ]).needs(&[Create]),
     ],
 }

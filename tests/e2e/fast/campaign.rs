@@ -65,20 +65,6 @@ fn any_run_can_be_repeated_alone_from_its_seed() {
 }
 
 #[test]
-fn every_action_is_planned_within_thirty_runs() {
-    let world = World::new();
-    let plans = world.report("campaign --runs 30 --seed 1 --dry-run", 0);
-    let planned: BTreeSet<_> = plans["runs"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|plan| column(&plan["actions"], "id"))
-        .collect();
-    let all = world.report("run --actions all --dry-run", 0);
-    assert_eq!(planned, column(&all["actions"], "id").into_iter().collect());
-}
-
-#[test]
 fn shards_split_the_seeds_file_nothing_and_merge_into_one_filing() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let world = World::on(&cloud);

@@ -62,6 +62,37 @@ fn a_plugin_for_interface_1_0_0_runs_as_one_built_today_does() {
 }
 
 #[test]
+fn a_plugin_for_interface_1_1_0_has_its_named_checks() {
+    for wasm in [fixture("plugin-1.1.0.wasm"), plugins::built("every-import")] {
+        let world = World::new();
+        world.write("plugins/fixture.wasm", wasm);
+        let report = world.report(
+            "run --local --driver api --actions fixture-checks,fixture-draws",
+            0,
+        );
+        let checks = |index: usize| column(&report["actions"][index]["checks"], "id");
+        assert_eq!(
+            [checks(0), checks(1)],
+            [["fixture-checks.parts"], ["fixture-draws"]]
+        );
+    }
+}
+
+#[test]
+fn an_old_case_that_no_check_could_show_is_not_called_gone() {
+    let world = World::new();
+    let record = text("run-1.jsonl").replace(
+        "a command's exit code is reported wrongly",
+        "a label of the past",
+    );
+    world.write("old/record.jsonl", record);
+    world
+        .run("replay old --local")
+        .exits(2)
+        .says("none of its action's checks could have shown it");
+}
+
+#[test]
 fn a_record_of_format_1_gives_the_report_that_it_gave() {
     for name in ["run", "campaign"] {
         let world = World::new();

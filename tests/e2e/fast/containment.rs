@@ -14,7 +14,7 @@ use crate::support::{Cloud, World, plugins};
 const FILE: &str = "plugins/misbehaving.wasm";
 
 /// A world with the misbehaving plugin, which may create and file. `limits` are lines of `[limits]`.
-fn misbehaving(cloud: &Cloud, limits: &str) -> World {
+pub fn misbehaving(cloud: &Cloud, limits: &str) -> World {
     let world = World::on(cloud);
     world.write(FILE, plugins::built("misbehaving"));
     world.write(
@@ -57,6 +57,10 @@ fn an_authors_mistake_is_an_error_with_its_cause() {
         ("empty-range", "2"),
         ("bad-kind", "failure kind `catastrophe`"),
         ("suggest-then-trap", "trap"),
+        ("check-undeclared", "`b`, which it did not declare"),
+        ("check-twice", "`a` twice"),
+        ("check-ends-twice", "that it had not begun"),
+        ("check-never-ends", "without ending its check"),
     ];
     let cloud = Cloud::start("");
     let ran = misbehaving(&cloud, "").run(&format!("{} --format json", run_of(&cases)));

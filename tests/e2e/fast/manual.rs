@@ -100,14 +100,26 @@ fn the_documented_actions_are_the_bundled_ones() {
     let mut rows = listed["actions"].as_array().unwrap().iter().map(|action| {
         let [id, category, tier, description] =
             ["id", "category", "tier", "description"].map(|field| action[field].as_str().unwrap());
-        format!(
-            "| {id} | {category} | {tier} | {} | {description} |\n",
-            action["weight"]
-        )
+        let name = |check: &serde_json::Value| {
+            let (_, name) = check["id"].as_str().unwrap().split_once('.').unwrap();
+            let mark = if check["evidence"] == "expected" {
+                "*"
+            } else {
+                ""
+            };
+            format!("{mark}{name}{mark}")
+        };
+        let checks = action["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(name)
+            .join(", ");
+        format!("| {id} | {category} | {tier} | {description} | {checks} |\n")
     });
     assert_generated(
         "docs/actions.md",
-        "| Id | Category | Tier | Weight | Does |",
+        "| Id | Category | Tier | Does | Checks |",
         &rows.join(""),
     );
 }

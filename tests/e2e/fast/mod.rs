@@ -2,6 +2,7 @@
 
 mod authoring;
 mod campaign;
+mod checks;
 mod compatibility;
 pub mod containment;
 pub mod drivers;
@@ -9,6 +10,7 @@ mod emulator;
 pub mod filing;
 mod manual;
 pub mod run;
+mod selection;
 pub mod setup;
 pub mod teardown;
 mod terminal;

@@ -248,3 +248,77 @@ fn every_format_names_the_service() {
         assert!(text.contains(&format!("127.0.0.1:{port}")), "{text}");
     }
 }
+
+#[test]
+fn a_bug_that_was_never_confirmed_must_stay_away_many_times() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --no-file --out found"))
+        .exits(1);
+    cloud.plant(&[]);
+    assert_eq!(
+        column(&world.report("replay found", 0)["actions"], "id"),
+        ["A2"; 8]
+    );
+    cloud.plant(&["probe-500"]);
+    world
+        .run("replay found")
+        .exits(0)
+        .prints("the replay met another");
+}
+
+#[test]
+fn merged_shards_must_be_the_whole_campaign() {
+    let world = World::new();
+    for (shard, out) in [(1, "a"), (1, "again"), (2, "b"), (0, "c")] {
+        let campaign = "campaign --local --driver api --actions A1 --runs 3";
+        world
+            .run(&format!("{campaign} --shard {shard}/3 --out {out}"))
+            .exits(0);
+    }
+    world.run("report a b c").exits(0);
+    world
+        .run("report a c")
+        .exits(2)
+        .prints("shard 2/3 of the campaign with seed 1 is missing");
+    world
+        .run("report a again b c")
+        .exits(2)
+        .prints("more than once");
+}
+
+#[test]
+fn a_record_that_has_lost_a_finding_or_its_last_steps_is_not_green() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --no-file --out found"))
+        .exits(1);
+    let record = world.read("found/record.jsonl");
+    let cut = |line: &str| {
+        line[..if line.starts_with(r#"{"found""#) {
+            50
+        } else {
+            line.len()
+        }]
+            .to_owned()
+            + "\n"
+    };
+    world.write(
+        "cut/record.jsonl",
+        record.lines().map(cut).collect::<String>(),
+    );
+    world.run("report cut").exits(2).prints("a finding is lost");
+    world.run("file cut").exits(2);
+
+    cloud.plant(&["exec-hangs"]);
+    let run = world.spawn(&format!("{RUN} --actions A1 --out interrupted"));
+    world.await_event("interrupted", "step-started");
+    run.signal(Signal::TERM);
+    run.wait().exits(143);
+    world
+        .run("replay interrupted")
+        .exits(2)
+        .says("stopped early");
+}

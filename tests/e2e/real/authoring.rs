@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Finish, LONG_PATIENCE, World, checkout};
+use crate::support::{Finish, LONG_PATIENCE, World, checkout, column};
 
 const RUN: &str = "run --local --driver api --pace off";
 
@@ -39,23 +39,24 @@ fn a_new_crate_builds_outside_the_checkout_and_runs_when_dropped_in() {
 }
 
 #[test]
-fn the_python_example_builds_as_the_guide_says_and_finds_its_fault() {
+fn a_new_python_plugin_builds_as_it_is_told_to_and_finds_its_fault() {
     let world = World::new().patient();
-    fs::create_dir(world.path("plugins")).unwrap();
+    let told = world.run("new mine --language python").exits(0).stdout;
+    let arguments = told
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("componentize-py "));
     Command::new(checkout().join(".tools/venv/bin/componentize-py"))
-        .args("-d wit -w plugin componentize -p plugins/examples/python app -o".split(' '))
-        .arg(world.path("plugins/example_py.wasm"))
-        .current_dir(checkout())
+        .args(arguments.unwrap().split(' '))
+        .current_dir(world.path("mine"))
         .finish()
         .exits(0);
     // The tests' own build of the compiler is many times slower than a release.
     world.write("fuzz-host.toml", "[limits]\ncompile_time = '15m'");
 
-    let run = format!("{RUN} --actions py-replace --no-triage");
-    assert_eq!(
-        world.report(&format!("{run} --seed 1"), 0)["actions"][0]["result"],
-        "pass"
-    );
+    let run = format!("{RUN} --plugins mine --actions mine-1 --no-triage");
+    let checks = &world.report(&format!("{run} --seed 1"), 0)["actions"][0]["checks"];
+    assert_eq!(column(checks, "id"), ["mine-1.variable", "mine-1.file"]);
+    assert_eq!(column(checks, "result"), ["pass", "pass"]);
     let fails = |seed| {
         world
             .run(&format!("{run} --fault env-cut-at-space --seed {seed}"))

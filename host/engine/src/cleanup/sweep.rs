@@ -32,6 +32,8 @@ pub struct Swept {
     pub sweep: Sweep,
     /// What could not be deleted.
     pub leftovers: Vec<Leftover>,
+    /// The other services at which dead jobs may have left something.
+    pub elsewhere: BTreeSet<String>,
     /// The ids that have been dealt with, which a lagging listing may show again.
     handled: BTreeSet<String>,
 }
@@ -42,12 +44,12 @@ impl Sweeper<'_> {
         let mut swept = Swept::default();
         let survey = Survey::of(self.journals);
         swept.sweep.failures = survey.unreadable;
-        for journal in survey
-            .abandoned
-            .into_iter()
-            .filter(|journal| journal.endpoint == self.endpoint)
-        {
-            self.recover(journal, &mut swept).await;
+        for journal in survey.abandoned {
+            if journal.endpoint == self.endpoint {
+                self.recover(journal, &mut swept).await;
+            } else if !journal.items.is_empty() {
+                swept.elsewhere.insert(journal.endpoint);
+            }
         }
 
         let listed = swept.list(self.client).await;

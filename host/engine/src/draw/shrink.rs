@@ -58,7 +58,9 @@ impl Shrinker<'_> {
 
     /// Cuts runs of sibling spans, long ones first, from the outermost level in.
     async fn cut_spans(&mut self) -> Result<(), Exhausted> {
-        let mut parents = vec![Vec::new()];
+        let mut parents: Vec<_> = (0..self.best.streams().count())
+            .map(|it| vec![it])
+            .collect();
         while let Some(parent) = parents.pop() {
             let mut width = self.spans_in(&parent).len().div_ceil(2);
             while width > 0 {
@@ -69,7 +71,7 @@ impl Shrinker<'_> {
                     .and_then(|rest| rest.chunks(width).next())
                 {
                     let mut candidate = self.best.clone();
-                    if let Some(siblings) = children(&mut candidate.draws, &parent) {
+                    if let Some(siblings) = children(&mut candidate, &parent) {
                         chunk
                             .iter()
                             .rev()
@@ -92,8 +94,8 @@ impl Shrinker<'_> {
 
     async fn drop_features(&mut self) -> Result<(), Exhausted> {
         self.consider(Tape {
-            draws: self.best.draws.clone(),
-            ..Tape::default()
+            features: [].into(),
+            ..self.best.clone()
         })
         .await?;
         for feature in self.best.features.clone() {
@@ -106,7 +108,7 @@ impl Shrinker<'_> {
 
     /// Empties a span, so that all its values become the simplest in one test.
     async fn blank_spans(&mut self) -> Result<(), Exhausted> {
-        for path in paths(&self.best.draws) {
+        for path in all_paths(&self.best) {
             if let Some(Draw::Span(_)) = self.draw(&path) {
                 self.replace(&path, Draw::Span(Vec::new())).await?;
             }
@@ -115,7 +117,7 @@ impl Shrinker<'_> {
     }
 
     async fn lower_values(&mut self) -> Result<(), Exhausted> {
-        for path in paths(&self.best.draws) {
+        for path in all_paths(&self.best) {
             match self.draw(&path) {
                 Some(Draw::Number(value)) => self.lower(&path, value, Draw::Number).await?,
                 Some(Draw::Content { extra, seed }) => {
@@ -162,7 +164,7 @@ impl Shrinker<'_> {
 
     async fn replace(&mut self, path: &[usize], draw: Draw) -> Result<bool, Exhausted> {
         let mut candidate = self.best.clone();
-        let Some(slot) = slot(&mut candidate.draws, path) else {
+        let Some(slot) = slot(&mut candidate, path) else {
             return Ok(false);
         };
         *slot = draw;
@@ -185,29 +187,41 @@ impl Shrinker<'_> {
     }
 
     fn draw(&mut self, path: &[usize]) -> Option<Draw> {
-        slot(&mut self.best.draws, path).cloned()
+        slot(&mut self.best, path).cloned()
     }
 
     fn spans_in(&mut self, parent: &[usize]) -> Vec<usize> {
-        let siblings = children(&mut self.best.draws, parent).map_or(&[][..], |draws| draws);
+        let siblings = children(&mut self.best, parent).map_or(&[][..], |draws| draws);
         (0..siblings.len())
             .filter(|&index| matches!(siblings[index], Draw::Span(_)))
             .collect()
     }
 }
 
-/// The draws inside the span that `path` leads to.
-fn children<'a>(draws: &'a mut Vec<Draw>, path: &[usize]) -> Option<&'a mut Vec<Draw>> {
+/// The draws inside the stream or span that `path` leads to. Its first number is a stream's.
+fn children<'a>(tape: &'a mut Tape, path: &[usize]) -> Option<&'a mut Vec<Draw>> {
+    let (&stream, path) = path.split_first()?;
     path.iter()
-        .try_fold(draws, |draws, &index| match draws.get_mut(index)? {
-            Draw::Span(inner) => Some(inner),
-            _ => None,
+        .try_fold(tape.stream_mut(stream)?, |draws, &index| {
+            match draws.get_mut(index)? {
+                Draw::Span(inner) => Some(inner),
+                _ => None,
+            }
         })
 }
 
-fn slot<'a>(draws: &'a mut Vec<Draw>, path: &[usize]) -> Option<&'a mut Draw> {
+fn slot<'a>(tape: &'a mut Tape, path: &[usize]) -> Option<&'a mut Draw> {
     let (&last, parent) = path.split_last()?;
-    children(draws, parent)?.get_mut(last)
+    children(tape, parent)?.get_mut(last)
+}
+
+fn all_paths(tape: &Tape) -> Vec<Vec<usize>> {
+    let in_stream = |(index, draws): (usize, &Vec<Draw>)| {
+        paths(draws)
+            .into_iter()
+            .map(move |path| [&[index], &path[..]].concat())
+    };
+    tape.streams().enumerate().flat_map(in_stream).collect()
 }
 
 /// The path of every draw, each span before its contents.
@@ -267,6 +281,7 @@ mod tests {
     /// Thirty steps against a service that loses variables on resume.
     fn walk(source: &mut Source) -> Option<Vec<(&'static str, String)>> {
         let (mut steps, mut set, mut lost) = (Vec::new(), false, false);
+        source.begin_stream("T1.walk");
         loop {
             source.begin_span().unwrap();
             if !source.more(steps.len() as u32, 0, 30) {

@@ -1,6 +1,6 @@
 //! Answers a step's draws, from a seed or from a tape, and records them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::vec;
 
 use super::{Draw, Stream, Tape};
@@ -23,47 +23,121 @@ pub enum BadDraw {
 
 #[derive(Debug)]
 enum Origin {
-    Seed {
-        seed: u64,
-        stream: Box<Stream>,
-    },
-    Tape {
-        features: BTreeSet<String>,
-        unread: Vec<vec::IntoIter<Draw>>,
-    },
+    Seed(u64),
+    Tape(Tape),
+}
+
+/// What the next draws of one stream come from.
+#[derive(Debug)]
+enum Supply {
+    Fresh(Box<Stream>),
+    /// For each open span, outermost first.
+    Recorded(Vec<vec::IntoIter<Draw>>),
+}
+
+/// A stream that is being drawn from.
+#[derive(Debug)]
+struct Open {
+    name: String,
+    supply: Supply,
+    /// The draws of the innermost open span, and of those around it.
+    current: Vec<Draw>,
+    outer: Vec<Vec<Draw>>,
 }
 
 #[derive(Debug)]
 pub struct Source {
     origin: Origin,
     features: BTreeSet<String>,
-    /// The draws of the innermost open span, and of those around it.
-    current: Vec<Draw>,
-    outer: Vec<Vec<Draw>>,
+    open: Open,
+    /// The streams that wait for `open` to end.
+    waiting: Vec<Open>,
+    ended: BTreeMap<String, Vec<Draw>>,
+    has_misfit: bool,
+}
+
+impl Open {
+    fn new(name: &str, supply: Supply) -> Self {
+        Open {
+            name: name.to_owned(),
+            supply,
+            current: Vec::new(),
+            outer: Vec::new(),
+        }
+    }
+
+    /// A step that fails leaves spans open, and they are closed here.
+    fn into_draws(self) -> Vec<Draw> {
+        self.outer
+            .into_iter()
+            .rfold(self.current, |inner, mut outer| {
+                outer.push(Draw::Span(inner));
+                outer
+            })
+    }
+}
+
+impl Supply {
+    fn fresh(seed: u64, name: &str) -> Self {
+        Supply::Fresh(Box::new(Stream::new(seed, &format!("action {name}"))))
+    }
+
+    fn recorded(draws: Option<&Vec<Draw>>) -> Self {
+        Supply::Recorded(vec![draws.cloned().unwrap_or_default().into_iter()])
+    }
+
+    fn has_unread_draws(&self) -> bool {
+        matches!(self, Supply::Recorded(spans) if spans.last().is_some_and(|it| it.len() > 0))
+    }
 }
 
 impl Source {
-    /// Each action has its own stream, so adding one does not change another's values.
     pub fn seeded(seed: u64, action: &str) -> Self {
-        let stream = Box::new(Stream::new(seed, &format!("action {action}")));
-        Self::new(Origin::Seed { seed, stream })
+        Self::new(Supply::fresh(seed, action), Origin::Seed(seed))
     }
 
     /// Where the tape has no draw that fits, the simplest value stands in.
     pub fn replaying(tape: Tape) -> Self {
-        Self::new(Origin::Tape {
-            features: tape.features,
-            unread: vec![tape.draws.into_iter()],
-        })
+        Self::new(Supply::recorded(Some(&tape.draws)), Origin::Tape(tape))
     }
 
-    fn new(origin: Origin) -> Self {
+    fn new(supply: Supply, origin: Origin) -> Self {
         Source {
             origin,
             features: BTreeSet::new(),
-            current: Vec::new(),
-            outer: Vec::new(),
+            open: Open::new("", supply),
+            waiting: Vec::new(),
+            ended: BTreeMap::new(),
+            has_misfit: false,
         }
+    }
+
+    /// Until it ends, draws depend on `name` and on no earlier draw.
+    pub fn begin_stream(&mut self, name: &str) {
+        let supply = match &self.origin {
+            Origin::Seed(seed) => Supply::fresh(*seed, name),
+            Origin::Tape(tape) => Supply::recorded(tape.named.get(name)),
+        };
+        self.waiting
+            .push(std::mem::replace(&mut self.open, Open::new(name, supply)));
+    }
+
+    pub fn end_stream(&mut self) {
+        let Some(outer) = self.waiting.pop() else {
+            return;
+        };
+        let ended = std::mem::replace(&mut self.open, outer);
+        // A set-up that is shared is begun again by each check, and draws only the first time.
+        if !self.ended.contains_key(&ended.name) {
+            self.has_misfit |= ended.supply.has_unread_draws();
+            self.ended.insert(ended.name.clone(), ended.into_draws());
+        }
+    }
+
+    /// Whether each recorded draw met a request that it could answer. If not, the action no longer
+    /// draws as it did.
+    pub fn has_followed_its_tape(&self) -> bool {
+        !self.has_misfit && !self.open.supply.has_unread_draws()
     }
 
     pub fn integer(&mut self, min: u64, max: u64) -> Result<u64, BadDraw> {
@@ -123,8 +197,8 @@ impl Source {
     /// A feature is on in half of all runs, and alike for every step of a run.
     pub fn feature(&mut self, name: &str) -> bool {
         let on = match &self.origin {
-            Origin::Seed { seed, .. } => Stream::new(*seed, &format!("feature {name}")).chance(0.5),
-            Origin::Tape { features, .. } => features.contains(name),
+            Origin::Seed(seed) => Stream::new(*seed, &format!("feature {name}")).chance(0.5),
+            Origin::Tape(tape) => tape.features.contains(name),
         };
         if on {
             self.features.insert(name.to_owned());
@@ -133,14 +207,18 @@ impl Source {
     }
 
     pub fn begin_span(&mut self) -> Result<(), BadDraw> {
-        if self.outer.len() == MAX_SPAN_DEPTH {
+        let open = &mut self.open;
+        if open.outer.len() == MAX_SPAN_DEPTH {
             return Err(BadDraw::TooDeep);
         }
-        self.outer.push(std::mem::take(&mut self.current));
-        if let Origin::Tape { unread, .. } = &mut self.origin {
+        open.outer.push(std::mem::take(&mut open.current));
+        if let Supply::Recorded(unread) = &mut open.supply {
             let inner = match next(unread) {
                 Some(Draw::Span(inner)) => inner,
-                _ => Vec::new(),
+                other => {
+                    self.has_misfit |= other.is_some();
+                    Vec::new()
+                }
             };
             unread.push(inner.into_iter());
         }
@@ -148,44 +226,47 @@ impl Source {
     }
 
     pub fn end_span(&mut self) -> Result<(), BadDraw> {
-        let outer = self.outer.pop().ok_or(BadDraw::NoSpan)?;
-        let span = std::mem::replace(&mut self.current, outer);
-        self.current.push(Draw::Span(span));
-        if let Origin::Tape { unread, .. } = &mut self.origin {
+        let open = &mut self.open;
+        let outer = open.outer.pop().ok_or(BadDraw::NoSpan)?;
+        let span = std::mem::replace(&mut open.current, outer);
+        open.current.push(Draw::Span(span));
+        self.has_misfit |= open.supply.has_unread_draws();
+        if let Supply::Recorded(unread) = &mut open.supply {
             unread.pop();
         }
         Ok(())
     }
 
-    /// The draws so far. A step that fails leaves spans open, and they are closed here.
+    /// The draws so far.
     pub fn finish(mut self) -> Tape {
-        while self.end_span().is_ok() {}
+        while !self.waiting.is_empty() {
+            self.end_stream();
+        }
+        self.ended.retain(|_, draws| !draws.is_empty());
         Tape {
             features: self.features,
-            draws: self.current,
+            draws: self.open.into_draws(),
+            named: self.ended,
         }
     }
 
     fn number(
         &mut self,
         fresh: impl FnOnce(&mut Stream) -> u64,
-        fits: impl FnOnce(u64) -> bool,
+        fits: impl Fn(u64) -> bool,
         simplest: u64,
     ) -> u64 {
-        let value = match &mut self.origin {
-            Origin::Seed { stream, .. } => fresh(stream),
-            Origin::Tape { unread, .. } => match next(unread) {
-                Some(Draw::Number(n)) => {
-                    if fits(n) {
-                        n
-                    } else {
-                        simplest
-                    }
+        let value = match &mut self.open.supply {
+            Supply::Fresh(stream) => fresh(stream),
+            Supply::Recorded(unread) => match next(unread) {
+                Some(Draw::Number(n)) if n == simplest || fits(n) => n,
+                other => {
+                    self.has_misfit |= other.is_some();
+                    simplest
                 }
-                _ => simplest,
             },
         };
-        self.current.push(Draw::Number(value));
+        self.open.current.push(Draw::Number(value));
         value
     }
 
@@ -194,17 +275,20 @@ impl Source {
         let width = max
             .checked_sub(min)
             .ok_or(BadDraw::EmptyRange(min.into(), max.into()))?;
-        let (extra, seed) = match &mut self.origin {
-            Origin::Seed { stream, .. } => (
+        let (extra, seed) = match &mut self.open.supply {
+            Supply::Fresh(stream) => (
                 stream.up_to(width.into()) as u32,
                 (stream.any() as u32).max(1),
             ),
-            Origin::Tape { unread, .. } => match next(unread) {
+            Supply::Recorded(unread) => match next(unread) {
                 Some(Draw::Content { extra, seed }) if extra <= width => (extra, seed),
-                _ => (0, 0),
+                other => {
+                    self.has_misfit |= other.is_some();
+                    (0, 0)
+                }
             },
         };
-        self.current.push(Draw::Content { extra, seed });
+        self.open.current.push(Draw::Content { extra, seed });
         Ok((
             (min + extra) as usize,
             (seed != 0).then(|| Stream::new(seed.into(), "content")),
@@ -279,6 +363,27 @@ mod tests {
         let mut source = Source::replaying(tape);
         assert_eq!(source.integer(3, 4), Ok(3));
         assert_eq!(source.pick(&[0, 1]), Ok(1));
+        assert!(!source.has_followed_its_tape());
+    }
+
+    #[test]
+    fn adding_or_removing_a_stream_moves_no_others_draws() {
+        let last_of = |source: &mut Source, names: &[&str]| {
+            let draw = |name: &&str| {
+                source.begin_stream(name);
+                let value = source.integer(0, u64::MAX).unwrap();
+                source.end_stream();
+                value
+            };
+            names.iter().map(draw).collect::<Vec<_>>().pop()
+        };
+        let mut source = Source::seeded(1, "A1");
+        let value = last_of(&mut source, &["A1.a", "A1.b"]);
+        assert_eq!(last_of(&mut Source::seeded(1, "A1"), &["A1.b"]), value);
+        assert_ne!(last_of(&mut Source::seeded(1, "A1"), &["A1.a"]), value);
+        let mut again = Source::replaying(source.finish());
+        assert_eq!(last_of(&mut again, &["A1.new", "A1.b"]), value);
+        assert!(again.has_followed_its_tape());
     }
 
     #[test]

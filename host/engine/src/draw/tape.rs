@@ -1,6 +1,6 @@
 //! The recorded choices of one step.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,11 @@ pub struct Tape {
     /// The features that the step asked about and found on.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub features: BTreeSet<String>,
+    /// Those made outside any named check.
     pub draws: Vec<Draw>,
+    /// Those of each check, set-up and input, by the name of its stream.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub named: BTreeMap<String, Vec<Draw>>,
 }
 
 /// Spans form a tree, so that a change inside one cannot shift the draws that follow it.
@@ -29,6 +33,25 @@ pub enum Draw {
 }
 
 impl Tape {
+    /// Takes in the tape of another start of the same action.
+    pub fn absorb(&mut self, later: Tape) {
+        self.features.extend(later.features);
+        self.named.extend(later.named);
+        self.draws = later.draws;
+    }
+
+    pub(super) fn streams(&self) -> impl Iterator<Item = &Vec<Draw>> {
+        [&self.draws].into_iter().chain(self.named.values())
+    }
+
+    /// One of [`Tape::streams`].
+    pub(super) fn stream_mut(&mut self, index: usize) -> Option<&mut Vec<Draw>> {
+        [&mut self.draws]
+            .into_iter()
+            .chain(self.named.values_mut())
+            .nth(index)
+    }
+
     /// Fewer draws, then fewer features, then smaller values from the first on.
     pub fn is_simpler_than(&self, other: &Tape) -> bool {
         self.rank() < other.rank()
@@ -47,7 +70,7 @@ impl Tape {
             }
         }
         let mut values = Vec::new();
-        flatten(&self.draws, &mut values);
+        self.streams().for_each(|draws| flatten(draws, &mut values));
         (values.len(), self.features.len(), values)
     }
 }

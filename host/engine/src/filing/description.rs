@@ -134,6 +134,9 @@ pub fn child_metadata(finding: &Finding) -> Value {
         "tags": [TAG],
         "fingerprint": finding.fingerprint,
     });
+    if let Some(check) = &finding.check {
+        metadata["check"] = json!(check.id);
+    }
     if let Some(session_id) = &finding.session_id {
         metadata["session_id"] = json!(session_id);
     }
@@ -168,7 +171,9 @@ fn bug(entry: &Entry) -> String {
         Some(Blame::Service) => "the service (it also fails without the CLI)",
         None => "not determined",
     };
-    let reproduction = fields(context(finding).into_iter().chain([
+    let inputs = (!entry.inputs.is_empty())
+        .then(|| ("Failing Inputs", inline(&entry.inputs.iter().join("; "))));
+    let reproduction = fields(context(finding).into_iter().chain(inputs).chain([
         ("Runtime", inline(&finding.sandbox.runtime)),
         ("Random Seed", finding.seed.to_string()),
         ("Confirmed", triage.confirmation()),
@@ -231,6 +236,14 @@ fn context(finding: &Finding) -> Vec<(&'static str, String)> {
         "Action",
         inline(&format!("{} - {}", action.id, action.description)),
     )];
+    if let Some(check) = &finding.check {
+        context.push(("Check", inline(&format!("{} - {}", check.id, check.claim))));
+        context.extend(
+            finding
+                .is_bug()
+                .then(|| ("Evidence", inline(&check.grounds()))),
+        );
+    }
     if !action.plugin.is_empty() {
         context.push(("Plugin", plugin(action)));
     }
@@ -271,7 +284,10 @@ fn replay(header: &Header, finding: &Finding) -> String {
             .case
             .steps
             .iter()
-            .map(|step| &step.action.id)
+            .flat_map(|step| match &step.selection.checks[..] {
+                [] => std::slice::from_ref(&step.action.id),
+                checks => checks,
+            })
             .join(",");
         let (seed, region, driver) = (finding.seed, &finding.sandbox.region, header.driver);
         format!(

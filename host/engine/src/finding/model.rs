@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::Fingerprint;
+use crate::check::{Check, Evidence, Selection};
 use crate::draw::Tape;
 use crate::plan::{ActionRef, SandboxSpec, Seed};
 use crate::step::FailureKind;
@@ -17,6 +18,8 @@ pub struct Finding {
     /// What failed, or what would be better.
     pub label: String,
     pub action: ActionRef,
+    /// Absent for the host's own phases, and in what was recorded before checks had names.
+    pub check: Option<Check>,
     pub seed: Seed,
     pub sandbox: SandboxSpec,
     /// Absent when creating the sandbox is what failed.
@@ -68,6 +71,12 @@ pub struct Case {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CaseStep {
     pub action: ActionRef,
+    /// In the last step of a case, the last check is the one that failed.
+    #[serde(default)]
+    pub selection: Selection,
+    /// The input that it failed on, as `input_key` gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
     pub tape: Tape,
 }
 
@@ -156,6 +165,19 @@ impl Finding {
             FindingType::Enhancement => "Enhancement",
         };
         format!("[sandbox-fuzz] {heading}: {} [{fingerprint}]", self.label)
+    }
+
+    /// Whether it is about a property that no source promises.
+    pub fn is_only_expected(&self) -> bool {
+        self.check
+            .as_ref()
+            .is_some_and(|it| it.evidence() == Evidence::Expected)
+    }
+
+    /// Whether `known`, of the configuration, names its fingerprint or its check.
+    pub fn is_muted(&self, known: &[String]) -> bool {
+        let names_it = |check: &Check| known.iter().any(|it| it.eq_ignore_ascii_case(&check.id));
+        self.fingerprint.is_among(known) || self.check.as_ref().is_some_and(names_it)
     }
 
     pub fn is_bug(&self) -> bool {

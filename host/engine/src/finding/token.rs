@@ -24,6 +24,7 @@ pub struct Token {
     pub label: String,
     pub seed: Seed,
     pub cli_version: Option<String>,
+    /// True unless triage showed that it comes every time.
     pub intermittent: bool,
     pub case: Case,
     /// Older cases have neither of these.
@@ -41,7 +42,7 @@ impl Token {
             cli_version: job.cli_version.clone(),
             blame: triage.and_then(|triage| triage.blame),
             service: Some(job.service()),
-            intermittent: triage.is_some_and(|triage| triage.intermittent()),
+            intermittent: triage.is_none_or(|it| it.attempts == 0 || it.intermittent()),
             case: triage
                 .and_then(|triage| triage.minimal.as_ref())
                 .map_or(&finding.case, |minimal| &minimal.case)

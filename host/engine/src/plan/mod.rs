@@ -1,17 +1,18 @@
 //! What a seed decides: the sandbox, the actions, their order and the pace.
 
 mod choose;
+mod cost;
 mod model;
 mod select;
-mod steer;
 
 use std::collections::BTreeMap;
 
-pub use choose::{Candidate, Choice};
+pub use choose::{Candidate, Choice, resolve};
+pub use cost::Costs;
 pub use model::{ActionRef, Focus, Plan, PlannedStep, SandboxSpec, Seed};
-pub use steer::Steering;
 use strum::{Display, EnumMessage, EnumString, VariantArray, VariantNames};
 
+use crate::check::Selection;
 use crate::draw::Stream;
 
 const MEMORY: [&str; 3] = ["500Mi", "750Mi", "1Gi"];
@@ -34,6 +35,7 @@ pub struct Planner {
     /// By category.
     pub quotas: BTreeMap<String, Quota>,
     pub pace: Pace,
+    pub costs: Costs,
 }
 
 /// How many of a run's actions come from one category.
@@ -55,6 +57,12 @@ pub enum Pace {
 }
 
 impl Planner {
+    /// The endless plans of a campaign. Every shard computes the same ones.
+    pub fn plans(self, campaign: Seed) -> impl Iterator<Item = Plan> {
+        let mut seeds = Stream::new(campaign.0, "campaign");
+        std::iter::repeat_with(move || self.plan(Seed(seeds.any())))
+    }
+
     /// Each decision has its own stream, so that fixing one with a flag leaves the rest alone.
     pub fn plan(&self, seed: Seed) -> Plan {
         let stream = |purpose| Stream::new(seed.0, purpose);
@@ -70,9 +78,19 @@ impl Planner {
 
         let mut order = stream("actions");
         let mut actions = match &self.choice {
-            Choice::Listed(all) | Choice::Shuffled(all) => all.iter().collect(),
-            Choice::Quotas(pool) => {
-                select::within_quotas(pool, self.count, &self.quotas, focus, &mut order)
+            Choice::Listed(all) | Choice::Shuffled(all) => all.clone(),
+            Choice::Quotas { pool, always } => {
+                let mut drawn = select::within_quotas(
+                    pool,
+                    always,
+                    self.count,
+                    &self.quotas,
+                    focus,
+                    &mut order,
+                );
+                let pinned = always.iter().flat_map(Candidate::check_ids).collect();
+                self.costs.trim(&mut drawn, &pinned, &mut stream("checks"));
+                drawn
             }
         };
         if !matches!(self.choice, Choice::Listed(_)) {
@@ -85,7 +103,8 @@ impl Planner {
             .into_iter()
             .enumerate()
             .map(|(index, candidate)| PlannedStep {
-                action: candidate.action.clone(),
+                action: candidate.action,
+                selection: Selection::of(&candidate.checks),
                 pause_ms: if pauses && index > 0 {
                     pace.up_to(MAX_PAUSE_MS)
                 } else {

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::check::Selection;
+
 /// Written as a string, since JSON readers lose the low bits of large numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -40,6 +42,8 @@ pub enum Focus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlannedStep {
     pub action: ActionRef,
+    #[serde(default)]
+    pub selection: Selection,
     /// The wait before this step.
     pub pause_ms: u64,
 }

@@ -1,4 +1,4 @@
-//! Picks a run's actions by weight, within the quotas.
+//! Picks a run's actions within the quotas, each by its weight times the number of its checks.
 
 use std::collections::BTreeMap;
 
@@ -15,24 +15,38 @@ const DROP_IN_SHARE: f64 = 0.5;
 /// How much heavier the focus makes its category.
 const FOCUS_FACTOR: u32 = 2;
 
-pub fn within_quotas<'a>(
-    pool: &'a [Candidate],
+/// Those of `always` come first, and count toward the quotas.
+pub fn within_quotas(
+    pool: &[Candidate],
+    always: &[Candidate],
     count: usize,
     quotas: &BTreeMap<String, Quota>,
     focus: Focus,
     stream: &mut Stream,
-) -> Vec<&'a Candidate> {
+) -> Vec<Candidate> {
     let mut reserved: Vec<&str> = quotas
         .iter()
         .flat_map(|(category, quota)| {
-            std::iter::repeat_n(category.as_str(), quota.min.min(pool.len()))
+            let given = always.iter().filter(|it| it.is_in(category)).count();
+            std::iter::repeat_n(
+                category.as_str(),
+                quota.min.min(pool.len()).saturating_sub(given),
+            )
         })
         .collect();
     // With fewer places than the minimums ask for, the seed decides which categories get them.
     stream.shuffle(&mut reserved);
 
-    let mut left: Vec<&Candidate> = pool.iter().collect();
-    let mut chosen: Vec<&Candidate> = Vec::new();
+    let is_always = |it: &Candidate| always.iter().any(|other| other.action.id == it.action.id);
+    let mut left: Vec<&Candidate> = pool.iter().filter(|it| !is_always(it)).collect();
+    // Otherwise, naming one check in `always` would keep its action's others from ever running.
+    let whole = |it: &Candidate| {
+        pool.iter()
+            .find(|whole| whole.action.id == it.action.id)
+            .unwrap_or(it)
+            .clone()
+    };
+    let mut chosen: Vec<Candidate> = always.iter().map(whole).collect();
     while chosen.len() < count {
         for (category, quota) in quotas {
             if quota
@@ -53,11 +67,15 @@ pub fn within_quotas<'a>(
             Some(category) if !it.is_in(category) => 0,
             None if drop_ins_only && it.action.bundled => 0,
             _ if even => 1,
-            _ => it.weight.max(1) * if focus.favours(it) { FOCUS_FACTOR } else { 1 },
+            _ => {
+                it.weight.max(1)
+                    * it.checks.len() as u32
+                    * if focus.favours(it) { FOCUS_FACTOR } else { 1 }
+            }
         };
         // A category with too few actions gives up its place.
         if let Some(index) = stream.weighted(left.iter().map(weight)) {
-            chosen.push(left.remove(index));
+            chosen.push(left.remove(index).clone());
         }
     }
     chosen

@@ -3,14 +3,21 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::action::Tier;
+use crate::check::Check;
 
 fn candidate(id: &str, category: &str, weight: u32, tier: Tier) -> Candidate {
     let action = ActionRef {
         category: category.to_owned(),
         ..ActionRef::phase(id, "")
     };
+    let check = |name| Check {
+        id: format!("{id}.{name}"),
+        claim: String::new(),
+        source: None,
+    };
     Candidate {
         action,
+        checks: ["one", "two"].map(check).into(),
         weight,
         tier,
         runnable: true,
@@ -68,6 +75,7 @@ fn by_protocol(choice: Choice) -> Planner {
             .map(|(name, min)| (name.to_owned(), quota(min)))
             .into(),
         pace: Pace::Seeded,
+        costs: Costs::default(),
     }
 }
 
@@ -77,6 +85,7 @@ fn planner(wanted: &str, excluded: &str) -> anyhow::Result<Planner> {
         &loaded(),
         &words(wanted),
         &words(excluded),
+        &[],
     )?))
 }
 
@@ -184,7 +193,7 @@ fn a_dropped_in_action_is_in_most_runs() {
     let mut all = loaded();
     all.push(candidate("X1", "Custom", 10, Tier::Standard));
     all.last_mut().unwrap().action.bundled = false;
-    let planner = by_protocol(Choice::new(&all, &[], &[]).unwrap());
+    let planner = by_protocol(Choice::new(&all, &[], &[], &[]).unwrap());
     assert!(
         (0..200)
             .filter(|&seed| ids(&planner.plan(Seed(seed))).contains(&"X1"))
@@ -193,20 +202,42 @@ fn a_dropped_in_action_is_in_most_runs() {
     );
 }
 
+fn checks(plan: &Plan) -> Vec<&str> {
+    let checks = plan.steps.iter().flat_map(|step| &step.selection.checks);
+    checks.map(String::as_str).collect()
+}
+
 #[test]
-fn steering_covers_every_action_and_place_early_with_plans_that_their_seeds_repeat() {
-    let planner = planner("", "").unwrap();
-    let plans = Steering::new(planner.clone(), Seed(7))
-        .take(20)
-        .collect_vec();
-    assert_eq!(plans.iter().flat_map(ids).unique().count(), 49);
-    assert_eq!(
-        plans
-            .iter()
-            .map(|plan| (&plan.sandbox.region, &plan.sandbox.runtime))
-            .unique()
-            .count(),
-        9
-    );
-    assert!(plans.iter().all(|plan| planner.plan(plan.seed) == *plan));
+fn a_check_can_stand_wherever_an_action_can() {
+    let plan = planner("b2.TWO A1 B2.one B3", "A1.one B3.one B3.two")
+        .unwrap()
+        .plan(Seed(1));
+    assert_eq!(checks(&plan), ["B2.one", "B2.two", "A1.two"]);
+    for (wanted, excluded) in [("B2.tow", ""), ("", "B2.tow")] {
+        let error = planner(wanted, excluded).unwrap_err().to_string();
+        assert!(error.contains("did you mean `B2.two`?"), "{error}");
+    }
+}
+
+#[test]
+fn a_run_over_its_budget_loses_checks_but_no_action_and_nothing_of_always() {
+    let always = ["G1.two".to_owned(), "A30".to_owned()];
+    let mut planner = by_protocol(Choice::new(&loaded(), &[], &[], &always).unwrap());
+    let cost = |id: &String| (id.clone(), serde_json::json!({"calls": {"exec": 100}}));
+    let costs = loaded()
+        .iter()
+        .flat_map(Candidate::check_ids)
+        .map(cost)
+        .collect();
+    planner.costs = serde_json::from_value(costs).unwrap();
+    for plan in planner.plans(Seed(1)).take(50) {
+        let checks = checks(&plan);
+        assert_eq!((plan.steps.len(), checks.len()), (10, 11));
+        assert!(
+            ["G1.two", "A30.one", "A30.two"]
+                .iter()
+                .all(|id| checks.contains(id)),
+            "{checks:?}"
+        );
+    }
 }

@@ -1,8 +1,8 @@
-//! Which actions ran, where, and with what results.
+//! Which actions and checks ran, where, and with what results.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{StepRecord, StepResult};
+use super::{CheckRecord, StepRecord, StepResult};
 use crate::finding::Fingerprint;
 use crate::plan::{ActionRef, SandboxSpec};
 
@@ -21,7 +21,43 @@ pub struct ActionTotals {
     pub duration_ms: u64,
     /// The latest reason for a failure or an error, or else the first reason for a skip.
     pub reason: Option<String>,
+    /// In the order in which they first ran.
+    pub checks: Vec<CheckTotals>,
+}
+
+/// What all the results of one check add up to. The fields are as in [`ActionTotals`].
+#[derive(Clone, Debug, Default)]
+pub struct CheckTotals {
+    pub id: String,
+    pub tally: Tally,
+    pub duration_ms: u64,
+    pub reason: Option<String>,
     pub fingerprints: BTreeSet<Fingerprint>,
+    pub failed_inputs: BTreeSet<String>,
+}
+
+impl CheckTotals {
+    pub fn of(check: &CheckRecord) -> Self {
+        let mut totals = CheckTotals::default();
+        totals.add(check);
+        totals
+    }
+
+    fn add(&mut self, check: &CheckRecord) {
+        self.id.clone_from(&check.id);
+        self.tally.count(check.result);
+        self.duration_ms = self.duration_ms.saturating_add(check.duration_ms);
+        keep_reason(&mut self.reason, check.result, check.reason.as_ref());
+        self.fingerprints.extend(check.fingerprints.iter().cloned());
+        self.failed_inputs
+            .extend(check.failed_inputs.iter().cloned());
+    }
+}
+
+fn keep_reason(kept: &mut Option<String>, result: StepResult, reason: Option<&String>) {
+    if reason.is_some() && (kept.is_none() || result != StepResult::Skip) {
+        *kept = reason.cloned();
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -39,15 +75,18 @@ impl Coverage {
             places: BTreeMap::new(),
             duration_ms: 0,
             reason: None,
-            fingerprints: BTreeSet::new(),
+            checks: Vec::new(),
         };
         let totals = self.actions.entry(action.id.clone()).or_insert_with(empty);
         let place = (sandbox.region.clone(), sandbox.runtime.clone());
         totals.places.entry(place).or_default().count(step.result);
         totals.duration_ms = totals.duration_ms.saturating_add(step.duration_ms);
-        totals.fingerprints.extend(step.fingerprint.clone());
-        if step.reason.is_some() && (totals.reason.is_none() || step.result != StepResult::Skip) {
-            totals.reason.clone_from(&step.reason);
+        keep_reason(&mut totals.reason, step.result, step.reason.as_ref());
+        for check in &step.checks {
+            match totals.checks.iter_mut().find(|it| it.id == check.id) {
+                Some(totals) => totals.add(check),
+                None => totals.checks.push(CheckTotals::of(check)),
+            }
         }
     }
 }

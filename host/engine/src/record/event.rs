@@ -49,6 +49,9 @@ pub enum Event {
     Seen {
         run: u64,
         fingerprint: Fingerprint,
+        /// The kind of input that it was met with.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        input: Option<String>,
     },
     /// Confirming and shrinking have begun.
     Triaging {
@@ -116,6 +119,9 @@ pub struct Header {
     pub fail_on_known: bool,
     /// The ids of all actions that the job could select.
     pub actions: Vec<String>,
+    /// The same for checks.
+    #[serde(default)]
+    pub checks: Vec<String>,
     /// The labels of the bugs that a replay looks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sought: Vec<String>,
@@ -178,6 +184,11 @@ pub struct CommandRecord {
     pub session_id: Option<String>,
     /// The reply's field and the id in it, where the command made something.
     pub made: Option<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// The set-up that made it, on behalf of `check`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_up: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -186,13 +197,60 @@ pub struct StepRecord {
     pub duration_ms: u64,
     /// Why it failed, was skipped or could not be judged.
     pub reason: Option<String>,
-    /// The bug, if it failed.
+    /// Its first bug, if it failed.
     pub fingerprint: Option<Fingerprint>,
+    /// Those that it reached. Empty in what was recorded before checks had names.
+    #[serde(default)]
+    pub checks: Vec<CheckRecord>,
     pub assertions: u32,
     /// What the plugin printed.
     pub log: String,
     /// A campaign leaves this empty for a step that passed, since its seed gives the same draws.
     pub tape: Tape,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckRecord {
+    pub id: String,
+    pub result: StepResult,
+    pub duration_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fingerprints: Vec<Fingerprint>,
+    /// The kinds of input that it failed on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_inputs: Vec<String>,
+    /// The set-ups that it used, if it passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_ups: Vec<String>,
+}
+
+impl CheckRecord {
+    pub fn new(id: &str, result: StepResult, reason: Option<String>) -> Self {
+        CheckRecord {
+            id: id.to_owned(),
+            result,
+            duration_ms: 0,
+            reason,
+            fingerprints: Vec::new(),
+            failed_inputs: Vec::new(),
+            set_ups: Vec::new(),
+        }
+    }
+}
+
+impl StepRecord {
+    /// Gives a step that was recorded before checks had names one check, under its action's id.
+    pub(super) fn name_its_check(&mut self, action: &ActionRef) {
+        if self.checks.is_empty() {
+            self.checks.push(CheckRecord {
+                duration_ms: self.duration_ms,
+                fingerprints: Vec::from_iter(self.fingerprint.clone()),
+                ..CheckRecord::new(&action.id, self.result, self.reason.clone())
+            });
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]

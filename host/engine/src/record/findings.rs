@@ -27,6 +27,8 @@ pub struct Entry {
     pub last_met: Timestamp,
     /// How often it was seen.
     pub count: u64,
+    /// The kinds of input that it was seen with.
+    pub inputs: BTreeSet<String>,
     pub filing: Option<Filing>,
     /// The ids of the jobs that it failed, each by its own terms.
     failed_jobs: BTreeSet<String>,
@@ -72,7 +74,8 @@ impl Findings {
     }
 
     /// Of two findings with one fingerprint, it keeps the one whose plugin may file it, then the
-    /// one that failed its job, then the one that was triaged. A job's later word beats its earlier.
+    /// one that failed its job, then one about a promise, then the one that was triaged. A job's
+    /// later word beats its earlier.
     pub(super) fn add(&mut self, mut finding: Finding) {
         let job = self.job.clone();
         let Some(entry) = self.entry_mut(&finding.fingerprint) else {
@@ -86,11 +89,12 @@ impl Findings {
                 last_met: job.started_at,
                 job,
                 count: 0,
+                inputs: BTreeSet::new(),
                 filing: None,
             });
         };
         let is_same_job = entry.job.id == job.id;
-        if is_same_job {
+        if is_same_job && entry.finding.check == finding.check {
             // The look-up and the triage may end in either order.
             finding.known = finding.known.or(entry.finding.known.take());
             entry.finding.known.clone_from(&finding.known);
@@ -105,6 +109,7 @@ impl Findings {
             (
                 it.needs_grant.is_none(),
                 job.counts(it),
+                !it.is_only_expected(),
                 it.triage.is_some(),
             )
         };
@@ -114,9 +119,10 @@ impl Findings {
         }
     }
 
-    pub(super) fn seen(&mut self, fingerprint: &Fingerprint) {
+    pub(super) fn seen(&mut self, fingerprint: &Fingerprint, input: Option<String>) {
         if let Some(entry) = self.entry_mut(fingerprint) {
             entry.count += 1;
+            entry.inputs.extend(input);
         }
     }
 

@@ -17,11 +17,11 @@ mod usage;
 
 pub use agentuity::DriverKind;
 pub use agentuity::command::Resource;
-pub use coverage::{ActionTotals, Coverage, Tally};
+pub use coverage::{ActionTotals, CheckTotals, Coverage, Tally};
 pub use epic::Epic;
 pub use event::{
-    CommandRecord, Event, FORMAT_VERSION, Header, JobKind, Leftover, LocalSetup, Probe,
-    RegionSweep, ServiceKind, Status, StepRecord, StepResult, Sweep, is_loopback,
+    CheckRecord, CommandRecord, Event, FORMAT_VERSION, Header, JobKind, Leftover, LocalSetup,
+    Probe, RegionSweep, ServiceKind, Status, StepRecord, StepResult, Sweep, is_loopback,
 };
 pub use findings::{Entry, Findings};
 pub use prune::prune;

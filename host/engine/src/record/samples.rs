@@ -71,6 +71,7 @@ pub enum Outcome {
 pub fn run(run: u64, region: &str, steps: &[(ActionRef, Outcome)]) -> Vec<Event> {
     let planned = steps.iter().map(|(action, _)| PlannedStep {
         action: action.clone(),
+        selection: Default::default(),
         pause_ms: 0,
     });
     let plan = Plan {
@@ -151,6 +152,7 @@ pub fn found(run: u64, finding: &Finding) -> [Event; 2] {
         Event::Seen {
             run,
             fingerprint: finding.fingerprint.clone(),
+            input: None,
         },
     ]
 }

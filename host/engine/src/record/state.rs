@@ -1,9 +1,13 @@
 //! What a record's events add up to. Each event goes to the part of the record that it is about.
 
+use itertools::Itertools;
+
 use super::{
     Coverage, Entry, Epic, Event, Findings, Header, JobKind, Leftover, Runs, Status, Sweep, Usage,
 };
 use crate::exit::{Exit, Signal};
+use crate::plan::Seed;
+use crate::run::Shard;
 
 /// How many distinct notes, and how many distinct problems, are kept.
 const MAX_REMARKS: usize = 50;
@@ -11,6 +15,8 @@ const MAX_REMARKS: usize = 50;
 /// Why a record has no end.
 pub const UNFINISHED: &str =
     "the record is incomplete, because the disk was full or its job was killed or is still running";
+
+const FINDING_LOST: &str = "a line of the record is cut short, and a finding is lost with it";
 
 /// One job, or several merged, such as the shards of a campaign.
 #[derive(Clone, Debug)]
@@ -25,6 +31,8 @@ pub struct Record {
     pub cut_lines: usize,
     /// The names of the services that the jobs tested.
     pub services: Vec<String>,
+    /// The seed and the shard of each job that was one.
+    shards: Vec<(Seed, Shard)>,
     pub interrupted: Option<Signal>,
     pub sweep: Sweep,
     pub runs: Runs,
@@ -42,6 +50,7 @@ impl Record {
         Record {
             findings: Findings::new(header.clone()),
             services: vec![header.service_name()],
+            shards: shard_of(&header).into_iter().collect(),
             header,
             cut_lines: 0,
             jobs: 1,
@@ -81,7 +90,36 @@ impl Record {
     /// Whether its job may have found something that is neither stored nor filed. A job that
     /// files does so from memory, even on a full disk.
     pub fn may_lack_findings(&self) -> bool {
-        self.unfinished > 0 && (self.cut_lines > 0 || !self.header.files)
+        (self.unfinished > 0 && (self.cut_lines > 0 || !self.header.files))
+            || self.problems.iter().any(|it| it == FINDING_LOST)
+    }
+
+    /// What is wrong with its shards as a whole campaign, if anything is.
+    pub fn shard_gap(&self) -> Option<String> {
+        let campaigns = self
+            .shards
+            .iter()
+            .into_group_map_by(|(seed, it)| (seed.0, it.count()));
+        campaigns
+            .into_iter()
+            .sorted_by_key(|(key, _)| *key)
+            .find_map(|((seed, count), shards)| {
+                let times = |number: &u64| {
+                    shards
+                        .iter()
+                        .filter(|(_, it)| it.number() == *number)
+                        .count()
+                };
+                let number = (1..=count).find(|number| times(number) != 1)?;
+                let how = if times(&number) == 0 {
+                    "missing"
+                } else {
+                    "given more than once"
+                };
+                Some(format!(
+                    "shard {number}/{count} of the campaign with seed {seed} is {how}"
+                ))
+            })
     }
 
     pub fn filing_failed(&self) -> bool {
@@ -114,14 +152,20 @@ impl Record {
                     step.commands.push(command);
                 }
             }
-            Event::StepEnded { run, step: end } => {
+            Event::StepEnded { run, step: mut end } => {
                 if let Some((step, sandbox)) = self.runs.current_step(run) {
+                    end.name_its_check(&step.action);
                     self.coverage.add(&step.action, sandbox, &end);
                     step.end = Some(end);
                 }
             }
             Event::Found(finding) => self.findings.add(*finding),
-            Event::Seen { fingerprint, .. } => self.findings.seen(&fingerprint),
+            Event::Seen { fingerprint, .. } if self.findings.entry(&fingerprint).is_none() => {
+                remark(&mut self.problems, FINDING_LOST.to_owned())
+            }
+            Event::Seen {
+                fingerprint, input, ..
+            } => self.findings.seen(&fingerprint, input),
             Event::Triaging { .. } => {}
             Event::Probed { run, probe } => self.runs.add_probe(run, probe),
             Event::RunEnded {
@@ -165,17 +209,23 @@ impl Record {
     fn add_job(&mut self, header: Header) {
         self.findings.start_job(header.clone());
         remark(&mut self.services, header.service_name());
+        self.shards.extend(shard_of(&header));
         self.jobs += 1;
         self.unfinished += 1;
         self.header.shard = None;
         let runs = self.header.runs.zip(header.runs);
         self.header.runs = runs.map(|(ours, theirs)| ours.saturating_add(theirs));
-        for action in header.actions {
-            if !self.header.actions.contains(&action) {
-                self.header.actions.push(action);
-            }
+        for (ours, theirs) in [
+            (&mut self.header.actions, header.actions),
+            (&mut self.header.checks, header.checks),
+        ] {
+            *ours = ours.drain(..).chain(theirs).unique().collect();
         }
     }
+}
+
+fn shard_of(job: &Header) -> Option<(Seed, Shard)> {
+    Some((job.seed, job.shard.as_ref()?.parse().ok()?))
 }
 
 fn remark(remarks: &mut Vec<String>, text: String) {

@@ -4,6 +4,7 @@ use super::Job;
 use super::sandboxes::{SetupError, Wait};
 use super::step::{Ended, Step};
 use crate::action::Action;
+use crate::check::Selection;
 use crate::draw::{Source, Tape};
 use crate::plan::{SandboxSpec, Seed};
 use crate::step::Verdict;
@@ -35,32 +36,45 @@ impl Job {
                 return Err("no sandbox may be created".to_owned());
             }
         };
-        let source = Source::seeded(seed.0, &action.id);
-        let seen = self
-            .steps
-            .run(
-                &sandboxes,
-                Step {
-                    sandbox,
-                    action,
-                    source,
-                    round: 1,
-                    record: None,
-                },
-            )
-            .await;
-        sandboxes.close(sandbox).await;
-        Ok(Attempt {
-            verdict: match seen.ended {
-                Ended::Pass => Verdict::Pass,
-                Ended::Skip(reason) => Verdict::Skip(reason),
+        let mut selection = Selection::of(&action.checks);
+        let mut attempt = Attempt {
+            verdict: Verdict::Skip(String::new()),
+            assertions: 0,
+            tape: Tape::default(),
+            lines: Vec::new(),
+        };
+        let verdict = loop {
+            let step = Step::new(
+                sandbox,
+                action,
+                selection.clone(),
+                Source::seeded(seed.0, &action.id),
+            );
+            let seen = self.steps.run(&sandboxes, step).await;
+            attempt.assertions += seen.assertions;
+            attempt.tape.absorb(seen.case_step.tape);
+            attempt
+                .lines
+                .extend(seen.commands.into_iter().flat_map(|it| it.lines));
+            if !seen.progress.passed.is_empty() {
+                attempt.verdict = Verdict::Pass;
+            }
+            selection
+                .checks
+                .retain(|id| !seen.case_step.selection.checks.contains(id));
+            break Ok(match seen.ended {
+                Ended::Skip(_) if !selection.checks.is_empty() => continue,
+                Ended::Skip(reason) if attempt.verdict != Verdict::Pass => Verdict::Skip(reason),
+                Ended::Pass | Ended::Skip(_) => Verdict::Pass,
                 Ended::Fail(bug) | Ended::Vanished(bug) => Verdict::Fail(bug.failure),
                 Ended::PluginError(cause) => Verdict::PluginError(cause),
-                Ended::EnvironmentError(cause, _) => return Err(cause),
-            },
-            assertions: seen.assertions,
-            tape: seen.tape,
-            lines: seen.commands.into_iter().flat_map(|it| it.lines).collect(),
+                Ended::EnvironmentError(cause, _) => break Err(cause),
+            });
+        };
+        sandboxes.close(sandbox).await;
+        Ok(Attempt {
+            verdict: verdict?,
+            ..attempt
         })
     }
 }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::exchange::Exchange;
 use super::sandboxes::Sandboxes;
+use crate::check::{Agenda, Place};
 use crate::judge;
 use crate::policy::Scope;
 use crate::record::{CommandRecord, Event, Events};
@@ -22,6 +23,7 @@ pub struct StepCalls {
     record: Option<(Events, u64)>,
     slow_call: Duration,
     start: Instant,
+    agenda: Agenda,
     scope: Mutex<Scope>,
     log: Mutex<Log>,
 }
@@ -36,6 +38,7 @@ pub struct Log {
     pub suggestions: Vec<Suggestion>,
     pub trouble: Option<Trouble>,
     pub lacked_a_sandbox: bool,
+    pub sandboxes_made: u32,
     /// The sandboxes that the step deleted itself.
     pub deleted: BTreeSet<String>,
 }
@@ -46,12 +49,15 @@ impl StepCalls {
         scope: Scope,
         record: Option<(Events, u64)>,
         slow_call: Duration,
+        start: Instant,
+        agenda: Agenda,
     ) -> Arc<Self> {
         Arc::new(StepCalls {
             sandboxes,
             record,
             slow_call,
-            start: Instant::now(),
+            start,
+            agenda,
             scope: Mutex::new(scope),
             log: Mutex::default(),
         })
@@ -100,10 +106,11 @@ impl StepCalls {
         &self,
         call: &Call,
         reply: &Reply,
-        start_ms: u64,
+        (start_ms, place): (u64, Place),
         expect_failure: bool,
     ) -> Option<Verdict> {
-        let exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
+        let mut exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
+        (exchange.record.check, exchange.record.set_up) = (place.check, place.set_up);
         if let Some((events, run)) = &self.record {
             events.emit(Event::Command {
                 run: *run,
@@ -129,6 +136,7 @@ impl StepCalls {
 
         let mut log = self.log.lock();
         log.commands.push(exchange.record.clone());
+        log.sandboxes_made += u32::from(call.op.spec().creates == Some(Resource::Sandbox));
         log.trouble = log.trouble.or(reply.trouble);
         if call.op.spec().deletes == Some(Kind::SandboxId) {
             log.deleted.extend(exchange.sandbox.clone());
@@ -161,10 +169,10 @@ impl CallHandler for StepCalls {
             .lock()
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
-        let start_ms = self.start.elapsed().as_millis() as u64;
+        let start = (self.start.elapsed().as_millis() as u64, self.agenda.place());
         let reply = self.send(&call).await?;
         self.scope.lock().observe(&call, &reply);
-        if let Some(verdict) = self.review(&call, &reply, start_ms, expect_failure) {
+        if let Some(verdict) = self.review(&call, &reply, start, expect_failure) {
             return Err(verdict);
         }
         Ok(Answer {

@@ -105,6 +105,19 @@ impl Campaign {
 }
 
 impl Shard {
+    /// From 1 to its count.
+    pub fn number(self) -> u64 {
+        if self.index == 0 {
+            self.count
+        } else {
+            self.index
+        }
+    }
+
+    pub fn count(self) -> u64 {
+        self.count
+    }
+
     fn has(self, number: u64) -> bool {
         (number + 1) % self.count == self.index % self.count
     }

@@ -50,6 +50,8 @@ impl Exchange {
                     .filter(|(_, id)| is_id(id))
                     .and_then(|(kind, id)| Some((kind.id_field()?.to_owned(), id.to_owned()))),
                 output,
+                check: None,
+                set_up: None,
             },
         }
     }

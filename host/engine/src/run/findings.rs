@@ -12,6 +12,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::bug::Bug;
 use super::exchange::MAX_OUTPUT_CHARS;
+use crate::check::Check;
 use crate::filing::{Index, Tracker};
 use crate::finding::{Case, Finding, FindingType, Fingerprint, Known, Priority};
 use crate::plan::{ActionRef, Seed};
@@ -25,8 +26,9 @@ const MAX_LABEL_CHARS: usize = 200;
 const MAX_ENHANCEMENT_COMMAND_BYTES: usize = 4000;
 
 /// Where something was found.
-pub(super) struct FoundAt {
+pub struct FoundAt {
     pub action: ActionRef,
+    pub check: Option<Check>,
     pub seed: Seed,
     pub sandbox_id: Option<String>,
     /// The sandbox, and the steps that it has run so far.
@@ -39,22 +41,30 @@ impl FoundAt {
     pub fn bug(&self, bug: &Bug) -> Finding {
         let last = bug.evidence.as_ref().map(|evidence| &evidence.record);
         let failure = &bug.failure;
+        let [label, expected, actual] = [&failure.label, &failure.expected, &failure.actual];
+        let finding = self.finding(bug.fingerprint.clone(), [label, expected, actual]);
+        let is_its_own = |it: &&CommandRecord| {
+            it.set_up.is_some()
+                || it.check.is_none()
+                || it.check.as_ref() == self.check.as_ref().map(|check| &check.id)
+        };
         Finding {
             finding_type: FindingType::Bug,
-            priority: failure.kind.into(),
+            priority: match finding.is_only_expected() {
+                true => Priority::Low,
+                false => failure.kind.into(),
+            },
             exit_code: last.and_then(|last| last.exit_code),
             output: last.map(|last| last.output.clone()).unwrap_or_default(),
             session_id: last.and_then(|last| last.session_id.clone()),
             commands: bug
                 .commands
                 .iter()
+                .filter(is_its_own)
                 .flat_map(|it| it.lines.clone())
                 .collect(),
             case: self.case.clone(),
-            ..self.finding(
-                bug.fingerprint.clone(),
-                [&failure.label, &failure.expected, &failure.actual],
-            )
+            ..finding
         }
     }
 
@@ -82,6 +92,7 @@ impl FoundAt {
             priority: Priority::Low,
             label: title_of(label),
             action: self.action.clone(),
+            check: self.check.clone(),
             seed: self.seed,
             sandbox: self.case.sandbox.clone(),
             sandbox_id: self.sandbox_id.clone(),
@@ -112,7 +123,7 @@ pub struct FindingLog {
     job: Header,
     events: Events,
     tracker: Arc<dyn Tracker>,
-    /// The fingerprints that the configuration lists as known.
+    /// The fingerprints and checks that the configuration lists as known.
     muted: Vec<String>,
     regression_grace: Duration,
     /// The tasks as they were when they could first be read.
@@ -124,7 +135,8 @@ pub struct FindingLog {
 struct Met {
     label: String,
     known: Option<Known>,
-    may_be_filed: bool,
+    /// Whether it may be filed, is not muted, and is about a promise.
+    rank: [bool; 3],
     /// False if the tracker could not be asked, and so is asked again the next time.
     was_looked_up: bool,
 }
@@ -160,16 +172,23 @@ impl FindingLog {
         &self,
         run: u64,
         finding: &mut Finding,
+        input: Option<String>,
         quirks: &Quirks,
     ) -> Significance {
         let mut met = self.met.lock().await;
-        let may_be_filed = finding.needs_grant.is_none();
-        // A finding that a plugin may not file is new again once it is met by one that may.
-        let earlier = met
-            .get(&finding.fingerprint)
-            .filter(|it| it.may_be_filed || !may_be_filed);
+        // A replay asks whether the bug is there, not whether it is known.
+        let is_muted = self.job.kind != JobKind::Replay && finding.is_muted(&self.muted);
+        let rank = [
+            finding.needs_grant.is_none(),
+            !is_muted,
+            !finding.is_only_expected(),
+        ];
+        // A finding is new again once it is met in a way that counts for more.
+        let earlier = met.get(&finding.fingerprint).filter(|it| it.rank >= rank);
         let is_first = earlier.is_none();
-        if let Some(earlier) = earlier.filter(|it| it.was_looked_up) {
+        if is_muted && !is_first {
+            finding.known = Some(Known::Configured);
+        } else if let Some(earlier) = earlier.filter(|it| it.was_looked_up) {
             finding.known.clone_from(&earlier.known);
         } else {
             if is_first {
@@ -197,13 +216,17 @@ impl FindingLog {
                 Met {
                     label,
                     known,
-                    may_be_filed,
+                    rank,
                     was_looked_up,
                 },
             );
         }
         let fingerprint = finding.fingerprint.clone();
-        self.events.emit(Event::Seen { run, fingerprint });
+        self.events.emit(Event::Seen {
+            run,
+            fingerprint,
+            input,
+        });
         Significance {
             fails_the_run: self.job.counts(finding),
             is_first,
@@ -215,11 +238,10 @@ impl FindingLog {
     }
 
     async fn look_up(&self, finding: &Finding) -> Result<Option<Known>, CallError> {
-        // A replay asks whether the bug is there, not whether it is known.
         if self.job.kind == JobKind::Replay {
             return Ok(None);
         }
-        if finding.fingerprint.is_among(&self.muted) {
+        if finding.is_muted(&self.muted) {
             return Ok(Some(Known::Configured));
         }
         let tracker = &*self.tracker;

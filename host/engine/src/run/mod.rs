@@ -1,18 +1,21 @@
 //! Carries out plans: set-up, steps, teardown, the probe and triage.
 //!
 //! A [`Job`] is one invocation of fuzz-host, with one run or many. `phases` takes a run from start
-//! to end. It gets sandboxes from `sandboxes`, has `step` carry out each action, whose commands
-//! pass through `calls`, and gives what it finds to `findings` and `triage`.
+//! to end. Its `lane` gets sandboxes from `sandboxes`. `checks` has `step` start each action as
+//! often as its checks need, and the commands pass through `calls`. What is found goes to
+//! `findings` and `triage`.
 
 mod attempt;
 mod bug;
 mod calls;
 mod campaign;
+mod checks;
 mod exchange;
 mod fetch_url;
 mod findings;
 mod inventory;
 mod job;
+mod lane;
 mod offer;
 mod phases;
 mod probe;

@@ -3,28 +3,23 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use agentuity::command::{Grant, Trouble};
 use futures::FutureExt;
-use text::secrets::excerpt;
+use parking_lot::Mutex;
 
-use super::Job;
 use super::bug::Bug;
-use super::exchange::MAX_OUTPUT_CHARS;
 use super::findings::{FoundAt, Significance};
+use super::lane::Lane;
 use super::probe::probe;
 use super::reach::Reach;
-use super::sandboxes::{Sandbox, Sandboxes, SetupError, Wait};
-use super::step::{Ended, Observed, Step};
+use super::replay::Tested;
+use super::sandboxes::Sandboxes;
 use super::triage::triage;
 use super::trial::Trials;
-use crate::action::Action;
+use super::{Job, checks};
 use crate::draw::{Source, Tape};
 use crate::finding::{Case, CaseStep, Finding};
 use crate::plan::{ActionRef, Plan};
-use crate::record::{Event, Probe, Status, StepRecord, StepResult};
-
-/// How often a step is tried when a rate limit, a cut reply or a vanished sandbox keeps it from being judged.
-const STEP_ATTEMPTS: u32 = 4;
+use crate::record::{Event, Probe, Status, StepResult};
 
 /// What a campaign or a replay needs to know of a run.
 #[derive(Debug, Default)]
@@ -32,10 +27,14 @@ pub struct RunOutcome {
     /// The run could test nothing: no sandbox, no login, or an outage.
     pub service_down: bool,
     pub leftovers: bool,
-    /// Each step that ended: its action's id, its result, and the reason for that.
-    pub steps: Vec<(String, StepResult, Option<String>)>,
+    pub tested: Tested,
     pub probe: Option<StepResult>,
     pub reach: Reach,
+    failed: bool,
+    outage: Option<u16>,
+    /// The run's own sandbox, until it has been probed.
+    first_id: Option<String>,
+    new_bugs: Vec<Finding>,
 }
 
 /// Who says whether enough was tested.
@@ -70,20 +69,15 @@ impl Job {
             run: number,
             plan: plan.clone(),
         });
-        let mut run = Run {
+        let run = Run {
             job: self,
             number,
             sandboxes: self.sandboxes(plan.seed, plan.sandbox.clone(), plan.steps.len()),
-            open: Vec::new(),
-            first_id: None,
-            new_bugs: Vec::new(),
-            outage: None,
-            failed: false,
-            outcome: RunOutcome::default(),
+            outcome: Mutex::default(),
         };
         let testing = AssertUnwindSafe(async {
             run.steps(&plan, tapes).await;
-            run.close_all().await;
+            run.delete_all().await;
             run.probe().await;
             run.triage().await;
         });
@@ -96,42 +90,36 @@ impl Job {
             Some(Err(_)) => run.problem(
                 "fuzz-host itself panicked during a run; please report the message above".into(),
             ),
-            None => run.failed = true,
+            None => run.outcome.lock().failed = true,
         }
-        if judged == Judged::Alone
-            && !run.failed
-            && let Some(shortfall) = run.outcome.reach.shortfall()
+        let shortfall = run.outcome.lock().reach.shortfall();
+        if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone && !run.has_failed())
         {
             run.problem(shortfall);
         }
         run.teardown().await;
-        run.outcome
+        run.outcome.into_inner()
     }
 }
 
-struct Run<'a> {
-    job: &'a Job,
-    number: u64,
-    sandboxes: Sandboxes,
-    /// Each with the steps that it has run.
-    open: Vec<(Sandbox, Vec<CaseStep>)>,
-    /// The run's own sandbox, until it has been probed.
-    first_id: Option<String>,
-    new_bugs: Vec<Finding>,
-    outage: Option<u16>,
-    failed: bool,
-    outcome: RunOutcome,
+pub struct Run<'a> {
+    pub job: &'a Job,
+    pub number: u64,
+    pub sandboxes: Sandboxes,
+    pub outcome: Mutex<RunOutcome>,
 }
 
-enum Next {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Next {
     Continue,
     Stop,
 }
 
 impl Run<'_> {
-    async fn steps(&mut self, plan: &Plan, tapes: Vec<Tape>) {
+    async fn steps(&self, plan: &Plan, tapes: Vec<Tape>) {
+        let mut lane = Lane::new(self);
         if plan.steps.is_empty() {
-            let _ = self.sandbox_for(None).await;
+            let _ = lane.sandbox_for(None).await;
         }
         for (index, step) in plan.steps.iter().enumerate() {
             let Some(action) = self.job.steps.actions.find(&step.action.id) else {
@@ -147,185 +135,39 @@ impl Run<'_> {
                 Some(tape) => Source::replaying(tape.clone()),
                 None => Source::seeded(plan.seed.0, &action.id),
             };
-            if self.job.should_stop() || matches!(self.step(action, source).await, Next::Stop) {
+            let next = checks::carry_out(&mut lane, action, step.selection.clone(), source).await;
+            if next == Next::Stop || self.job.should_stop() {
                 return;
             }
         }
     }
 
-    async fn step(&mut self, action: &Action, source: impl Fn() -> Source) -> Next {
-        let missing = action.missing_grants();
-        if !missing.is_empty() {
-            self.outcome.reach.add_skip();
-            return self.skip(
-                action,
-                format!(
-                    "it needs grants; add to the configuration: {}",
-                    action.origin.grant_line(&missing)
-                ),
-            );
-        }
-
-        let mut vanished = None;
-        for attempt in 1.. {
-            let index = match self.sandbox_for(Some(action)).await {
-                Ok(index) => index,
-                Err(Next::Continue) => {
-                    let reason = "the run has spent its sandboxes";
-                    self.outcome.reach.add_stopped(reason);
-                    return self.skip(action, reason.into());
-                }
-                Err(Next::Stop) => break,
-            };
-            self.job.events.emit(Event::StepStarted {
-                run: self.number,
-                action: action.into(),
-            });
-            let step = Step {
-                sandbox: &self.open[index].0,
-                action,
-                source: source(),
-                round: 1,
-                record: self
-                    .job
-                    .options
-                    .record_everything
-                    .then(|| (self.job.events.clone(), self.number)),
-            };
-            let mut seen = self.job.steps.run(&self.sandboxes, step).await;
-            let again = attempt < STEP_ATTEMPTS;
-            seen.ended = match seen.ended {
-                // Twice at the same point of a step is no coincidence, so the service did it.
-                Ended::Vanished(bug) if vanished.as_ref() == Some(&bug.fingerprint) => {
-                    Ended::Fail(bug)
-                }
-                Ended::Vanished(bug) if again => {
-                    self.job.events.note(format!(
-                        "A sandbox disappeared during {}, so the step was repeated in a fresh one.",
-                        action.id
-                    ));
-                    vanished = Some(bug.fingerprint);
-                    self.close(index).await;
-                    continue;
-                }
-                Ended::EnvironmentError(_, Some(Trouble::RateLimit | Trouble::CutOff)) if again => {
-                    self.close(index).await;
-                    continue;
-                }
-                ended => ended,
-            };
-            return self.conclude(index, action, seen).await;
-        }
-        Next::Stop
+    pub fn has_failed(&self) -> bool {
+        self.outcome.lock().failed
     }
 
-    /// Records the step and its findings, and deletes a sandbox that it may have damaged.
-    async fn conclude(&mut self, index: usize, action: &Action, seen: Observed) -> Next {
-        let recorded_live = self.job.options.record_everything;
-        let (job, run) = (self.job, self.number);
-        self.open[index].1.push(CaseStep {
-            action: action.into(),
-            tape: seen.tape.clone(),
-        });
-        let (sandbox, steps) = &self.open[index];
-        let may_file = action.grants().contains(&Grant::File);
-        let place = FoundAt {
-            needs_grant: (!may_file).then(|| action.origin.grant_line(&[Grant::File])),
-            ..self.place(action.into(), Some(sandbox.id.clone()), steps)
-        };
-        for (scope, suggestion) in &seen.suggestions {
-            self.add_finding(&mut place.enhancement(scope, suggestion, &seen.commands))
-                .await;
-        }
-        for note in &seen.notes {
-            job.events.note(format!(
-                "{}: {}",
-                action.id,
-                excerpt(note, MAX_OUTPUT_CHARS)
-            ));
-        }
-
-        let (result, reason, fingerprint, next) = match seen.ended {
-            Ended::Pass => {
-                self.outcome.reach.add_pass();
-                (StepResult::Pass, None, None, Next::Continue)
-            }
-            Ended::Skip(reason) => {
-                match seen.lacked_a_sandbox {
-                    true => self.outcome.reach.add_stopped(&reason),
-                    false => self.outcome.reach.add_skip(),
-                }
-                (StepResult::Skip, Some(reason), None, Next::Continue)
-            }
-            Ended::Fail(bug) => {
-                let finding = place.bug(&bug);
-                let label = finding.label.clone();
-                self.outcome.reach.add_failure(action, &label, &bug);
-                let next = self.add_bug(finding, bug.outage).await;
-                (StepResult::Fail, Some(label), Some(bug.fingerprint), next)
-            }
-            Ended::PluginError(reason) => {
-                self.problem(format!(
-                    "{} ({}): {}",
-                    action.id,
-                    action.origin.name,
-                    excerpt(&reason, MAX_OUTPUT_CHARS)
-                ));
-                (StepResult::Error, Some(reason), None, Next::Continue)
-            }
-            Ended::Vanished(_) => {
-                let reason = "its sandboxes kept being deleted by someone else".to_owned();
-                self.problem(format!("{}: {reason}", action.id));
-                (StepResult::Error, Some(reason), None, Next::Stop)
-            }
-            Ended::EnvironmentError(reason, _) => {
-                self.outcome.service_down = true;
-                self.problem(reason.clone());
-                (StepResult::Error, Some(reason), None, Next::Stop)
-            }
-        };
-
-        let went_wrong = matches!(result, StepResult::Fail | StepResult::Error);
-        if went_wrong && !recorded_live {
-            seen.commands
-                .into_iter()
-                .for_each(|command| job.events.emit(Event::Command { run, command }));
-        }
-        let step = StepRecord {
-            result,
-            duration_ms: seen.duration.as_millis() as u64,
-            reason: reason.map(|reason| excerpt(&reason, MAX_OUTPUT_CHARS)),
-            fingerprint,
-            assertions: seen.assertions,
-            log: excerpt(&seen.log, MAX_OUTPUT_CHARS),
-            tape: if went_wrong || recorded_live {
-                seen.tape
-            } else {
-                Tape::default()
-            },
-        };
-        self.end_step(action, step);
-        if went_wrong {
-            self.close(index).await;
-        }
-        next
-    }
-
-    fn end_step(&mut self, action: &Action, step: StepRecord) {
+    pub fn add_sandbox(&self, id: &str) {
+        let (run, id) = (self.number, id.to_owned());
         self.outcome
-            .steps
-            .push((action.id.clone(), step.result, step.reason.clone()));
-        let run = self.number;
-        self.job.events.emit(Event::StepEnded { run, step });
+            .lock()
+            .first_id
+            .get_or_insert_with(|| id.clone());
+        self.job.events.emit(Event::SandboxReady { run, id });
     }
 
-    fn place(&self, action: ActionRef, sandbox_id: Option<String>, steps: &[CaseStep]) -> FoundAt {
+    pub fn place(
+        &self,
+        action: ActionRef,
+        sandbox_id: Option<String>,
+        steps: &[CaseStep],
+    ) -> FoundAt {
         let case = Case {
             sandbox: self.sandboxes.spec.clone(),
             steps: steps.to_vec(),
         };
         FoundAt {
             action,
+            check: None,
             seed: self.sandboxes.seed,
             sandbox_id,
             case,
@@ -333,22 +175,38 @@ impl Run<'_> {
         }
     }
 
-    async fn add_finding(&self, finding: &mut Finding) -> Significance {
+    pub(super) async fn add_finding(
+        &self,
+        finding: &mut Finding,
+        input: Option<String>,
+    ) -> Significance {
         let quirks = &self.job.client.capabilities().quirks;
-        self.job.findings.add(self.number, finding, quirks).await
+        self.job
+            .findings
+            .add(self.number, finding, input, quirks)
+            .await
     }
 
     /// A run stops at its first new bug, unless its campaign has met that bug before.
-    async fn add_bug(&mut self, mut finding: Finding, outage: Option<u16>) -> Next {
+    pub async fn add_bug(
+        &self,
+        mut finding: Finding,
+        input: Option<String>,
+        outage: Option<u16>,
+    ) -> Next {
         let Significance {
             fails_the_run,
             is_first,
-        } = self.add_finding(&mut finding).await;
-        self.failed |= fails_the_run;
-        self.outage = self.outage.or(outage);
-        self.outcome.service_down |= outage.is_some();
+        } = self.add_finding(&mut finding, input).await;
+        let mut outcome = self.outcome.lock();
+        outcome.failed |= fails_the_run;
+        outcome.outage = outcome.outage.or(outage);
+        outcome.service_down |= outage.is_some();
         if is_first && finding.known.is_none() {
-            self.new_bugs.push(finding);
+            outcome
+                .new_bugs
+                .retain(|it| it.fingerprint != finding.fingerprint);
+            outcome.new_bugs.push(finding);
         }
         if fails_the_run && is_first && !self.job.options.keep_going {
             Next::Stop
@@ -357,118 +215,55 @@ impl Run<'_> {
         }
     }
 
-    fn skip(&mut self, action: &Action, reason: String) -> Next {
-        let (run, reason) = (self.number, Some(reason));
-        let step = StepRecord {
-            result: StepResult::Skip,
-            duration_ms: 0,
-            reason,
-            fingerprint: None,
-            assertions: 0,
-            log: String::new(),
-            tape: Tape::default(),
-        };
-        self.job.events.emit(Event::StepStarted {
-            run,
-            action: action.into(),
-        });
-        self.end_step(action, step);
-        Next::Continue
+    /// Records a bug of the host's own phases, unless it is the outage that the run has met already.
+    pub async fn phase_bug(
+        &self,
+        phase: &str,
+        description: &str,
+        sandbox_id: Option<String>,
+        bug: &Bug,
+    ) {
+        let outage = self.outcome.lock().outage;
+        if outage.is_none() || outage != bug.server_error() {
+            let place = self.place(ActionRef::phase(phase, description), sandbox_id, &[]);
+            self.add_bug(place.bug(bug), None, bug.outage).await;
+        }
     }
 
-    /// The place in `open` of a sandbox for this action, or else how the run goes on without one.
-    async fn sandbox_for(&mut self, action: Option<&Action>) -> Result<usize, Next> {
-        if let Some(index) = self
-            .open
-            .iter()
-            .position(|(sandbox, _)| action.is_some_and(|action| sandbox.suits(action)))
-        {
-            if !self.open[index]
-                .0
-                .is_too_old(self.job.steps.limits.wall_time)
-            {
-                return Ok(index);
-            }
-            self.close(index).await;
-        }
-        // Runs that waited for a slot while holding one could wait for each other for ever.
-        let wait = if self.open.is_empty() {
-            Wait::Yes
-        } else {
-            Wait::No
-        };
-        let mut opened = self.sandboxes.open(action, wait).await;
-        if matches!(opened, Err(SetupError::NoSlot)) {
-            self.close_all().await;
-            opened = self.sandboxes.open(action, Wait::Yes).await;
-        }
-        match opened {
-            Ok(sandbox) => {
-                self.job.events.emit(Event::SandboxReady {
-                    run: self.number,
-                    id: sandbox.id.clone(),
-                });
-                self.first_id.get_or_insert_with(|| sandbox.id.clone());
-                self.open.push((sandbox, Vec::new()));
-                return Ok(self.open.len() - 1);
-            }
-            Err(SetupError::OverBudget | SetupError::NoSlot) => return Err(Next::Continue),
-            Err(SetupError::Environment(error)) => self.problem(error.message),
-            Err(SetupError::Bug(bug)) => {
-                self.phase_bug("setup", "Creates the sandbox", None, &bug)
-                    .await;
-                if !self.failed {
-                    self.problem("no sandbox could be created, because of a known fault".into());
-                }
-            }
-        }
-        self.outcome.service_down = true;
-        Err(Next::Stop)
+    pub fn problem(&self, text: String) {
+        self.outcome.lock().failed = true;
+        self.job.events.problem(text);
     }
 
-    async fn close(&mut self, index: usize) {
-        let (sandbox, _) = self.open.remove(index);
-        self.sandboxes.close(&sandbox).await;
-    }
-
-    async fn close_all(&mut self) {
-        self.open.clear();
+    async fn delete_all(&self) {
         self.sandboxes.inventory.release(|_| true).await;
     }
 
-    async fn probe(&mut self) {
-        let Some(id) = self.first_id.clone() else {
+    async fn probe(&self) {
+        let Some(id) = self.outcome.lock().first_id.clone() else {
             return;
         };
         let (probe, bug) = if self.sandboxes.inventory.was_left(&id) {
-            (
-                Probe {
-                    result: StepResult::Skip,
-                    details: "The sandbox could not be deleted".into(),
-                },
-                None,
-            )
+            let (result, details) = (StepResult::Skip, "The sandbox could not be deleted".into());
+            (Probe { result, details }, None)
         } else {
             probe(&self.sandboxes.client, &id).await
         };
-        (self.first_id, self.outcome.probe) = (None, Some(probe.result));
+        self.outcome.lock().first_id = None;
+        self.outcome.lock().probe = Some(probe.result);
         self.job.events.emit(Event::Probed {
             run: self.number,
             probe,
         });
         if let Some(bug) = bug {
-            self.phase_bug(
-                "probe",
-                "Exec on deleted sandbox returns clean error",
-                Some(id),
-                &bug,
-            )
-            .await;
+            let description = "Exec on deleted sandbox returns clean error";
+            self.phase_bug("probe", description, Some(id), &bug).await;
         }
     }
 
-    async fn triage(&mut self) {
-        for mut finding in std::mem::take(&mut self.new_bugs) {
+    async fn triage(&self) {
+        let new_bugs = std::mem::take(&mut self.outcome.lock().new_bugs);
+        for mut finding in new_bugs {
             // While deletes fail, each further sandbox would be one more left behind.
             if let Some(shrink_time) = self.job.options.triage
                 && !self.job.should_stop()
@@ -489,27 +284,23 @@ impl Run<'_> {
         }
     }
 
-    async fn teardown(&mut self) {
-        self.close_all().await;
+    async fn teardown(&self) {
+        self.delete_all().await;
         self.probe().await;
         let account = self.sandboxes.inventory.take_account();
-        self.outcome.leftovers = !account.leftovers.is_empty();
-        self.failed |= self.outcome.leftovers;
-        account
-            .leftovers
-            .into_iter()
-            .for_each(|leftover| self.job.events.emit(Event::Left(leftover)));
+        for leftover in account.leftovers {
+            let mut outcome = self.outcome.lock();
+            (outcome.leftovers, outcome.failed) = (true, true);
+            self.job.events.emit(Event::Left(leftover));
+        }
         for bug in account.bugs {
-            let id = bug
-                .evidence
-                .as_ref()
-                .and_then(|evidence| evidence.sandbox.clone());
+            let id = bug.evidence.as_ref().and_then(|it| it.sandbox.clone());
             self.phase_bug("teardown", "Deletes what the run created", id, &bug)
                 .await;
         }
         self.job.events.emit(Event::RunEnded {
             run: self.number,
-            status: if self.failed {
+            status: if self.has_failed() {
                 Status::Failure
             } else {
                 Status::Success
@@ -518,24 +309,5 @@ impl Run<'_> {
             sandbox_ms: account.sandbox_time.as_millis() as u64,
             timings_us: self.job.client.take_timings_us(),
         });
-    }
-
-    /// Records a bug of the host's own phases, unless it is the outage that the run has met already.
-    async fn phase_bug(
-        &mut self,
-        phase: &str,
-        description: &str,
-        sandbox_id: Option<String>,
-        bug: &Bug,
-    ) {
-        if self.outage.is_none() || self.outage != bug.server_error() {
-            let place = self.place(ActionRef::phase(phase, description), sandbox_id, &[]);
-            self.add_bug(place.bug(bug), bug.outage).await;
-        }
-    }
-
-    fn problem(&mut self, text: String) {
-        self.failed = true;
-        self.job.events.problem(text);
     }
 }

@@ -1,4 +1,4 @@
-//! Says whether a job's steps got far enough for green to mean that the service was tested.
+//! Says whether a job's checks got far enough for green to mean that the service was tested.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,23 +11,23 @@ use crate::action::Action;
 /// categories. In more, it is breaking what they only rely on.
 const MAX_OWN_CATEGORIES: usize = 2;
 
-/// How the steps ended that were not errors. An error has made the job incomplete already.
+/// How the checks ended that were not errors. An error has made the job incomplete already.
 #[derive(Debug, Default)]
 pub struct Reach {
     passed: usize,
     skipped: usize,
-    /// What ended the other steps, by its label.
+    /// What ended the others, by its label.
     causes: BTreeMap<String, Cause>,
 }
 
 #[derive(Debug, Default)]
 struct Cause {
-    steps: usize,
-    actions: BTreeSet<String>,
+    ended: usize,
+    checks: BTreeSet<String>,
     categories: BTreeSet<String>,
     broke_host_rule: bool,
-    /// An outage, or a lack of sandboxes.
-    stops_any_step: bool,
+    /// An outage, a lack of sandboxes, or a set-up that failed.
+    stops_any_check: bool,
 }
 
 impl Reach {
@@ -35,26 +35,26 @@ impl Reach {
         self.passed += 1;
     }
 
-    /// A step that does not apply here, or lacks a grant.
+    /// A check that does not apply here, or lacks a grant.
     pub fn add_skip(&mut self) {
         self.skipped += 1;
     }
 
-    /// A step that could have tested something, had the host been able to run it.
+    /// A check that could have tested something, had the host been able to run it.
     pub fn add_stopped(&mut self, reason: &str) {
         let cause = self.causes.entry(reason.to_owned()).or_default();
-        cause.steps += 1;
-        cause.stops_any_step = true;
+        cause.ended += 1;
+        cause.stops_any_check = true;
     }
 
-    pub fn add_failure(&mut self, action: &Action, label: &str, bug: &Bug) {
+    pub fn add_failure(&mut self, action: &Action, check: &str, label: &str, bug: &Bug) {
         let cause = self.causes.entry(label.to_owned()).or_default();
         cause.add(Cause {
-            steps: 1,
-            actions: [action.id.clone()].into(),
+            ended: 1,
+            checks: [check.to_owned()].into(),
             categories: [action.category.clone()].into(),
             broke_host_rule: bug.broke_host_rule,
-            stops_any_step: bug.outage.is_some(),
+            stops_any_check: bug.outage.is_some(),
         });
     }
 
@@ -68,7 +68,7 @@ impl Reach {
 
     /// Why too little was tested, if it was.
     pub fn shortfall(&self) -> Option<String> {
-        let ran = self.passed + self.causes.values().map(|it| it.steps).sum::<usize>();
+        let ran = self.passed + self.causes.values().map(|it| it.ended).sum::<usize>();
         if ran == 0 {
             return Some(match self.skipped {
                 0 => "nothing was tested, because no action was run".to_owned(),
@@ -76,12 +76,12 @@ impl Reach {
             });
         }
         let in_the_way = self.causes.iter().filter(|(_, it)| it.is_in_the_way());
-        let stopped: usize = in_the_way.clone().map(|(_, it)| it.steps).sum();
-        let (label, _) = in_the_way.max_by_key(|(_, it)| it.steps)?;
+        let stopped: usize = in_the_way.clone().map(|(_, it)| it.ended).sum();
+        let (label, _) = in_the_way.max_by_key(|(_, it)| it.ended)?;
         (stopped * 2 > ran).then(|| {
             format!(
                 "too little was tested: {stopped} of {} ended before they could test what they are for, because {label}",
-                count(ran, "step")
+                count(ran, "check")
             )
         })
     }
@@ -89,17 +89,17 @@ impl Reach {
 
 impl Cause {
     fn add(&mut self, other: Cause) {
-        self.steps += other.steps;
-        self.actions.extend(other.actions);
+        self.ended += other.ended;
+        self.checks.extend(other.checks);
         self.categories.extend(other.categories);
         self.broke_host_rule |= other.broke_host_rule;
-        self.stops_any_step |= other.stops_any_step;
+        self.stops_any_check |= other.stops_any_check;
     }
 
-    /// Whether it kept steps from their purpose, as opposed to being the bug that they look for.
+    /// Whether it kept checks from their purpose, as opposed to being the bug that they look for.
     fn is_in_the_way(&self) -> bool {
-        self.stops_any_step
-            || (self.broke_host_rule && self.actions.len() > 1)
+        self.stops_any_check
+            || (self.broke_host_rule && self.checks.len() > 1)
             || self.categories.len() > MAX_OWN_CATEGORIES
     }
 }

@@ -1,5 +1,6 @@
 //! Creates the sandboxes that a run's steps use, within the run's budget.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 use agentuity::client::{BACK_OFF, Presence, ms};
 use agentuity::command::{Call, Ending, Grant, Op, Reply, Resource, Trouble};
 use agentuity::{CallError, Client};
+use parking_lot::Mutex;
 use text::secrets;
 
 use super::bug::Bug;
@@ -45,6 +47,8 @@ pub struct Sandboxes {
     actions: u32,
     /// How many sandboxes the actions have created themselves.
     extras: Arc<AtomicU32>,
+    /// How many the budget has grown by, to go on after failures.
+    replacements: Arc<AtomicU32>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +59,8 @@ pub struct Sandbox {
     /// The call that made it.
     pub create: Call,
     born: Instant,
+    /// How often each action has been started in it.
+    starts: Arc<Mutex<HashMap<String, u32>>>,
 }
 
 /// Whose steps a sandbox is for. Bundled actions share one, and each other plugin has its own.
@@ -95,6 +101,15 @@ impl Tenant {
 }
 
 impl Sandbox {
+    /// Counts a start of the action. The number keeps its folders and names apart from earlier ones.
+    pub fn next_round(&self, action: &Action) -> u32 {
+        let mut starts = self.starts.lock();
+        *starts
+            .entry(action.id.clone())
+            .and_modify(|it| *it += 1)
+            .or_insert(1)
+    }
+
     pub fn suits(&self, action: &Action) -> bool {
         self.tenant == Tenant::of(Some(action))
     }
@@ -125,6 +140,7 @@ impl Sandboxes {
             seed,
             actions: actions.max(10) as u32,
             extras: Arc::default(),
+            replacements: Arc::default(),
         }
     }
 
@@ -138,7 +154,18 @@ impl Sandboxes {
 
     /// How many more sandboxes the run may create.
     pub fn budget(&self) -> u32 {
-        (self.actions * SANDBOXES_PER_TEN_ACTIONS / 10).saturating_sub(self.inventory.sandboxes())
+        let allowed = self.actions * SANDBOXES_PER_TEN_ACTIONS / 10
+            + self.replacements.load(Ordering::Relaxed);
+        allowed.saturating_sub(self.inventory.sandboxes())
+    }
+
+    /// Lets the run replace a sandbox that a failure has spoilt, and the `extras` made beside it.
+    pub fn allow_replacing(&self, extras: u32) {
+        self.replacements.fetch_add(1 + extras, Ordering::Relaxed);
+        self.extras
+            .update(Ordering::Relaxed, Ordering::Relaxed, |spent| {
+                spent.saturating_sub(extras)
+            });
     }
 
     /// Lets actions create sandboxes again, as far as the budget goes, once the plan has run.
@@ -175,6 +202,7 @@ impl Sandboxes {
                 tenant,
                 create,
                 born: Instant::now(),
+                starts: Arc::default(),
             }),
             Err(error) => {
                 self.inventory.release(|held| held == name).await;

@@ -206,6 +206,8 @@ mod tests {
     #[test]
     fn waits_and_overlaps_are_kept_and_used_ids_are_captured() {
         let command = |line: &str, start_ms, duration_ms, made: Option<&str>| CommandRecord {
+            check: None,
+            set_up: None,
             name: String::new(),
             lines: vec![line.to_owned()],
             start_ms,

@@ -1,5 +1,6 @@
 //! Runs one action in a sandbox, and works out what its failure says about the service.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,9 @@ use super::calls::{Log, StepCalls};
 use super::sandboxes::{Sandbox, Sandboxes};
 use super::{FetchUrl, Runtimes};
 use crate::action::{Action, ActionRunner};
+use crate::check::{Agenda, Progress, Selection, input_key};
 use crate::draw::{Source, Tape};
+use crate::finding::CaseStep;
 use crate::judge;
 use crate::limits::Limits;
 use crate::policy::{Scope, Terms};
@@ -31,22 +34,51 @@ pub struct StepRunner {
     pub service: ServiceKind,
 }
 
-/// One step to carry out.
+/// One start of an action. It runs until a check fails or is skipped.
 pub struct Step<'a> {
     pub sandbox: &'a Sandbox,
     pub action: &'a Action,
+    pub selection: Selection,
+    /// Why each of these set-ups could not be done before.
+    pub lost_set_ups: BTreeMap<String, String>,
     pub source: Source,
-    /// Keeps the folders and names of repeated attempts in one sandbox apart.
-    pub round: u32,
+    /// What the times of its commands are counted from.
+    pub began: Instant,
     /// Where each command is recorded as it ends, and under which run.
     pub record: Option<(Events, u64)>,
 }
 
-/// All that one step showed.
+impl<'a> Step<'a> {
+    /// A first start, which is not recorded.
+    pub fn new(
+        sandbox: &'a Sandbox,
+        action: &'a Action,
+        selection: Selection,
+        source: Source,
+    ) -> Self {
+        Step {
+            sandbox,
+            action,
+            selection,
+            lost_set_ups: BTreeMap::new(),
+            source,
+            began: Instant::now(),
+            record: None,
+        }
+    }
+}
+
+/// All that one start showed.
 pub struct Observed {
+    pub progress: Progress,
+    /// What would run the same checks again, with the same draws.
+    pub case_step: CaseStep,
+    /// False if it was to repeat recorded draws, and asked for others.
+    pub followed_its_tape: bool,
     pub ended: Ended,
     /// Whether it was skipped for a quota, a cap or a spent budget.
     pub lacked_a_sandbox: bool,
+    pub sandboxes_made: u32,
     pub duration: Duration,
     pub commands: Vec<CommandRecord>,
     /// Each with the scope of its fingerprint.
@@ -54,7 +86,6 @@ pub struct Observed {
     pub notes: Vec<String>,
     pub assertions: u32,
     pub log: String,
-    pub tape: Tape,
 }
 
 pub enum Ended {
@@ -85,15 +116,24 @@ impl StepRunner {
             name_stem: name_stem.clone(),
         });
         let context = self.context(sandboxes, &step).await;
-        let calls = StepCalls::new(sandboxes.clone(), scope, step.record, self.slow_call);
+        let agenda = Agenda::new(action, step.selection.clone(), step.lost_set_ups);
+        let calls = StepCalls::new(
+            sandboxes.clone(),
+            scope,
+            step.record,
+            self.slow_call,
+            step.began,
+            agenda.clone(),
+        );
         let outcome = self
             .actions
-            .run(action, context, step.source, calls.clone())
+            .run(action, context, agenda.clone(), step.source, calls.clone())
             .await;
         let duration = start.elapsed();
         let log = calls.take_log();
         let plugin = action.origin.scope.as_str();
-        let ended = match outcome.verdict {
+        let (verdict, progress) = agenda.finish(outcome.verdict);
+        let ended = match verdict {
             Verdict::Pass => Ended::Pass,
             Verdict::Skip(reason) => Ended::Skip(reason),
             Verdict::PluginError(reason) => Ended::PluginError(reason),
@@ -123,14 +163,17 @@ impl StepRunner {
         let trusted = matches!(ended, Ended::Pass | Ended::Skip(_) | Ended::Fail(_));
         Observed {
             suggestions: by_host.chain(by_plugin).filter(|_| trusted).collect(),
+            followed_its_tape: outcome.source.has_followed_its_tape(),
+            case_step: case_step(action, step.selection, &progress, outcome.source.finish()),
+            progress,
             ended,
             lacked_a_sandbox: log.lacked_a_sandbox,
+            sandboxes_made: log.sandboxes_made,
             duration,
             commands: log.commands,
             notes: outcome.notes,
             assertions: outcome.assertions,
             log: outcome.log,
-            tape: outcome.tape,
         }
     }
 
@@ -192,7 +235,7 @@ impl StepRunner {
         let (driver, action) = (sandboxes.client.capabilities(), step.action);
         // A variable's name cannot hold `-`. It becomes `__`, so that `a-b` and `a_b` stay apart.
         let id = action.id.to_ascii_lowercase().replace('-', "__");
-        let prefix = format!("fuzz_{id}_{}_", step.round);
+        let prefix = format!("fuzz_{id}_{}_", step.sandbox.next_round(action));
         Context {
             sandbox_id: step.sandbox.id.clone(),
             sandbox_name: step.sandbox.name.clone(),
@@ -211,5 +254,38 @@ impl StepRunner {
                 None
             },
         }
+    }
+}
+
+/// Only the checks that ran, and of the last one's inputs only that which it ended on.
+fn case_step(
+    action: &Action,
+    mut selection: Selection,
+    progress: &Progress,
+    tape: Tape,
+) -> CaseStep {
+    let passed = progress.passed.iter().map(|it| it.id.clone());
+    let has_passed = |id: &&String| progress.passed.iter().any(|it| it.id == **id);
+    // What fails between two checks is taken for the set-up of the next.
+    let last = (progress.place.check.as_ref())
+        .or_else(|| selection.checks.iter().find(|id| !has_passed(id)))
+        .cloned();
+    let input = last
+        .as_ref()
+        .zip(progress.place.input.as_ref())
+        .map(|(check, kind)| input_key(check, kind));
+    if let (Some(check), Some(_)) = (&last, &input) {
+        let others = progress
+            .inputs_passed
+            .iter()
+            .filter(|it| it.starts_with(&input_key(check, "")));
+        selection.inputs_left_out.extend(others.cloned());
+    }
+    selection.checks = passed.chain(last).collect();
+    CaseStep {
+        action: action.into(),
+        selection,
+        input,
+        tape,
     }
 }

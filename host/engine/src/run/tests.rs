@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::action::{Action, ActionRunner, Origin, Tier};
+use crate::check::{Agenda, Check};
 use crate::draw::Source;
 use crate::exit::Exit;
 use crate::filing::{Filer, NewTask, Task, TaskChange, Tracker};
@@ -94,6 +95,7 @@ impl ActionRunner for Actions {
         &self,
         action: &Action,
         _: Context,
+        _: Agenda,
         source: Source,
         calls: Arc<dyn CallHandler>,
     ) -> Outcome {
@@ -110,7 +112,7 @@ impl ActionRunner for Actions {
             suggestions: Vec::new(),
             notes: Vec::new(),
             log: String::new(),
-            tape: source.finish(),
+            source,
         }
     }
 }
@@ -158,6 +160,11 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
         id: (*id).into(),
         category: "Execution".into(),
         description: "Execs".into(),
+        checks: vec![Check {
+            id: (*id).into(),
+            claim: "Execs".into(),
+            source: Some("a test".into()),
+        }],
         weight: 1,
         tier: Tier::Core,
         wants: [].into(),
@@ -171,6 +178,7 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
         count: 0,
         quotas: [].into(),
         pace: Pace::Off,
+        costs: Default::default(),
     };
     let service = Arc::new(Service {
         sandboxes: Mutex::default(),

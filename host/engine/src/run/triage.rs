@@ -1,5 +1,6 @@
 //! Confirms a new bug, says whose it is, and shrinks it, within the run's budget of sandboxes.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use agentuity::Client;
@@ -51,7 +52,7 @@ pub async fn triage(
     }
 
     let deadline = Instant::now() + shrink_time;
-    best = drop_earlier_steps(trials, best, deadline).await;
+    best = drop_earlier_checks(trials, best, deadline).await;
     let simpler = simplify_draws(fastest, &best.case, deadline).await;
     let Reproduction { case, bug, script } = *verify(trials, simpler).await.unwrap_or(best);
     let [expected, actual] =
@@ -65,12 +66,14 @@ pub async fn triage(
     triage
 }
 
-/// Tries the failing step alone first: most bugs need nothing else, and then every later
+/// Tries the failing check alone first: most bugs need nothing else, and then every later
 /// rerun is short.
 async fn confirm(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduction>>) {
     let (mut triage, mut best) = (Triage::default(), None);
-    if case.steps.len() > 1
-        && let Trial::Reproduced(alone) = trials.in_fresh_sandbox(&last_steps(case, 1)).await
+    if checks_in(case) > 1
+        && let Trial::Reproduced(alone) = trials
+            .in_fresh_sandbox(&without(case, 0..checks_in(case) - 1))
+            .await
     {
         (triage.reproduced, triage.attempts, best) = (1, 1, Some(alone));
     }
@@ -90,20 +93,20 @@ async fn confirm(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reprodu
     (triage, best)
 }
 
-/// Each candidate needs a fresh sandbox, since the bug may come from what earlier steps left there.
-async fn drop_earlier_steps(
+/// Each candidate needs a fresh sandbox, since the bug may come from what earlier checks left there.
+async fn drop_earlier_checks(
     trials: Trials<'_>,
     mut best: Box<Reproduction>,
     deadline: Instant,
 ) -> Box<Reproduction> {
-    let mut width = best.case.steps.len() / 2;
+    let mut width = checks_in(&best.case) / 2;
     while width > 0 {
         let mut start = 0;
-        while start + 1 < best.case.steps.len() && Instant::now() < deadline {
-            let mut candidate = best.case.clone();
-            candidate
-                .steps
-                .drain(start..(start + width).min(candidate.steps.len() - 1));
+        while start + 1 < checks_in(&best.case) && Instant::now() < deadline {
+            let candidate = without(
+                &best.case,
+                start..(start + width).min(checks_in(&best.case) - 1),
+            );
             match trials.in_fresh_sandbox(&candidate).await {
                 Trial::Reproduced(smaller) => best = smaller,
                 Trial::Unjudged => return best,
@@ -203,7 +206,7 @@ impl Oracle for SharedSandbox<'_> {
         let best = std::mem::replace(&mut last.tape, candidate);
         let trial = self
             .trials
-            .in_sandbox(self.sandbox.insert(sandbox), &case, self.round)
+            .in_sandbox(self.sandbox.insert(sandbox), &case)
             .await;
         match trial {
             Trial::Reproduced(found) if found.case.steps.len() == case.steps.len() => {
@@ -219,9 +222,17 @@ impl Oracle for SharedSandbox<'_> {
     }
 }
 
-fn last_steps(case: &Case, count: usize) -> Case {
-    Case {
-        sandbox: case.sandbox.clone(),
-        steps: case.steps[case.steps.len() - count..].to_vec(),
-    }
+fn checks_in(case: &Case) -> usize {
+    case.steps.iter().map(|it| it.selection.checks.len()).sum()
+}
+
+/// `dropped` counts the checks of all steps in turn.
+fn without(case: &Case, dropped: Range<usize>) -> Case {
+    let (mut case, mut numbers) = (case.clone(), 0..);
+    case.steps.retain_mut(|step| {
+        let checks = &mut step.selection.checks;
+        checks.retain(|_| numbers.next().is_some_and(|it| !dropped.contains(&it)));
+        !checks.is_empty()
+    });
+    case
 }

@@ -9,7 +9,7 @@ use super::script;
 use super::step::{Ended, Step};
 use crate::action::Action;
 use crate::draw::Source;
-use crate::finding::{Case, CaseStep};
+use crate::finding::Case;
 
 pub enum Trial {
     /// It broke the same assertion or rule.
@@ -52,7 +52,7 @@ impl Trials<'_> {
             }
             Err(_) => return Trial::Unjudged,
         };
-        let trial = self.in_sandbox(&sandbox, case, 1).await;
+        let trial = self.in_sandbox(&sandbox, case).await;
         sandboxes.close(&sandbox).await;
         if case.steps.is_empty()
             && !sandboxes.inventory.was_left(&sandbox.id)
@@ -64,30 +64,16 @@ impl Trials<'_> {
         trial
     }
 
-    pub async fn in_sandbox(&self, sandbox: &Sandbox, case: &Case, round: u32) -> Trial {
+    pub async fn in_sandbox(&self, sandbox: &Sandbox, case: &Case) -> Trial {
         let (mut steps, mut commands) = (Vec::new(), Vec::new());
         for recorded in &case.steps {
             let Some(action) = self.steps.actions.find(&recorded.action.id) else {
                 return Trial::Unjudged;
             };
             let source = Source::replaying(recorded.tape.clone());
-            let seen = self
-                .steps
-                .run(
-                    self.sandboxes,
-                    Step {
-                        sandbox,
-                        action,
-                        source,
-                        round,
-                        record: None,
-                    },
-                )
-                .await;
-            steps.push(CaseStep {
-                action: recorded.action.clone(),
-                tape: seen.tape,
-            });
+            let step = Step::new(sandbox, action, recorded.selection.clone(), source);
+            let seen = self.steps.run(self.sandboxes, step).await;
+            steps.push(seen.case_step);
             commands.push(seen.commands);
             match seen.ended {
                 Ended::Pass => {}

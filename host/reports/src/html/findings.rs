@@ -41,14 +41,14 @@ fn card(view: &View, found: &FindingView) -> Markup {
         details.card.finding id=(finding.fingerprint) open[tone == "fail"] {
             summary {
                 span.badge.(tone) { (tag) }
-                span.name { b { (line(&action.id)) } " " (line(&finding.label)) }
+                span.name { b { (line(found.found_by())) } " " (line(&finding.label)) }
                 span.quiet { (finding.fingerprint) }
             }
             div.body {
                 p {
                     @if let Some(id) = found.entry.task_id() { (task(view, id)) ": " } @else { "No task: " }
                     (line(&found.standing))
-                    @for remark in &found.remarks { " · " (remark) }
+                    @for remark in &found.remarks { " · " (line(remark)) }
                 }
                 @if let Some(minimal) = found.minimal {
                     (listing("Minimal case", &text::shell::script(&minimal.script)))
@@ -61,6 +61,7 @@ fn card(view: &View, found: &FindingView) -> Markup {
                 dl.facts {
                     (facts_list([
                         ("Action", format!("{}: {}", action.category, action.description)),
+                        ("Check", finding.check.as_ref().map(|it| format!("{}. {}", it.claim, it.grounds())).unwrap_or_default()),
                         ("Seed", finding.seed.to_string()),
                         ("Sandbox", format!("{} ({}, {})", finding.sandbox_id.as_deref().unwrap_or("none"), finding.sandbox.runtime, finding.sandbox.region)),
                         ("Session", finding.session_id.clone().unwrap_or_default()),

@@ -63,6 +63,7 @@ fn figures(view: &View) -> Markup {
         dl.figures {
             @if view.is_campaign() { div { dt { "Runs" } dd { (view.runs.len()) } } }
             div { dt { "Actions passed" } dd { (view.tally.pass) small { " / " (view.planned_steps) } } }
+            div { dt { "Checks passed" } dd { (view.check_tally().pass) small { " / " (view.check_tally().total()) } } }
             div { dt { "New bugs" } dd.alarm[view.new_bugs > 0] { (view.new_bugs) } }
             div { dt { "Tasks filed" } dd { (view.tasks_filed) } }
             div { dt { "Time" } dd { (seconds(view.wall_ms)) } }

@@ -63,6 +63,9 @@ fn step(row: &Row, start_ms: u64, total_ms: u64) -> Markup {
             }
             div.body {
                 (listing("Reason", row.reason.unwrap_or_default()))
+                @for check in &row.checks {
+                    p.check { (badge(check.result, &capitals(check.result))) " " b { (line(&check.id)) } " " (line(&check.details())) }
+                }
                 @for bug in &row.bugs { p { a href={ "#" (bug.finding.fingerprint) } { (line(&bug.finding.title())) } } }
                 @for each in commands { (command(each, row.duration_ms)) }
                 @if commands.is_empty() { p.quiet { "The record holds no commands for this step." } }

@@ -36,6 +36,14 @@ pub fn coverage(View { coverage, .. }: &View) -> String {
     };
     paragraphs([
         format!("{ran} of {} ran.{never}", count(ran + missed, "action")),
+        format!(
+            "{} of {} ran.",
+            coverage.by_check.len(),
+            count(
+                coverage.by_check.len() + coverage.checks_not_run.len(),
+                "check"
+            )
+        ),
         results_by("Region", &coverage.by_region),
         results_by("Runtime", &coverage.by_runtime),
     ])

@@ -109,9 +109,9 @@ fn minimal_case(bug: &FindingView) -> String {
     format!(
         "#### {}\n\nFound by {} with seed {}: {}.\n\n{case}",
         title(bug),
-        action(bug),
+        inline(bug.found_by()),
         bug.finding.seed,
-        bug.remarks.join(", ")
+        inline(&bug.remarks.join(", "))
     )
 }
 

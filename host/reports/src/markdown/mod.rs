@@ -12,7 +12,7 @@ use syntax::{bullets, fields, names, or_none, paragraphs, section, table};
 use text::markdown::inline;
 use text::{count, seconds};
 
-use crate::view::{PROBE, View, capitals};
+use crate::view::{PROBE, View, capitals, tally_words};
 
 pub fn render(view: &View) -> String {
     let always = |title, body| section(title, or_none(body, "None."));
@@ -38,6 +38,7 @@ pub fn render(view: &View) -> String {
         section("Known Findings", findings::known(view)),
         section("Minimal Cases", findings::minimal_cases(view)),
         section("Errors and Skips", errors_and_skips(view)),
+        section("Checks", checks(view)),
         in_campaign("Failed Runs", campaign::failed_runs),
         in_campaign("Coverage", campaign::coverage),
         in_campaign("Latency", campaign::latency),
@@ -122,6 +123,27 @@ fn errors_and_skips(view: &View) -> String {
             [inline(&row.action.id), row.verdict(), reason]
         });
     table(["Action ID", "Result", "Reason"], rows)
+}
+
+/// Those that passed are only named, since a full pass has hundreds.
+fn checks(view: &View) -> String {
+    let tally = view.check_tally();
+    if tally.total() == 0 {
+        return String::new();
+    }
+    let (passed, others): (Vec<_>, Vec<_>) =
+        view.checks().partition(|it| it.result == StepResult::Pass);
+    let rows = others
+        .iter()
+        .map(|it| [inline(&it.id), capitals(it.result), inline(&it.details())]);
+    paragraphs([
+        format!("{}: {}.", count(tally.total(), "check"), tally_words(tally)),
+        table(["Check", "Result", "Reason"], rows),
+        match passed.is_empty() {
+            true => String::new(),
+            false => format!("Passed: {}.", names(passed.iter().map(|it| &it.id))),
+        },
+    ])
 }
 
 fn usage(view: &View) -> String {

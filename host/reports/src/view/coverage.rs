@@ -1,8 +1,8 @@
-//! The results of steps, added up by action, by region and by runtime.
+//! The results of steps, added up by action, by check, by region and by runtime.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use engine::record::{Coverage, Runs, Tally};
+use engine::record::{Coverage, Header, Runs, Tally};
 
 use super::id_order;
 
@@ -11,6 +11,7 @@ pub struct CoverageView<'a> {
     /// By action id, region and runtime.
     pub cells: BTreeMap<[&'a str; 3], Tally>,
     pub by_action: BTreeMap<&'a str, Tally>,
+    pub by_check: BTreeMap<&'a str, Tally>,
     pub by_region: BTreeMap<&'a str, Tally>,
     pub by_runtime: BTreeMap<&'a str, Tally>,
     /// The regions and runtimes in use, with those of runs that ended before their first step.
@@ -18,12 +19,15 @@ pub struct CoverageView<'a> {
     pub runtimes: BTreeSet<&'a str>,
     /// The actions that the job could have selected, and never ran.
     pub not_run: Vec<&'a str>,
+    pub checks_not_run: Vec<&'a str>,
 }
 
 impl<'a> CoverageView<'a> {
-    pub(super) fn of(coverage: &'a Coverage, runs: &'a Runs, selectable: &'a [String]) -> Self {
+    pub(super) fn of(coverage: &'a Coverage, runs: &'a Runs, job: &'a Header) -> Self {
         let mut view = CoverageView::default();
         for (id, totals) in &coverage.actions {
+            view.by_check
+                .extend(totals.checks.iter().map(|it| (it.id.as_str(), it.tally)));
             for ((region, runtime), &tally) in &totals.places {
                 view.add([id, region, runtime].map(String::as_str), tally);
             }
@@ -32,7 +36,11 @@ impl<'a> CoverageView<'a> {
             view.regions.insert(&run.plan.sandbox.region);
             view.runtimes.insert(&run.plan.sandbox.runtime);
         }
-        let ids = selectable.iter().map(String::as_str);
+        let checks = job.checks.iter().map(String::as_str);
+        view.checks_not_run = checks
+            .filter(|id| !view.by_check.contains_key(id))
+            .collect();
+        let ids = job.actions.iter().map(String::as_str);
         view.not_run = ids.filter(|id| !view.by_action.contains_key(id)).collect();
         view.not_run.sort_by_key(|id| id_order(id));
         view

@@ -2,6 +2,7 @@
 
 use engine::finding::{Blame, Filing, Finding, FindingType, Known, Minimal, Priority, TaskState};
 use engine::record::{Entry, Findings, Header};
+use itertools::Itertools;
 
 #[derive(Clone)]
 pub struct FindingView<'a> {
@@ -27,6 +28,12 @@ impl<'a> FindingView<'a> {
             remarks: remarks(entry),
             minimal: finding.triage.as_ref().and_then(|it| it.minimal.as_ref()),
         }
+    }
+
+    /// The id of its check, or else of its action.
+    pub fn found_by(&self) -> &str {
+        let check = self.finding.check.as_ref();
+        check.map_or(&self.finding.action.id, |it| &it.id)
     }
 
     pub(super) fn order(&self) -> (bool, FindingType, Priority) {
@@ -58,7 +65,13 @@ fn standing(header: &Header, entry: &Entry) -> String {
 fn remarks(entry: &Entry) -> Vec<String> {
     let Finding { triage, known, .. } = &entry.finding;
     let blame = triage.as_ref().and_then(|triage| triage.blame);
+    let inputs = entry.inputs.iter().join("; ");
     let remarks = [
+        entry
+            .finding
+            .is_only_expected()
+            .then(|| "no source promises this property".to_owned()),
+        (!inputs.is_empty()).then(|| format!("failing inputs: {inputs}")),
         (entry.count > 1).then(|| format!("seen {} times", entry.count)),
         triage.as_ref().map(|triage| triage.confirmation()),
         blame.map(|blame| match blame {

@@ -15,7 +15,7 @@ use engine::record::{
 pub use findings::FindingView;
 use itertools::Itertools;
 pub use latency::Latency;
-pub use rows::{Row, RunView, capitals, tally_words};
+pub use rows::{CheckRow, Row, RunView, capitals, tally_words};
 use text::count;
 
 /// What the probe tests.
@@ -124,7 +124,7 @@ impl<'a> View<'a> {
             tasks_filed: record.findings.tasks_filed(),
             epic: (record.epic.id.as_deref())
                 .ok_or_else(|| findings::why_no_epic(header, &record.findings)),
-            coverage: CoverageView::of(&record.coverage, &record.runs, &header.actions),
+            coverage: CoverageView::of(&record.coverage, &record.runs, header),
             latency: Latency::of_each_command(usage),
             sandboxes: usage.sandboxes,
             sandbox_minutes: (usage.sandbox_ms as f64 / 600.0).round() / 100.0,
@@ -135,6 +135,14 @@ impl<'a> View<'a> {
             problems: &record.problems,
             leftovers: &record.leftovers,
         }
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = &CheckRow<'a>> {
+        self.rows.iter().flat_map(|row| &row.checks)
+    }
+
+    pub fn check_tally(&self) -> Tally {
+        self.checks().map(|check| check.tally).sum()
     }
 
     pub fn is_campaign(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use engine::finding::Fingerprint;
 use engine::plan::ActionRef;
-use engine::record::{ActionTotals, Coverage, RunDetail, Step, StepResult, Tally};
+use engine::record::{ActionTotals, CheckTotals, Coverage, RunDetail, Step, StepResult, Tally};
 use itertools::Itertools;
 
 use super::{FindingView, id_order};
@@ -18,8 +18,54 @@ pub struct Row<'a> {
     pub duration_ms: u64,
     pub reason: Option<&'a str>,
     pub bugs: Vec<FindingView<'a>>,
+    pub checks: Vec<CheckRow<'a>>,
     /// Absent for a campaign.
     pub step: Option<&'a Step>,
+}
+
+/// One check of a row. The fields are as in [`Row`].
+#[derive(Clone)]
+pub struct CheckRow<'a> {
+    pub id: String,
+    pub result: StepResult,
+    pub tally: Tally,
+    pub duration_ms: u64,
+    pub reason: Option<String>,
+    pub failed_inputs: Vec<String>,
+    pub bugs: Vec<FindingView<'a>>,
+}
+
+impl<'a> CheckRow<'a> {
+    fn of(totals: CheckTotals, findings: &[FindingView<'a>]) -> Self {
+        CheckRow {
+            result: totals.tally.worst(),
+            tally: totals.tally,
+            duration_ms: totals.duration_ms / totals.tally.total().max(1),
+            bugs: pick(findings, &totals.fingerprints),
+            id: totals.id,
+            reason: totals.reason,
+            failed_inputs: totals.failed_inputs.into_iter().collect(),
+        }
+    }
+
+    /// Its reason, and the inputs that it failed on.
+    pub fn details(&self) -> String {
+        let reason = self.reason.as_deref().unwrap_or_default();
+        match self.failed_inputs.is_empty() {
+            true => reason.to_owned(),
+            false => format!(
+                "{reason} (failing inputs: {})",
+                self.failed_inputs.join("; ")
+            ),
+        }
+    }
+}
+
+fn bugs_of<'a>(checks: &[CheckRow<'a>]) -> Vec<FindingView<'a>> {
+    let bugs = checks.iter().flat_map(|check| &check.bugs);
+    bugs.unique_by(|bug| &bug.finding.fingerprint)
+        .cloned()
+        .collect()
 }
 
 /// A run, with a row for each step that it began.
@@ -42,26 +88,37 @@ impl<'a> Row<'a> {
         let result = end.map_or(StepResult::Error, |end| end.result);
         let mut tally = Tally::default();
         tally.count(result);
+        let checks = end.into_iter().flat_map(|end| &end.checks);
+        let checks = checks
+            .map(|it| CheckRow::of(CheckTotals::of(it), findings))
+            .collect_vec();
         Row {
             action: &step.action,
             result,
             tally,
             duration_ms: end.map_or(0, |end| end.duration_ms),
             reason: end.map_or(Some("cut off before it ended"), |end| end.reason.as_deref()),
-            bugs: pick(findings, end.and_then(|end| end.fingerprint.as_ref())),
+            bugs: bugs_of(&checks),
+            checks,
             step: Some(step),
         }
     }
 
     fn of_totals(totals: &'a ActionTotals, findings: &[FindingView<'a>]) -> Self {
         let tally: Tally = totals.places.values().copied().sum();
+        let checks = totals
+            .checks
+            .iter()
+            .map(|it| CheckRow::of(it.clone(), findings))
+            .collect_vec();
         Row {
             action: &totals.action,
             result: tally.worst(),
             tally,
             duration_ms: totals.duration_ms / tally.total().max(1),
             reason: totals.reason.as_deref(),
-            bugs: pick(findings, &totals.fingerprints),
+            bugs: bugs_of(&checks),
+            checks,
             step: None,
         }
     }
@@ -104,11 +161,11 @@ pub(super) fn bugs_without_a_row<'a>(
     bugs.filter(|bug| !has_row(bug)).cloned().collect()
 }
 
-fn pick<'a>(
+fn pick<'a, 'b>(
     findings: &[FindingView<'a>],
-    fingerprints: impl IntoIterator<Item = &'a Fingerprint>,
+    fingerprints: impl IntoIterator<Item = &'b Fingerprint>,
 ) -> Vec<FindingView<'a>> {
-    let find = |wanted| findings.iter().find(|it| &it.finding.fingerprint == wanted);
+    let find = |wanted: &Fingerprint| findings.iter().find(|it| it.finding.fingerprint == *wanted);
     fingerprints.into_iter().filter_map(find).cloned().collect()
 }
 

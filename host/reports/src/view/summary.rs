@@ -91,6 +91,9 @@ fn replay_verdict(record: &Record, tally: Tally) -> String {
     match record.findings.iter().filter(|it| it.fails_job()).count() {
         0 if !passed => "It could not tell whether the bug is still there.",
         0 if record.header.sought.is_empty() => "The recorded run had no bug, and still has none.",
+        0 if record.findings.new_bugs() > 0 => {
+            "The bug is gone, but the replay met another, which is under Failures."
+        }
         0 => "The bug is gone.",
         1 => "The bug is still there.",
         bugs => return format!("{bugs} bugs are still there."),
@@ -117,6 +120,9 @@ fn next_step(record: &Record, tally: Tally) -> String {
         }
         Exit::Incomplete => {
             "The job could not be done in full: mend the problems below and run it again."
+        }
+        Exit::Clean if record.findings.new_bugs() > 0 => {
+            "Use `fuzz-host run` to confirm and file that one."
         }
         Exit::Clean if tested_nothing(record, tally) => "Choose actions that can run here.",
         Exit::Clean => "Nothing needs doing.",

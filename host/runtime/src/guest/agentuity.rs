@@ -174,6 +174,11 @@ impl wit::HostCommand for Guest {
         Ok(())
     }
 
+    fn incidental(&mut self, draft: Resource<Draft>) -> Result<()> {
+        self.table.get_mut(&draft)?.request.is_incidental = true;
+        Ok(())
+    }
+
     fn make_invalid(&mut self, draft: Resource<Draft>, form: String) -> Result<()> {
         let draft = self.table.get_mut(&draft)?;
         draft.grow(form.len())?;

@@ -1,5 +1,6 @@
-//! The `check` import: assertions, suggestions, notes and skips.
+//! The `check` import: checks, assertions, suggestions, notes and skips.
 
+use engine::check::Agenda;
 use engine::step::{Failure, FailureKind, Suggestion, Verdict};
 use itertools::Itertools;
 use strum::IntoEnumIterator;
@@ -8,9 +9,12 @@ use wasmtime::Result;
 use super::bindings::fuzz_host::plugin::check::Host;
 use super::{Guest, Stop};
 use crate::clip::{clip, line};
+use crate::manifest::vet_name;
 
 /// A label becomes part of a task's title.
 const MAX_LABEL_CHARS: usize = 200;
+/// A kind of input is listed in reports and tasks.
+const MAX_INPUT_CHARS: usize = 64;
 /// Several of these must fit into a task's description.
 const MAX_DETAIL_CHARS: usize = 4_000;
 
@@ -32,7 +36,47 @@ fn detail(text: &str) -> String {
     clip(text, MAX_DETAIL_CHARS)
 }
 
+impl Guest {
+    /// Begins a stream of draws, if the agenda names one, and says whether it did.
+    fn begin_part(
+        &mut self,
+        begin: impl FnOnce(&Agenda) -> Result<Option<String>, Verdict>,
+    ) -> Result<bool> {
+        self.meter.draws.spend(1)?;
+        let stream = begin(self.agenda()?).map_err(Stop)?;
+        Ok(stream
+            .map(|name| self.source.lock().begin_stream(&name))
+            .is_some())
+    }
+
+    fn agenda(&self) -> Result<&Agenda, Stop> {
+        self.agenda
+            .as_ref()
+            .ok_or_else(|| Stop::misuse("used a check with no action running"))
+    }
+}
+
 impl Host for Guest {
+    fn begin(&mut self, name: String) -> Result<bool> {
+        self.begin_part(|agenda| agenda.begin_check(&clip(&name, MAX_LABEL_CHARS)))
+    }
+
+    fn begin_set_up(&mut self, name: String) -> Result<()> {
+        vet_name("began a set-up, whose name", &name).map_err(Stop::misuse)?;
+        self.begin_part(|agenda| agenda.begin_set_up(&name).map(Some))
+            .map(drop)
+    }
+
+    fn begin_input(&mut self, kind: String) -> Result<bool> {
+        self.begin_part(|agenda| agenda.begin_input(&line(&kind, MAX_INPUT_CHARS)))
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.agenda()?.end().map_err(Stop)?;
+        self.source.lock().end_stream();
+        Ok(())
+    }
+
     fn assert(
         &mut self,
         holds: bool,
@@ -54,6 +98,9 @@ impl Host for Guest {
             ))
         })?;
         if holds {
+            if let Some(agenda) = &self.agenda {
+                agenda.held(label);
+            }
             return Ok(());
         }
         let failure = Failure {

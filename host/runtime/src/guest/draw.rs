@@ -27,8 +27,8 @@ impl SharedSource {
         self.0.lock()
     }
 
-    pub fn finish(self) -> Tape {
-        std::mem::replace(&mut *self.lock(), Source::replaying(Tape::default())).finish()
+    pub fn take(self) -> Source {
+        std::mem::replace(&mut *self.lock(), Source::replaying(Tape::default()))
     }
 }
 

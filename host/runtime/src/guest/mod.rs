@@ -13,6 +13,7 @@ mod wasi;
 use std::sync::Arc;
 
 use anyhow::bail;
+use engine::check::Agenda;
 use engine::draw::{Source, Tape};
 use engine::limits::Limits;
 use engine::step::{CallHandler, Context, Outcome, Verdict};
@@ -62,6 +63,7 @@ pub(super) struct Guest {
     source: SharedSource,
     /// Absent while the plugin only lists its actions.
     calls: Option<Calls>,
+    agenda: Option<Agenda>,
     remarks: Remarks,
 }
 
@@ -107,6 +109,7 @@ pub(super) async fn run(
     limits: &Limits,
     id: &str,
     context: &Context,
+    agenda: Agenda,
     source: Source,
     handler: Arc<dyn CallHandler>,
 ) -> Outcome {
@@ -118,6 +121,7 @@ pub(super) async fn run(
         source,
         Some(Calls::new(handler, limits, stop)),
     );
+    store.data_mut().agenda = Some(agenda);
     let action = async {
         let instance = plugin.instantiate_async(&mut store).await?;
         instance.call_run_action(&mut store, id, &context).await
@@ -157,7 +161,7 @@ pub(super) async fn run(
         suggestions: remarks.suggestions,
         notes: remarks.notes,
         log,
-        tape: source.finish(),
+        source: source.take(),
     }
 }
 
@@ -172,6 +176,7 @@ fn store(plugin: &Linked, limits: &Limits, source: Source, calls: Option<Calls>)
         log,
         source,
         calls,
+        agenda: None,
         remarks: Remarks::default(),
     };
     let mut store = Store::new(plugin.engine(), guest);

@@ -4,6 +4,7 @@ use fuzz_host_sdk::records::{Checkpoint, Phase};
 use fuzz_host_sdk::{Failure, Kind, check, draw};
 
 use super::{Cause, SandboxModel, State};
+use crate::lifecycle::First;
 use crate::{errors, lifecycle, saved};
 
 const RESTORE: Cause = Cause::whole_state("`checkpoint restore`");
@@ -63,7 +64,15 @@ impl SandboxModel<'_> {
         self.sandbox.restore(&reference).run();
         draw::part(|| {
             let after = "checkpoint restore";
-            lifecycle::first_call(&self.sandbox, self.step.folder_path(), false, after);
+            if !self.is_plain {
+                lifecycle::first_call(
+                    &self.sandbox,
+                    First::draw(),
+                    self.step.folder_path(),
+                    false,
+                    after,
+                );
+            }
             lifecycle::reaches(&self.sandbox, Phase::Ready, after);
         });
         let saved = self.checkpoints[index].state.clone();

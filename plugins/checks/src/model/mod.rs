@@ -6,6 +6,7 @@
 
 mod checkpoints;
 mod files;
+mod kinds;
 mod listing;
 mod observed;
 mod pauses;
@@ -14,14 +15,15 @@ mod transfers;
 mod unusual_files;
 mod variables;
 
-use fuzz_host_sdk::generate::{self, quote};
+use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Sandbox, Step, Tree, draw};
 
 use self::checkpoints::SavedCheckpoint;
+pub use self::snapshots::SavedSnapshot;
 pub use self::transfers::Format;
 use self::unusual_files::UnusualFile;
 use self::variables::Variables;
-use crate::change::{Change, ChangeKind, varied_tree};
+use crate::change::{Change, ChangeKind};
 use crate::command;
 
 /// The operation that a difference is attributed to.
@@ -68,6 +70,8 @@ pub struct SandboxModel<'a> {
     cause: Cause,
     /// Whether nothing has happened since the last check from inside.
     checked: bool,
+    /// See [`SandboxModel::plain`].
+    is_plain: bool,
 }
 
 impl<'a> SandboxModel<'a> {
@@ -87,7 +91,17 @@ impl<'a> SandboxModel<'a> {
             checkpoints: Vec::new(),
             cause,
             checked: true,
+            is_plain: false,
         }
+    }
+
+    /// For a check that is about something else than these, so that a bug in them does not end it:
+    /// modes, links and empty folders may change when the whole state is saved and brought back,
+    /// and no call is made before the sandbox is ready.
+    #[must_use]
+    pub fn plain(mut self) -> Self {
+        self.is_plain = true;
+        self
     }
 
     pub fn sandbox(&self) -> &Sandbox {
@@ -119,22 +133,32 @@ impl<'a> SandboxModel<'a> {
         self.set_cause(Cause::plain("a command writes it"));
     }
 
-    /// Adds all that a checkpoint or a snapshot tends to lose, a file of over a megabyte included.
-    pub fn add_varied_files(&mut self) {
-        let mut changes = Change::creating(&varied_tree());
-        let large = draw::part(|| generate::printout_of(draw::size(1_050_000..=1_200_000)));
-        changes.extend(large.map(|printout| Change::Fill("large".to_owned(), printout)));
-        self.change(changes);
-        self.add_unusual_files();
+    /// Writes a file of a few letters with a command.
+    pub fn write(&mut self, path: &str) {
+        self.change([Change::file(path, fuzz_host_sdk::generate::word())]);
+    }
+
+    /// Removes all its files with a command, so that later checks do not meet them.
+    pub fn clear(&mut self) {
+        self.remove_unusual_files();
+        command::shell(&self.sandbox, &format!("rm -rf {}", quote(&self.path(""))));
+        self.state.tree = None;
     }
 
     /// Makes one drawn change of every kind.
     pub fn change_everything(&mut self) {
+        self.change_by(&ChangeKind::ALL);
+    }
+
+    /// Makes one drawn change of each of these kinds.
+    pub fn change_by(&mut self, kinds: &[ChangeKind]) {
         let mut tree = self.tree().clone();
         let mut next =
             |kind: ChangeKind| kind.draw(&tree).inspect(|change| change.apply(&mut tree));
-        let changes = ChangeKind::ALL.map(|kind| draw::part(|| next(kind)).flatten());
-        self.change(changes.into_iter().flatten());
+        let changes = kinds
+            .iter()
+            .filter_map(|&kind| draw::part(|| next(kind)).flatten());
+        self.change(changes.collect::<Vec<_>>());
     }
 
     /// Compares files and variables with the model from inside the sandbox, with one command.
@@ -149,6 +173,14 @@ impl<'a> SandboxModel<'a> {
         queries.extend(self.state.variables.queries());
         let plain = unusual == 0 && self.state.variables.are_plain();
         let seen = observed::read(&self.sandbox, root.as_deref(), &queries, plain);
+        if let Some(tree) = self
+            .state
+            .tree
+            .as_mut()
+            .filter(|_| self.is_plain && self.cause.whole_state)
+        {
+            observed::accept_details(tree, &seen.files);
+        }
         observed::compare(self.tree(), &seen.files, self.cause);
         if let Some(tree) = &mut self.state.tree {
             observed::learn_modes(tree, &seen.files);

@@ -89,7 +89,10 @@ pub(super) fn read(
     let printed = if root.is_none() && plain {
         command::read(sandbox, &parts[0])
     } else {
-        let encoded = sandbox.shell(&command::encoding(&parts.join("; "))).run();
+        let encoded = sandbox
+            .shell(&command::encoding(&parts.join("; ")))
+            .incidental()
+            .run();
         String::from_utf8_lossy(&command::decoded(&encoded)).into_owned()
     };
     parse(&printed)
@@ -150,6 +153,33 @@ enum Difference {
     Mode,
 }
 
+impl Difference {
+    const ALL: [Self; 6] = [
+        Self::FileMissing,
+        Self::Content,
+        Self::Link,
+        Self::FolderMissing,
+        Self::LeftOver,
+        Self::Mode,
+    ];
+
+    fn failure(self, cause: Cause) -> Failure {
+        let (kind, what) = match self {
+            // One bug that restores the wrong state both loses and changes files, so use one label.
+            Self::FileMissing | Self::Content if cause.whole_state => {
+                (Kind::CorruptData, "a file is lost or changed")
+            }
+            Self::FileMissing => (Kind::CorruptData, "a file is missing"),
+            Self::Content => (Kind::CorruptData, "a file has the wrong bytes"),
+            Self::Link => (Kind::CorruptData, "a link is lost or changed"),
+            Self::FolderMissing => (Kind::InconsistentState, "a folder is missing"),
+            Self::LeftOver => (Kind::InconsistentState, "an entry is left over"),
+            Self::Mode => (Kind::CorruptData, "an entry has the wrong mode"),
+        };
+        Failure::composed(kind, format!("{what} after {}", cause.words))
+    }
+}
+
 fn difference(expected: Option<&Seen>, actual: Option<&Seen>) -> Option<Difference> {
     let Some(expected) = expected else {
         return Some(Difference::LeftOver);
@@ -188,22 +218,12 @@ pub(super) fn describe(tree: &Tree) -> Files {
 pub(super) fn compare(expected: &Tree, actual: &Files, cause: Cause) {
     let expected = describe(expected);
     let found = worst_difference(&expected, actual);
-    let (kind, what) = match found.map(|(difference, _)| difference) {
-        // One bug that restores the wrong state both loses and changes files, so use one label.
-        Some(Difference::FileMissing | Difference::Content) if cause.whole_state => {
-            (Kind::CorruptData, "a file is lost or changed")
-        }
-        Some(Difference::FileMissing) => (Kind::CorruptData, "a file is missing"),
-        Some(Difference::Content) | None => (Kind::CorruptData, "a file has the wrong bytes"),
-        Some(Difference::Link) => (Kind::CorruptData, "a link is lost or changed"),
-        Some(Difference::FolderMissing) => (Kind::InconsistentState, "a folder is missing"),
-        Some(Difference::LeftOver) => (Kind::InconsistentState, "an entry is left over"),
-        Some(Difference::Mode) => (Kind::CorruptData, "an entry has the wrong mode"),
+    let Some((difference, path)) = found else {
+        return Difference::ALL
+            .into_iter()
+            .for_each(|it| command::held(it.failure(cause)));
     };
-    let failure = Failure::composed(kind, format!("{what} after {}", cause.words));
-    let Some((_, path)) = found else {
-        return check::that(failure, true, "", ());
-    };
+    let failure = difference.failure(cause);
     let at = |files: &Files| match files.get(path) {
         Some(seen) => format!("{path:?} is {seen}"),
         None => format!("{path:?} does not exist"),
@@ -216,6 +236,18 @@ pub(super) fn compare(expected: &Tree, actual: &Files, cause: Cause) {
         .map(|other| format!("; {other:?} is unexpected"))
         .unwrap_or_default();
     check::fail(failure, at(&expected), at(actual) + &stray);
+}
+
+/// Takes the modes as they are, and forgets the links and empty folders that are gone.
+pub(super) fn accept_details(tree: &mut Tree, actual: &Files) {
+    let kept = tree
+        .iter()
+        .filter_map(|(path, entry)| match (entry.kind(), actual.get(path)) {
+            (EntryKind::Link, Some(_)) => Some((path, entry.clone())),
+            (EntryKind::File, _) => Some((path, Entry::file(entry.content()))),
+            (_, seen) => seen.map(|_| (path, Entry::folder())),
+        });
+    *tree = kept.collect();
 }
 
 /// Fills in the modes that the service chose, so that they are checked from now on.

@@ -4,6 +4,7 @@ use fuzz_host_sdk::records::{Phase, SandboxInfo};
 use fuzz_host_sdk::{Failure, Kind, check, draw};
 
 use super::{Cause, SandboxModel};
+use crate::lifecycle::First;
 use crate::{command, errors, lifecycle};
 
 const RESUME: Cause = Cause::whole_state("pause and resume");
@@ -20,20 +21,34 @@ impl SandboxModel<'_> {
         draw::part(|| lifecycle::reaches(&self.sandbox, Phase::Asleep, "pause"))
     }
 
-    /// Resumes, and makes a first call either at once or as soon as `get` says that it is ready.
+    /// Resumes. Unless the model is plain, it makes a drawn first call.
     pub fn resume(&mut self) {
         self.sandbox.resume().run();
-        draw::part(|| {
-            let at_once = draw::boolean(0.5);
-            if at_once {
-                lifecycle::first_call(&self.sandbox, self.step.folder_path(), false, "resume");
-            }
-            lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
-            if !at_once {
-                lifecycle::first_call(&self.sandbox, self.step.folder_path(), true, "resume");
-            }
+        draw::part(|| match self.is_plain {
+            true => drop(lifecycle::reaches(&self.sandbox, Phase::Ready, "resume")),
+            false => self.call_after_resume(draw::boolean(0.5), First::draw()),
         });
         self.set_cause(RESUME);
+    }
+
+    /// Makes the call either `at_once`, or as soon as `get` says that the sandbox is ready.
+    pub fn call_after_resume(&self, at_once: bool, first: First) {
+        let call = || {
+            lifecycle::first_call(
+                &self.sandbox,
+                first,
+                self.step.folder_path(),
+                !at_once,
+                "resume",
+            )
+        };
+        if at_once {
+            call();
+        }
+        lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
+        if !at_once {
+            call();
+        }
     }
 
     /// Files and variables survive a pause and a resume.

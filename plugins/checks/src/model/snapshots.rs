@@ -38,7 +38,8 @@ impl<'a> SandboxModel<'a> {
         Some(self.with_state(record))
     }
 
-    fn with_state(&self, record: Snapshot) -> SavedSnapshot {
+    /// Records a snapshot of the present state that the caller made itself.
+    pub fn with_state(&self, record: Snapshot) -> SavedSnapshot {
         let got = saved::snapshot_recorded(&record);
         let mut state = self.state.clone();
         state.variables.allow_also(&Variables::default());
@@ -52,19 +53,30 @@ impl<'a> SandboxModel<'a> {
     /// Creates a sandbox from the snapshot with these variables, and checks it. The service does
     /// not document whether the original's variables carry over, so both are accepted.
     pub fn boot(&self, snapshot: &SavedSnapshot, variables: &[(String, String)]) -> Self {
+        let mut model = self.boot_unchecked(snapshot, variables);
+        model.check();
+        model
+    }
+
+    pub fn boot_unchecked(&self, snapshot: &SavedSnapshot, variables: &[(String, String)]) -> Self {
         let assignments = variables
             .iter()
             .map(|(name, value)| format!("{name}={value}"));
         let call = org::create().with("snapshot", snapshot.record.id());
-        let sandbox = lifecycle::create(call.with_each("env", assignments));
+        let create = if self.is_plain {
+            lifecycle::ready
+        } else {
+            lifecycle::create
+        };
+        let sandbox = create(call.with_each("env", assignments));
         let mut model = SandboxModel {
             state: snapshot.state.clone(),
             has_used_files: self.has_used_files,
+            is_plain: self.is_plain,
             ..SandboxModel::of(self.step, sandbox)
         };
         model.created_with(variables);
         model.set_cause(BOOT);
-        model.check();
         model
     }
 

@@ -27,6 +27,11 @@ impl Format {
     pub const ALL: [Format; 3] = [Format::Tar, Format::Zip, Format::Copy];
     pub const ARCHIVES: [Format; 2] = [Format::Tar, Format::Zip];
 
+    /// The value of `--format`, or what is used in its place.
+    pub fn name(self) -> &'static str {
+        self.archive().unwrap_or("--recursive")
+    }
+
     /// The value of `--format`, if this is an archive.
     fn archive(self) -> Option<&'static str> {
         match self {

@@ -12,7 +12,7 @@ use crate::{command, errors};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct UnusualFile {
-    what: &'static str,
+    pub what: &'static str,
     make: &'static str,
     /// A script whose output, apart from white space, must be `expected`.
     read: &'static str,
@@ -76,6 +76,18 @@ const UNUSUAL_FILES: [UnusualFile; 9] = [
     },
 ];
 
+impl UnusualFile {
+    pub(super) fn compare(&self, answer: &str, what: &str, cause: Cause) {
+        let label = format!("{what} is lost or changed after {}", cause.words);
+        check::that(
+            Failure::composed(Kind::CorruptData, label),
+            answer.split_whitespace().eq(self.expected.split(' ')),
+            format_args!("`{}` prints {:?}", self.read, self.expected),
+            answer,
+        );
+    }
+}
+
 impl SandboxModel<'_> {
     /// Creates the files. They are compared after each resume, restore or start from a snapshot.
     pub fn add_unusual_files(&mut self) {
@@ -118,16 +130,16 @@ impl SandboxModel<'_> {
     }
 
     pub(super) fn compare_unusual(&self, answers: &[String], cause: Cause) {
-        let all_lost = answers.len() > 1 && answers.iter().all(String::is_empty);
+        self.some_are_left(answers, cause);
         for (file, answer) in self.state.unusual_files.iter().zip(answers) {
-            let what = if all_lost { "a file" } else { file.what };
-            let label = format!("{what} is lost or changed after {}", cause.words);
-            check::that(
-                Failure::composed(Kind::CorruptData, label),
-                answer.split_whitespace().eq(file.expected.split(' ')),
-                format_args!("`{}` prints {:?}", file.read, file.expected),
-                answer,
-            );
+            file.compare(answer, file.what, cause);
+        }
+    }
+
+    /// If all are lost, their being unusual is not the cause.
+    pub(super) fn some_are_left(&self, answers: &[String], cause: Cause) {
+        if answers.len() > 1 && answers.iter().all(String::is_empty) {
+            self.state.unusual_files[0].compare("", "a file", cause);
         }
     }
 

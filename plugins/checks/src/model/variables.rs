@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fuzz_host_sdk::{Call, Failure, Fields, Kind, check};
 
 use super::{Cause, SandboxModel};
-use crate::command::sha256;
+use crate::command::{held, sha256};
 use crate::errors;
 
 /// A longer value is compared by its hash, so that no output limit can get in the way.
@@ -55,13 +55,19 @@ impl Variables {
             };
             let actual = answer.strip_prefix('=').map(str::to_owned);
             let fitting = values.iter().find(|value| shown(value) == actual).cloned();
-            let what = match (&values[0], &actual) {
-                (_, None) => "a variable is lost",
-                (None, _) => "a deleted variable is still set",
-                _ => "a variable has the wrong value",
+            let [lost, still_set, wrong] = [
+                "a variable is lost",
+                "a deleted variable is still set",
+                "a variable has the wrong value",
+            ]
+            .map(|what| {
+                Failure::composed(Kind::CorruptData, format!("{what} after {}", cause.words))
+            });
+            let failure = match (&values[0], &actual) {
+                (_, None) => &lost,
+                (None, _) => &still_set,
+                _ => &wrong,
             };
-            let failure =
-                Failure::composed(Kind::CorruptData, format!("{what} after {}", cause.words));
             let state = |value: Option<String>| match value {
                 Some(value) if long => format!("{name} has the SHA-256 {value:.12}"),
                 Some(value) => format!("{name} is {value:?}"),
@@ -69,9 +75,9 @@ impl Variables {
             };
             match fitting {
                 Some(value) => *values = vec![value],
-                None => check::fail(failure, state(shown(&values[0])), state(actual)),
+                None => check::fail(failure.clone(), state(shown(&values[0])), state(actual)),
             }
-            check::that(failure, true, "", ());
+            [lost, still_set, wrong].into_iter().for_each(held);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_sdk::records::Snapshot;
-use fuzz_host_sdk::{Action, Failure, Grant, Kind, Step, check, generate, plugin, poll};
+use fuzz_host_sdk::{Action, Check, Failure, Grant, Kind, check, generate, plugin, poll};
 
 const STALE_BYTES: Failure = Failure::new(
     Kind::CorruptData,
@@ -12,16 +12,17 @@ const STALE_BYTES: Failure = Failure::new(
 const MISSING_SNAPSHOT: Failure =
     Failure::new(Kind::InconsistentState, "two snapshots are not both listed");
 
-fn shrink_a_file(step: &Step) {
+const SHORTER: Check = Check::new("shorter", "A file has its last content", |step| {
     let (sandbox, path) = (step.sandbox(), step.path(&generate::word()));
     let content = generate::content(50_000);
     let shorter = &content[content.len() / 2..];
     sandbox.write(&path, &content).run();
     sandbox.write(&path, shorter).run();
     check::same_bytes(STALE_BYTES, shorter, sandbox.read(&path).run());
-}
+})
+.promised_by("the help of `fs cp`");
 
-fn two_snapshots(step: &Step) {
+const LISTED: Check = Check::new("listed", "Both snapshots are listed", |step| {
     let sandbox = step.sandbox();
     let ids = [(); 2].map(|()| sandbox.create_snapshot().run().1.id());
     let has_both = |listed: &Vec<Snapshot>| {
@@ -40,11 +41,11 @@ fn two_snapshots(step: &Step) {
         ids.join(" and "),
         listed,
     );
-}
+});
 
 plugin! {
-    "Files" => [Action::new("rs-overwrite", "Overwrites a file with less", shrink_a_file).needs(&[Grant::File])],
+    "Files" => [Action::of_checks("rs-overwrite", "Overwrites a file with less", &[SHORTER]).needs(&[Grant::File])],
     "Snapshot" => [
-        Action::new("rs-snapshots", "Takes two snapshots", two_snapshots).needs(&[Grant::Create, Grant::File]),
+        Action::of_checks("rs-snapshots", "Takes two snapshots", &[LISTED]).needs(&[Grant::Create, Grant::File]),
     ],
 }

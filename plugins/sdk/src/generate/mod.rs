@@ -23,7 +23,8 @@ pub use files::{content, content_of, dense_content, file_mode, folder_mode, tree
 pub use numbers::{exit_code, size, size_near};
 pub use output::{Printout, printout, printout_of};
 pub use text::{
-    argv, dense_argv, dense_name, dense_value, name, odd_names, odd_values, path, value, word,
+    argv, dense_argv, dense_name, dense_value, name, name_kinds, odd_names, odd_values, path,
+    value, value_kinds, word,
 };
 
 /// Quotes text as one word for a POSIX shell.
@@ -36,7 +37,7 @@ pub fn quote(text: &str) -> String {
 }
 
 /// How likely a dense value is to have each hard case. Below 1, so that shrinking can drop it.
-const NEARLY_ALWAYS: f64 = 0.95;
+const NEARLY_ALWAYS: f64 = 1.0 - f64::EPSILON;
 
 /// A weight that counts only in runs with the feature on.
 fn when(feature: &str, weight: u32) -> u32 {

@@ -23,7 +23,7 @@ const IN_NAMES: &[Family] = &[
         "shell-characters",
         &["$x", "*", "(", ")", "[a]", "{b,c}", "!", "~", "|", ">"],
     ),
-    ("punctuation", &[".", "..", "-", ",", ":", "@", "Q"]),
+    ("punctuation", &[".", "_", "-", ",", ":", "@", "Q"]),
     ("unicode", &["é", "e\u{301}", "日本語", "😀"]),
 ];
 
@@ -42,7 +42,7 @@ const ODD_NAMES: &[&str] = &[
     " lead",
     "trail ",
     "dot.",
-    "..dots",
+    "_under",
     "~",
     "a.tar.gz",
     "x.tmp",
@@ -98,6 +98,25 @@ pub fn name() -> String {
 /// A name with nearly every hard character in it.
 pub fn dense_name() -> String {
     dense(&[IN_NAMES])
+}
+
+/// For each kind of hard character, the kind and a name that has them all.
+pub fn name_kinds() -> Vec<(&'static str, String)> {
+    kinds(&[IN_NAMES])
+}
+
+/// The same for the value of a variable or an argument.
+pub fn value_kinds() -> Vec<(&'static str, String)> {
+    kinds(&[IN_NAMES, IN_VALUES])
+}
+
+fn kinds(groups: &[&[Family]]) -> Vec<(&'static str, String)> {
+    let text = |pieces: &[&str]| format!("w{}z", nearly_all(pieces.iter().copied()).join("z"));
+    groups
+        .concat()
+        .into_iter()
+        .map(|(kind, pieces)| (kind, text(pieces)))
+        .collect()
 }
 
 /// Names that are hard as a whole: a leading dot or dash, an outer space, two that differ by case,

@@ -1,11 +1,11 @@
 //! Calls every function of the plugin interface, and checks what each gives.
 //!
-//! Its build for interface 1.0.0 is tests/fixtures/plugin-1.0.0.wasm, which every later host must
-//! run. Never rebuild that file: extend this crate, and add a fixture for the new version.
+//! Its build for each interface is tests/fixtures/plugin-VERSION.wasm, which every later host must
+//! run. Never rebuild those files: extend this crate, and add a fixture for the new version.
 
 use fuzz_host_sdk::bindings::fuzz_host::plugin::agentuity::{Command, Entry, sleep};
 use fuzz_host_sdk::bindings::fuzz_host::plugin::{check, draw};
-use fuzz_host_sdk::{Action, Grant, Step, plugin};
+use fuzz_host_sdk::{Action, Check, Grant, Step, plugin};
 
 fn verify(label: &str, holds: bool) {
     check::assert(holds, label, "malformed-reply", "true", "false");
@@ -101,11 +101,22 @@ fn remarks(_: &Step) {
     check::suggest("the fixture's suggestion", "this", "that");
 }
 
+const PARTS: Check = Check::new("parts", "A set-up and an input can be begun", |_| {
+    check::begin_set_up("shared");
+    let get = command("get", &[]);
+    get.incidental();
+    verify("incidental", get.start().wait().json().is_some());
+    check::end();
+    verify("begin-input", check::begin_input("a kind"));
+    check::end();
+});
+
 plugin! {
     "Fixture" => [
         Action::new("fixture-draws", "Makes each kind of draw", draws).weight(20),
         Action::new("fixture-commands", "Reads each part of a reply", commands).needs(&[Grant::Create]),
         Action::new("fixture-remarks", "Notes and suggests", remarks),
+        Action::of_checks("fixture-checks", "Has a named check", &[PARTS]),
         Action::new("fixture-skip", "Skips", |_| check::skip("the fixture's reason")),
         Action::new("fixture-fail", "Fails", |_| verify("the fixture's failure", false)),
     ],

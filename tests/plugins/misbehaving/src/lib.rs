@@ -1,6 +1,7 @@
 //! A plugin that misbehaves in a different way in each action, for the tests of containment. It
 //! uses `Fault`, the SDK's older name for `Failure`, so that the alias is tested.
 
+mod checks;
 mod conduct;
 mod limits;
 mod routes;
@@ -83,6 +84,14 @@ plugin! {
         action("ci-commands", conduct::ci_commands),
         action("many-suggestions", conduct::many_suggestions),
         Action::new("undeclared", "Creates without saying so", limits::snapshots),
+    ],
+    "Checks" => [
+        Action::of_checks("mixed", "Has checks that end in every way", checks::MIXED).needs(GRANTS),
+        Action::of_checks("same-bug", "Has two checks with one bug", checks::SAME_BUG).needs(GRANTS),
+        Action::of_checks("check-undeclared", "Misbehaves", checks::UNDECLARED),
+        Action::of_checks("check-twice", "Misbehaves", checks::TWICE),
+        Action::of_checks("check-ends-twice", "Misbehaves", checks::ENDS_TWICE),
+        Action::of_checks("check-never-ends", "Misbehaves", checks::NEVER_ENDS),
     ],
     "Hedge" => [Action::new("hedge", "Is in a category one letter from Edge", conduct::honest)],
     "Text | @everyone" => [

@@ -57,6 +57,8 @@ fn command() -> impl Strategy<Value = CommandRecord> {
     });
     let exec = text().prop_map(move |word| call(Op::Exec).with("argv", word));
     prop_oneof![3 => upload, 1 => exec].prop_map(|call| CommandRecord {
+        check: None,
+        set_up: None,
         name: call.op.to_string(),
         lines: call.shell_lines(),
         start_ms: 0,

@@ -1,16 +1,19 @@
 //! Runs recorded draws again, to see whether a bug is still there.
 
+mod attempts;
+
 use agentuity::DriverKind;
 use agentuity::driver::Capabilities;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::phases::{Judged, RunOutcome};
+use self::attempts::Attempt;
+pub use self::attempts::Tested;
+use super::phases::Judged;
 use super::{Job, StepRunner};
-use crate::draw::Tape;
 use crate::finding::{Blame, Case, CaseStep, Token};
-use crate::plan::{Focus, Plan, PlannedStep, Seed};
-use crate::record::{Record, ServiceKind, StepResult, UNFINISHED};
+use crate::plan::Seed;
+use crate::record::{Record, ServiceKind, UNFINISHED};
 
 /// How often an intermittent bug must stay away before it counts as gone.
 const INTERMITTENT_TRIES: usize = 8;
@@ -62,6 +65,16 @@ impl Replay {
             "{UNFINISHED}, and it holds no bug; `fuzz-host run --seed {}` repeats the job",
             record.header.seed
         );
+        let ended = record
+            .runs
+            .with_steps()
+            .flat_map(|run| &run.steps)
+            .filter(|it| it.end.is_some());
+        ensure!(
+            !bugs.is_empty() || record.is_campaign() || ended.count() == record.runs.planned_steps,
+            "the recorded run stopped early, and found no bug; `fuzz-host run --seed {}` repeats it",
+            record.header.seed
+        );
         if bugs.is_empty() && !record.is_campaign() {
             bugs.extend(
                 record
@@ -70,12 +83,18 @@ impl Replay {
                     .iter()
                     .filter(|run| !run.steps.is_empty())
                     .map(|run| {
-                        let ended = run.steps.iter().filter_map(|step| {
-                            Some(CaseStep {
-                                action: step.action.clone(),
-                                tape: step.end.as_ref()?.tape.clone(),
-                            })
-                        });
+                        let ended =
+                            run.steps
+                                .iter()
+                                .zip(&run.plan.steps)
+                                .filter_map(|(step, planned)| {
+                                    Some(CaseStep {
+                                        action: step.action.clone(),
+                                        selection: planned.selection.clone(),
+                                        input: None,
+                                        tape: step.end.as_ref()?.tape.clone(),
+                                    })
+                                });
                         Sought {
                             label: None,
                             blame: None,
@@ -229,23 +248,26 @@ impl Job {
         }
         let mut numbers = 0..;
         for bug in &replay.bugs {
+            let actions = &*self.steps.actions;
+            let attempts = bug
+                .cases
+                .iter()
+                .flat_map(|case| Attempt::all_of(case, bug.seed, actions));
+            let mut attempts = attempts.collect_vec().into_iter().zip(&mut numbers);
             let Some(label) = &bug.label else {
-                for (case, number) in bug.cases.iter().zip(&mut numbers) {
-                    let (plan, tapes) = plan_of(bug.seed, case.clone());
+                if let Some((Attempt { plan, tapes, .. }, number)) = attempts.next() {
                     self.conduct(number, plan, tapes, Judged::Alone).await;
                 }
                 continue;
             };
             let mut doubt = None;
-            for (case, number) in bug.cases.iter().zip(&mut numbers) {
+            for (attempt, number) in attempts {
                 if doubt.is_some() || self.should_stop() || self.findings.has_met(label).await {
                     break;
                 }
-                let (plan, tapes) = plan_of(bug.seed, case.clone());
-                let outcome = self
-                    .conduct(number, plan.clone(), tapes, Judged::ByCaller)
-                    .await;
-                doubt = why_unjudged(&plan, &outcome);
+                let (plan, tapes) = (attempt.plan.clone(), attempt.tapes.clone());
+                let outcome = self.conduct(number, plan, tapes, Judged::ByCaller).await;
+                doubt = attempt.doubt(label, &outcome);
             }
             let blind_spot = replay.blind_spot(bug, driver, self.steps.service);
             if let Some(doubt) = doubt.as_deref().or(blind_spot)
@@ -257,44 +279,4 @@ impl Job {
             }
         }
     }
-}
-
-fn plan_of(seed: Seed, Case { sandbox, steps }: Case) -> (Plan, Vec<Tape>) {
-    let planned = |step: CaseStep| {
-        (
-            PlannedStep {
-                action: step.action,
-                pause_ms: 0,
-            },
-            step.tape,
-        )
-    };
-    let (steps, tapes) = steps.into_iter().map(planned).unzip();
-    let plan = Plan {
-        seed,
-        sandbox,
-        focus: Focus::Even,
-        steps,
-    };
-    (plan, tapes)
-}
-
-/// A bug is gone only if all that led to it ran, and passed.
-fn why_unjudged(plan: &Plan, run: &RunOutcome) -> Option<String> {
-    let last = plan.steps.last().map(|step| &step.action.id);
-    for (id, result, reason) in &run.steps {
-        let how = match result {
-            StepResult::Skip if Some(id) == last => "was skipped",
-            StepResult::Pass | StepResult::Skip => continue,
-            StepResult::Fail => "now fails in another way",
-            StepResult::Error => "could not be judged",
-        };
-        return Some(format!(
-            "{id} {how}: {}",
-            reason.as_deref().unwrap_or_default()
-        ));
-    }
-    let is_complete = run.steps.len() == plan.steps.len()
-        && (last.is_some() || run.probe == Some(StepResult::Pass));
-    (!is_complete).then(|| "its case did not run to the end".to_owned())
 }

@@ -1,0 +1,214 @@
+//! Turns a recorded case into runs of today's actions, and says whether one showed its bug gone.
+
+use std::collections::BTreeSet;
+
+use crate::action::{Action, ActionRunner};
+use crate::check::Selection;
+use crate::draw::Tape;
+use crate::finding::{Case, CaseStep};
+use crate::plan::{Focus, Plan, PlannedStep, Seed};
+use crate::record::{CheckRecord, StepResult};
+use crate::run::phases::RunOutcome;
+use crate::run::step::Observed;
+
+/// With how many seeds a case is tried whose draws were recorded before checks had names.
+const FRESH_SEEDS: u64 = 3;
+
+/// What a run has put to the test.
+#[derive(Debug, Default)]
+pub struct Tested {
+    pub checks: Vec<CheckRecord>,
+    inputs: BTreeSet<String>,
+    /// Those of the assertions that held.
+    labels: BTreeSet<String>,
+    commands: BTreeSet<String>,
+    /// The actions that asked for other draws than were recorded.
+    off_their_tapes: BTreeSet<String>,
+}
+
+impl Tested {
+    pub fn add(&mut self, seen: &Observed) {
+        self.inputs
+            .extend(seen.progress.inputs_passed.iter().cloned());
+        self.labels.extend(seen.progress.labels.iter().cloned());
+        self.commands
+            .extend(seen.commands.iter().map(|it| it.name.clone()));
+        self.off_their_tapes
+            .extend((!seen.followed_its_tape).then(|| seen.case_step.action.id.clone()));
+    }
+
+    /// The label of a host rule starts with its command.
+    fn could_have_given(&self, label: &str) -> bool {
+        let is_about = |command: &String| label.starts_with(&format!("{command} "));
+        self.labels.contains(label) || self.commands.iter().any(is_about)
+    }
+}
+
+pub struct Attempt {
+    pub plan: Plan,
+    pub tapes: Vec<Tape>,
+    proof: Proof,
+    /// Only a case that names no checks may have one that was skipped when it was recorded.
+    may_skip: bool,
+}
+
+/// What has to pass for the bug to be gone.
+#[derive(Clone)]
+enum Proof {
+    /// Set-up, teardown and the probe.
+    Phases,
+    Check {
+        id: String,
+        input: Option<String>,
+        /// The action, if its plugin has changed.
+        changed: Option<String>,
+    },
+    /// The case names no check, so any that asserts the label will do, if none fails.
+    Label,
+}
+
+impl Attempt {
+    pub fn all_of(case: &Case, seed: Seed, actions: &dyn ActionRunner) -> Vec<Attempt> {
+        let today = |step: &CaseStep| actions.find(&step.action.id);
+        let steps = case.steps.iter().map(|step| match today(step) {
+            Some(action) => updated(step.clone(), action),
+            None => step.clone(),
+        });
+        let planned = |CaseStep {
+                           action,
+                           selection,
+                           tape,
+                           ..
+                       }| {
+            (
+                PlannedStep {
+                    action,
+                    selection,
+                    pause_ms: 0,
+                },
+                tape,
+            )
+        };
+        let (steps, tapes) = steps.map(planned).unzip();
+        let plan = Plan {
+            seed,
+            sandbox: case.sandbox.clone(),
+            focus: Focus::Even,
+            steps,
+        };
+        let proof = case
+            .steps
+            .last()
+            .map_or(Proof::Phases, |last| proof(last, today(last)));
+        let fresh_seeds = if matches!(proof, Proof::Label) {
+            FRESH_SEEDS
+        } else {
+            0
+        };
+        let fresh = (0..fresh_seeds).map(|offset| Attempt {
+            plan: Plan {
+                seed: Seed(seed.0.wrapping_add(offset)),
+                ..plan.clone()
+            },
+            tapes: Vec::new(),
+            proof: Proof::Label,
+            may_skip: true,
+        });
+        let fresh: Vec<_> = fresh.collect();
+        let may_skip = case
+            .steps
+            .iter()
+            .any(|step| step.selection.checks.is_empty());
+        [Attempt {
+            plan,
+            tapes,
+            proof,
+            may_skip,
+        }]
+        .into_iter()
+        .chain(fresh)
+        .collect()
+    }
+
+    /// Why this run does not show that the bug is gone, if it does not.
+    pub fn doubt(&self, label: &str, run: &RunOutcome) -> Option<String> {
+        let tested = &run.tested;
+        for CheckRecord {
+            id, result, reason, ..
+        } in &tested.checks
+        {
+            let is_needed = matches!(&self.proof, Proof::Check { id: needed, .. } if needed == id);
+            let how = match result {
+                StepResult::Skip if is_needed || !self.may_skip => "was skipped",
+                StepResult::Pass | StepResult::Skip => continue,
+                StepResult::Fail => "now fails in another way",
+                StepResult::Error => "could not be judged",
+            };
+            return Some(format!(
+                "{id} {how}: {}",
+                reason.as_deref().unwrap_or_default()
+            ));
+        }
+        let planned: usize = self
+            .plan
+            .steps
+            .iter()
+            .map(|it| it.selection.checks.len())
+            .sum();
+        let unfinished = || Some("its case did not run to the end".to_owned());
+        match &self.proof {
+            _ if tested.checks.len() < planned => unfinished(),
+            Proof::Phases if run.probe != Some(StepResult::Pass) => unfinished(),
+            Proof::Check { id, .. } if tested.checks.iter().all(|it| it.id != *id) => {
+                Some(format!("there is no check {id} any more"))
+            }
+            Proof::Check {
+                input: Some(input), ..
+            } if !tested.inputs.contains(input) => {
+                Some(format!("the input {input} is not tried any more"))
+            }
+            Proof::Check {
+                id,
+                changed: Some(action),
+                ..
+            } if tested.off_their_tapes.contains(action) => Some(format!(
+                "{id} has changed, and its recorded draws no longer fit it"
+            )),
+            // Recorded draws may stop short of the assertion, so only fresh ones must reach it.
+            Proof::Label if self.tapes.is_empty() && !tested.could_have_given(label) => {
+                Some("none of its action's checks could have shown it".to_owned())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn proof(last: &CaseStep, today: Option<&Action>) -> Proof {
+    let id = match last.selection.checks.last() {
+        Some(id) => id,
+        None if today.is_some_and(Action::names_its_checks) => return Proof::Label,
+        None => &last.action.id,
+    };
+    let has_changed = today.is_some_and(|action| action.origin.sha256 != last.action.sha256);
+    Proof::Check {
+        id: id.clone(),
+        input: last.input.clone(),
+        changed: has_changed.then(|| last.action.id.clone()),
+    }
+}
+
+/// A step that names no check runs them all. Its draws go to the first, which is the one that an
+/// action starts with when it is split.
+fn updated(mut step: CaseStep, action: &Action) -> CaseStep {
+    if step.selection.checks.is_empty() {
+        step.selection = Selection::of(&action.checks);
+        if action.names_its_checks() {
+            let draws = std::mem::take(&mut step.tape.draws);
+            step.tape.named.insert(action.checks[0].id.clone(), draws);
+        }
+    }
+    step.selection
+        .checks
+        .retain(|id| action.check(id).is_some());
+    step
+}

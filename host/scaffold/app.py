@@ -1,0 +1,1 @@
+../../plugins/examples/python/app.py

@@ -1,0 +1,1 @@
+../../plugins/sdk-python/fuzz_host_sdk.py
