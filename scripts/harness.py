@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,14 @@ def bugs(report: Json) -> list[Json]:
 def table(head: list[str], rows: list[list[str]]) -> str:
     lines = [head, ["---"] * len(head), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def check_nothing_left(url: str) -> None:
+    """Exits if the emulator at this URL still has a sandbox or a snapshot."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    state = json.load(direct.open(f"{url}/_emulator/state"))
+    if state["live"] or state["snapshots"]:
+        sys.exit(f"left behind: {state['live']} sandboxes, {len(state['snapshots'])} snapshots")
 
 
 class Lab:

@@ -1,4 +1,4 @@
-# A GitHub Actions workflow that runs a short campaign every hour and files what it finds.
+# A GitHub Actions workflow that runs the full pass every hour and files what it finds.
 #
 # Copy it to .github/workflows/. It needs the secret AGENTUITY_API_KEY, and the variable
 # FUZZ_HOST_GIT with the URL of fuzz-host's repository.
@@ -41,7 +41,7 @@ jobs:
       - name: Fuzz
         env:
           AGENTUITY_API_KEY: ${{ secrets.AGENTUITY_API_KEY }}
-        run: fuzz-host campaign --duration 15m --jobs 4 --out record
+        run: fuzz-host run --actions all --keep-going --jobs 16 --deadline 30m --out record
       # A cancelled job is killed within seconds, which can be before its teardown has ended.
       - name: Clean up
         if: failure() || cancelled()

@@ -35,6 +35,10 @@ pub struct ServiceArgs {
     #[arg(long, env = "FUZZ_HOST_DRIVER", ignore_case = true, value_parser = one_of::<DriverKind>())]
     driver: Option<DriverKind>,
 
+    /// Send through the CLI even the calls that only set up, observe or clean up
+    #[arg(long, env = "FUZZ_HOST_ALL_CLI", value_parser = BoolishValueParser::new())]
+    all_cli: bool,
+
     /// The agentuity CLI [default: agentuity, from PATH]
     #[arg(long, value_name = "PATH", env = "FUZZ_HOST_CLI")]
     cli: Option<PathBuf>,
@@ -80,6 +84,7 @@ pub enum Format {
 impl ServiceArgs {
     pub fn apply(&self, config: &mut Config) {
         config.driver = self.driver.or(config.driver);
+        config.all_cli |= self.all_cli;
         config.cli = self.cli.clone().or(config.cli.take());
         config.state_dir = self.state_dir.clone().or(config.state_dir.take());
         set(&mut config.test_org, self.test_org.clone());

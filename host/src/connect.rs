@@ -30,6 +30,8 @@ pub struct Connection {
     pub client: Client,
     /// The same service without the CLI in between, where that can log in.
     pub direct: Option<Client>,
+    /// For the calls that test nothing: `direct`, unless all calls are to go through the CLI.
+    pub fastest: Client,
 
     pub endpoint: Endpoint,
 }
@@ -61,7 +63,7 @@ impl Endpoint {
             let plain = args.setup() == LocalSetup::default() && args.emulator.latency.is_none();
             ensure!(
                 plain,
-                "--fault, --behaviour and --latency change the emulator; add --local"
+                "--fault, --behaviour, --conditions and --latency change the emulator; add --local"
             );
             Endpoint {
                 environment: Environment::inherited(),
@@ -123,6 +125,10 @@ impl Connection {
             }
         };
         Ok(Connection {
+            fastest: direct
+                .clone()
+                .filter(|_| !config.all_cli)
+                .unwrap_or_else(|| client.clone()),
             client,
             direct,
             endpoint,
@@ -130,7 +136,10 @@ impl Connection {
     }
 
     pub fn tracker(&self, org: &str) -> Arc<dyn Tracker> {
-        Arc::new(AgentuityTasks(self.client.in_org(org)))
+        Arc::new(AgentuityTasks {
+            client: self.client.in_org(org),
+            fastest: self.fastest.in_org(org),
+        })
     }
 }
 
@@ -139,6 +148,7 @@ impl ServiceArgs {
         LocalSetup {
             faults: self.emulator.faults.clone(),
             behaviours: self.emulator.behaviours.clone(),
+            conditions: self.emulator.conditions.clone(),
         }
     }
 }

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use engine::cleanup::Sweeper;
 use engine::journal::Journal;
-use engine::plan::Seed;
+use engine::plan::{Scheduler, Seed};
 use engine::record::{self, Event, FORMAT_VERSION, Header, JobKind, Record, Recorder};
 use engine::run::{
-    self, FetchUrl, FindingLog, Job, Options, Provisioning, Runtimes, StepRunner, Wanted,
+    self, Deadline, FetchUrl, FindingLog, Job, Options, Points, Provisioning, Runtimes, StepRunner,
+    Wanted,
 };
 use jiff::Timestamp;
 use runtime::Catalog;
@@ -20,6 +22,8 @@ use crate::config::Config;
 use crate::connect::{Connection, LOCAL_TASKS};
 use crate::signals::Signals;
 use crate::terminal;
+
+const LATE_START: &str = "the deadline came before testing could start; give --deadline more time";
 
 /// What a job sets out to do. The record's header describes the fields.
 #[derive(Default)]
@@ -33,12 +37,14 @@ pub struct Goal {
     pub sought: Vec<String>,
     pub files: bool,
     pub fail_on_known: bool,
+    pub deadline: Option<Duration>,
 }
 
 /// How a job tests.
 pub struct Testing {
     pub catalog: Arc<Catalog>,
     pub options: Options,
+    pub scheduler: Scheduler,
     pub max_live_sandboxes: usize,
     /// The regions that must exist.
     pub regions: Vec<String>,
@@ -54,6 +60,7 @@ pub struct StartedJob<'a> {
     journal: Arc<Journal>,
     recorder: Recorder,
     signals: Signals,
+    deadline: Option<Deadline>,
     folder: PathBuf,
     /// Whether the record is one of those in the state folder, which are pruned.
     is_in_state_folder: bool,
@@ -76,7 +83,17 @@ impl<'a> StartedJob<'a> {
             Some(folder) => folder.clone(),
             None => args::records_dir(config)?.join(&id),
         };
-        let connection = Connection::open(service, config, Some(folder.join(LOCAL_TASKS))).await?;
+        let mut service = service.clone();
+        service.emulator.conditions_seed = goal.seed.0;
+        let deadline = goal.deadline.map(|length| Deadline {
+            began: *crate::STARTED,
+            length,
+        });
+        let connecting = Connection::open(&service, config, Some(folder.join(LOCAL_TASKS)));
+        let connection = run::before(deadline.map(Deadline::for_testing), connecting)
+            .await
+            .context(LATE_START)??;
+        deadline.inspect(|it| connection.client.end_at(it.for_everything()));
         let driver = connection.client.capabilities();
         let header = Header {
             format_version: FORMAT_VERSION,
@@ -91,6 +108,7 @@ impl<'a> StartedJob<'a> {
             local: service.local.then(|| service.setup()),
             driver: driver.kind,
             cli_version: driver.cli_version.as_ref().map(ToString::to_string),
+            is_cli_untested: driver.is_untested(),
             test_org: config.test_org.clone(),
             file_org: config.file_org.clone(),
             files: goal.files,
@@ -113,6 +131,7 @@ impl<'a> StartedJob<'a> {
             signals: Signals::watch(journal.clone())?,
             recorder: Recorder::create(&folder, header.clone()).inspect_err(|_| journal.close())?,
             is_in_state_folder: out.is_none(),
+            deadline,
             config,
             header,
             connection,
@@ -154,7 +173,15 @@ impl<'a> StartedJob<'a> {
         for problem in testing.catalog.problems() {
             recorder.problem(problem.clone());
         }
-        match cancel.run_until_cancelled(self.prepare(&testing)).await {
+        let preparing = run::before(
+            self.deadline.map(Deadline::for_testing),
+            self.prepare(&testing),
+        );
+        match cancel
+            .run_until_cancelled(preparing)
+            .await
+            .map(|it| it.context(LATE_START)?)
+        {
             Some(Ok(runtimes)) => work(&Arc::new(self.assemble(testing, runtimes))).await,
             Some(Err(error)) => recorder.problem(format!("{error:#}")),
             None => {}
@@ -170,19 +197,19 @@ impl<'a> StartedJob<'a> {
         self.connection.endpoint.close().await;
         recorder.emit(Event::Finished {
             wall_ms: crate::STARTED.elapsed().as_millis() as u64,
-            command_ms: self.connection.client.busy().as_millis() as u64,
+            command_ms: self.connection.client.meter().busy().as_millis() as u64,
             interrupted: self.signals.received(),
         });
         recorder.record()
     }
 
     async fn prepare(&self, testing: &Testing) -> Result<Runtimes> {
-        let client = &self.connection.client;
+        let client = &self.connection.fastest;
         let wanted = Wanted {
             regions: testing.regions.clone(),
-            runtimes: self.config.runtimes.clone(),
+            runtimes: self.config.runtimes_or_usual(),
             exact_runtimes: testing.runtimes.clone(),
-            takes_any_runtime: self.config.runtimes == Config::default().runtimes,
+            takes_any_runtime: self.config.runtimes.is_empty(),
         };
         let runtimes = run::check_offer(client, &wanted).await?;
         // An in-process emulator has no orphans, and a replay touches only what it creates.
@@ -206,7 +233,15 @@ impl<'a> StartedJob<'a> {
         let (config, header, events) = (self.config, &self.header, &*self.recorder);
         let tracker = self.connection.tracker(&header.file_org);
         Job {
-            options: testing.options,
+            options: Options {
+                kind: header.kind,
+                shrink_time: config.shrink_time,
+                max_error_rate: config.max_error_rate,
+                ..testing.options
+            },
+            scheduler: testing.scheduler,
+            points: Points::default(),
+            fastest: self.connection.fastest.clone(),
             client: self.connection.client.clone(),
             direct: self.connection.direct.clone(),
             provisioning: Provisioning::new(
@@ -221,6 +256,8 @@ impl<'a> StartedJob<'a> {
                 runtimes,
                 fetch_url: FetchUrl::new(config.fetch_url.as_deref(), header),
                 service: header.service(),
+                deadline: self.deadline,
+                sought: header.sought.clone(),
             },
             findings: FindingLog::new(
                 header.clone(),

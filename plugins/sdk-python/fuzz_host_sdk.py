@@ -124,7 +124,9 @@ class Action:
     grants: Sequence[str] = ()
     checks: list[tuple[dict[str, str | None], Body]] = field(default_factory=list, init=False)
 
-    def check(self, name: str, claim: str, promised_by: str | None = None) -> Callable[[Body], Body]:
+    def check(
+        self, name: str, claim: str, promised_by: str | None = None
+    ) -> Callable[[Body], Body]:
         """Declares a check. Without a source, its failure is a bug of low priority."""
 
         def declare(body: Body) -> Body:

@@ -19,11 +19,15 @@ const UNFIXED: Version = Version::new(u64::MAX, 0, 0);
 /// The versions that the command table is tested with.
 pub static TESTED: [Version; 3] = [V1_0_54, V1_0_64, V2_0_21];
 
-#[derive(Debug, PartialEq, Eq)]
-enum Quirk {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Quirk {
     NoCommand(Op),
     /// The option only tunes a call, so the call is sent without it.
     NoOption(Op, &'static str),
+    /// How the CLI's own schema differs from a command's row, or from one option in it.
+    Changed(Op, Option<&'static str>, String),
+    /// It asks the main API where a sandbox is before every call, even for one that it created.
+    LooksUpEveryTime,
     /// A recursive copy joins each line that `find` prints inside the sandbox to a local folder,
     /// `..` and all.
     UnsafeTreeDownload,
@@ -41,6 +45,9 @@ static QUIRKS: &[(Range<Version>, Quirk)] = &[
     (V1_0_54..V1_0_64, ExitStatusAlwaysZero),
     (OLDEST..V2_0_21, NoOption(Op::Create, "paused-timeout")),
     (OLDEST..V2_0_21, NoOption(Op::TaskList, "include")),
+    (OLDEST..V2_0_21, NoOption(Op::TaskList, "created-id")),
+    (OLDEST..V2_0_21, NoOption(Op::TaskList, "deleted")),
+    (OLDEST..V2_0_21, LooksUpEveryTime),
     (OLDEST..V2_0_21, UnsafeTreeDownload),
     (OLDEST..UNFIXED, Bug("I1", "a character that is printed in two pieces is damaged")),
     (OLDEST..UNFIXED, Bug("I2", "fs ls exits 0 and prints nothing")),
@@ -55,21 +62,32 @@ static QUIRKS: &[(Range<Version>, Quirk)] = &[
     (V2_0_21..UNFIXED, Bug("I11", "`fs cp --recursive` fails on an absolute link, and does not name it")),
 ];
 
+impl Quirk {
+    pub(crate) fn mismatch(&self) -> Option<String> {
+        match self {
+            Changed(op, _, how) => Some(format!("`agentuity {}` {how}", op.spec().words)),
+            _ => None,
+        }
+    }
+}
+
 /// The quirks of one version. The default has none.
 #[derive(Debug, Default)]
-pub struct Quirks(Vec<&'static Quirk>);
+pub struct Quirks(Vec<Quirk>);
 
 impl Quirks {
-    /// An untested version is never assumed to have a bug: there, the same failure is a new one.
     pub fn of(version: &Version) -> Self {
         let release = Version::new(version.major, version.minor, version.patch);
         let rows = QUIRKS.iter().filter(|(range, _)| range.contains(&release));
-        let quirks = rows.map(|(_, quirk)| quirk);
-        Quirks(
-            quirks
-                .filter(|quirk| TESTED.contains(version) || !matches!(quirk, Bug(..)))
-                .collect(),
-        )
+        Quirks(rows.map(|(_, quirk)| quirk.clone()).collect())
+    }
+
+    pub(crate) fn extend(&mut self, more: Vec<Quirk>) {
+        self.0.extend(more);
+    }
+
+    pub(crate) fn looks_up_every_time(&self) -> bool {
+        self.0.contains(&LooksUpEveryTime)
     }
 
     /// The same label from another action does not count, since the service may be its cause.
@@ -81,21 +99,21 @@ impl Quirks {
 
     /// The names of those that an action may have to work around. The WIT lists them.
     pub fn names(&self) -> Vec<String> {
-        let name = |quirk: &&Quirk| match quirk {
+        let name = |quirk: &Quirk| match quirk {
             NoOption(_, option) => Some(format!("no-{option}")),
             UnsafeTreeDownload => Some("unsafe-tree-download".to_owned()),
             ExitStatusAlwaysZero => Some("exit-status-always-zero".to_owned()),
-            NoCommand(_) | Bug(..) => None,
+            NoCommand(_) | Changed(..) | LooksUpEveryTime | Bug(..) => None,
         };
         self.0.iter().filter_map(name).collect()
     }
 
     pub(crate) fn lacks_command(&self, op: Op) -> bool {
-        self.0.contains(&&NoCommand(op))
+        self.0.contains(&NoCommand(op))
     }
 
     pub(crate) fn lacks_option(&self, op: Op, name: &'static str) -> bool {
-        self.0.contains(&&NoOption(op, name))
+        self.0.contains(&NoOption(op, name))
     }
 
     /// Why the call is not sent, as the end of a sentence about the CLI.
@@ -104,7 +122,16 @@ impl Quirks {
         if self.lacks_command(op) {
             return Some(format!("has no `{op}`"));
         }
-        (call.download() == Download::Tree && self.0.contains(&&UnsafeTreeDownload)).then(|| {
+        let is_in_the_way = |quirk: &&Quirk| match quirk {
+            Changed(changed, option, _) => {
+                *changed == op && option.is_none_or(|it| call.uses_option(it))
+            }
+            _ => false,
+        };
+        if let Some(mismatch) = self.0.iter().find(is_in_the_way).and_then(Quirk::mismatch) {
+            return Some(format!("has changed: {mismatch}"));
+        }
+        (call.download() == Download::Tree && self.0.contains(&UnsafeTreeDownload)).then(|| {
             format!("lets the sandbox choose where a recursive `{op}` writes on this machine")
         })
     }
@@ -115,15 +142,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_bug_is_known_for_its_own_action_and_for_tested_versions_in_its_range() {
+    fn a_bug_is_known_for_its_own_action_and_for_every_version_in_its_range() {
         let label = "`job logs --json` prints neither one JSON document nor one to a line";
         let is_known = |action, label, version: &str| {
             Quirks::of(&version.parse().unwrap()).has_bug(action, label)
         };
-        assert!(is_known("I10", label, "1.0.64") && is_known("I10", label, "2.0.21"));
-        for version in ["1.0.54", "2.0.20", "2.0.21-beta", "9.0.0"] {
-            assert!(!is_known("I10", label, version), "{version}");
+        for version in ["1.0.64", "2.0.21", "2.0.21-beta", "3.1.9"] {
+            assert!(is_known("I10", label, version), "{version}");
         }
+        assert!(!is_known("I10", label, "1.0.54"));
         assert!(!is_known("I10", "another label", "2.0.21") && !is_known("A1", label, "2.0.21"));
     }
 }

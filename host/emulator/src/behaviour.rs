@@ -1,9 +1,12 @@
 //! Behaviours: things that a correct service may or may not do. None may be reported as a bug.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use strum::{EnumIter, EnumMessage, EnumString, IntoEnumIterator, IntoStaticStr};
 
+use super::limits::LAG;
 use super::support::unknown_name;
 
 /// Each doc comment is the description that `--list` prints.
@@ -79,7 +82,18 @@ pub enum Behaviour {
     /// Deleting a checkpoint or snapshot answers 204, which the CLI rejects (not in `all` or `mixed`)
     #[strum(serialize = "delete-204")]
     Delete204,
+    /// The shell and its tools are BusyBox's, which must be installed (not in `all` or `mixed`)
+    Busybox,
+    /// As `busybox`, with none of the tools that POSIX lacks (not in `all` or `mixed`)
+    PosixOnly,
 }
+
+/// The CLI fails under the first, and the others need BusyBox.
+const ONLY_BY_NAME: [Behaviour; 3] = [
+    Behaviour::Delete204,
+    Behaviour::Busybox,
+    Behaviour::PosixOnly,
+];
 
 const ALL: &str = "all";
 const MIXED: &str = "mixed";
@@ -87,7 +101,10 @@ const MIXED: &str = "mixed";
 /// The names and descriptions of all that `--behaviour` takes.
 pub fn catalogue() -> impl Iterator<Item = (&'static str, &'static str)> {
     let groups = [
-        (ALL, "Every behaviour but delete-204"),
+        (
+            ALL,
+            "Every behaviour but delete-204, busybox and posix-only",
+        ),
         (
             MIXED,
             "Each sandbox gets its own subset, derived from the request that created it",
@@ -109,7 +126,7 @@ impl Behaviours {
         let mut set = Self::default();
         for name in names.iter().map(AsRef::as_ref) {
             match (name, name.parse::<Behaviour>()) {
-                (ALL, _) => set.bits |= all_but(&[Behaviour::Delete204]),
+                (ALL, _) => set.bits |= all_but(&ONLY_BY_NAME),
                 (MIXED, _) => set.mixed = true,
                 (_, Ok(behaviour)) => set.bits |= 1 << behaviour as u32,
                 _ => return Err(unknown_name("behaviour", name, catalogue().map(|it| it.0))),
@@ -120,6 +137,14 @@ impl Behaviours {
 
     pub fn has(self, behaviour: Behaviour) -> bool {
         self.bits & (1 << behaviour as u32) != 0
+    }
+
+    pub fn listing_lag(self) -> Duration {
+        if self.has(Behaviour::LaggingLists) {
+            LAG
+        } else {
+            Duration::ZERO
+        }
     }
 
     pub fn names(self) -> Vec<&'static str> {
@@ -140,7 +165,7 @@ impl Behaviours {
         let (runtime, resources) = (&request["runtime"], &request["resources"]);
         let digest = Sha256::digest(format!("{label}{runtime}{resources}"));
         let drawn = u64::from_be_bytes(std::array::from_fn(|index| digest[index]));
-        let allowed = all_but(&[Behaviour::Delete204, Behaviour::RuntimeMissing]);
+        let allowed = all_but(&ONLY_BY_NAME) & all_but(&[Behaviour::RuntimeMissing]);
         Self {
             bits: self.bits | (drawn & allowed),
             mixed: false,
@@ -161,10 +186,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn all_leaves_out_only_the_204_reply() {
+    fn all_leaves_out_only_the_204_reply_and_the_other_images() {
         let all = Behaviours::parse(&["all"]).unwrap();
         let off: Vec<_> = Behaviour::iter().filter(|it| !all.has(*it)).collect();
-        assert_eq!(off, [Behaviour::Delete204]);
+        assert_eq!(
+            off,
+            [
+                Behaviour::Delete204,
+                Behaviour::Busybox,
+                Behaviour::PosixOnly
+            ]
+        );
     }
 
     #[test]

@@ -66,6 +66,7 @@ pub enum Op {
     GetTask,
     ListTasks,
     UpdateTask,
+    DeleteTask,
     Unknown,
 }
 

@@ -1,6 +1,6 @@
 //! An emulator of Agentuity's sandbox and task API on loopback, which the real CLI accepts.
 //!
-//! A request passes through `server` (HTTP), `faults` (the planted bugs) and `api` (the healthy
+//! A request passes through `server` (HTTP), `conditions` (delays and noise), `faults` (the planted bugs) and `api` (the healthy
 //! service) to the state in `service` and `sandbox`. Files are kept by `disk`, and commands run
 //! by `supervisor` in a `jail`. It shares no code with the drivers: if both misread the API in the
 //! same way, no test would notice.
@@ -8,6 +8,7 @@
 mod api;
 mod behaviour;
 mod call;
+mod conditions;
 mod disk;
 mod error;
 mod faults;
@@ -35,6 +36,8 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::behaviour::Behaviours;
+use self::conditions::Conditions;
+pub use self::conditions::Settings as ConditionSettings;
 use self::disk::Storage;
 use self::faults::Planted;
 pub use self::faults::{Fault, faults};
@@ -64,6 +67,10 @@ pub struct Options {
     #[arg(long = "behaviour", alias = "behavior", value_name = "NAME", value_delimiter = ',', value_parser = behaviour_name)]
     pub behaviours: Vec<String>,
 
+    /// Give the emulator the real service's delays and noise: `cloud`, or some parts of it
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = condition_name)]
+    pub conditions: Vec<String>,
+
     /// Delay each request to the emulator, as in `250ms`
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub latency: Option<Duration>,
@@ -79,6 +86,10 @@ pub struct Options {
     /// The port on 127.0.0.1, or 0 for any free one.
     #[arg(skip)]
     pub port: u16,
+
+    /// Decides what the conditions leave to chance, unless they name a seed.
+    #[arg(skip)]
+    pub conditions_seed: u64,
 }
 
 impl Default for Options {
@@ -86,6 +97,8 @@ impl Default for Options {
         Self {
             faults: Vec::new(),
             behaviours: Vec::new(),
+            conditions: Vec::new(),
+            conditions_seed: 0,
             latency: None,
             orgs: DEFAULT_ORGS.map(String::from).into(),
             tasks_file: None,
@@ -102,6 +115,10 @@ fn behaviour_name(name: &str) -> Result<String, String> {
     Behaviours::parse(&[name]).map(|_| name.to_owned())
 }
 
+fn condition_name(name: &str) -> Result<String, String> {
+    ConditionSettings::parse(&[name]).map(|_| name.to_owned())
+}
+
 /// A running emulator. Dropping it stops it, but only `shutdown` waits until all is cleaned up.
 pub struct Emulator {
     service: Arc<Service>,
@@ -115,6 +132,8 @@ impl Emulator {
         orgs.dedup();
         ensure!(!orgs.is_empty(), "the emulator needs at least one org");
         let behaviours = Behaviours::parse(&options.behaviours).map_err(Error::msg)?;
+        let settings = ConditionSettings::parse(&options.conditions).map_err(Error::msg)?;
+        let conditions = Conditions::new(settings, options.conditions_seed);
         let planted = Planted::default();
         planted.set(&options.faults).map_err(Error::msg)?;
         let tasks = blocking(|| TaskStore::open(options.tasks_file)).await?;
@@ -124,8 +143,10 @@ impl Emulator {
                 format!("the emulator cannot listen on 127.0.0.1:{port}; choose another port")
             })?;
         let url = format!("http://{}", listener.local_addr()?);
-        let (storage, jail) = isolation().await?;
-        let service = Arc::new(Service::new(url, orgs, behaviours, storage, jail, tasks));
+        let (storage, jail) = isolation(behaviours).await?;
+        let service = Arc::new(Service::new(
+            url, orgs, behaviours, conditions, storage, jail, tasks,
+        ));
         let server = server::serve(listener, service.clone(), planted, options.latency);
         let _server = AbortOnDropHandle::new(tokio::spawn(server));
         Ok(Self { service, _server })
@@ -183,15 +204,15 @@ impl Drop for Emulator {
 
 /// Checks that this machine can isolate commands. The error names the cause and the remedy.
 pub async fn check_isolation() -> anyhow::Result<()> {
-    let ready = isolation().await?;
+    let ready = isolation(Behaviours::default()).await?;
     blocking(|| drop(ready)).await;
     Ok(())
 }
 
-async fn isolation() -> anyhow::Result<(Arc<Storage>, Jail)> {
+async fn isolation(behaviours: Behaviours) -> anyhow::Result<(Arc<Storage>, Jail)> {
     let storage = blocking(Storage::create)
         .await
         .context("cannot make the emulator's temporary folder; check TMPDIR")?;
-    let jail = Jail::start(&storage).await?;
+    let jail = Jail::start(&storage, behaviours).await?;
     Ok((storage, jail))
 }

@@ -61,6 +61,8 @@ pub struct Spec {
     pub idle_timeout: Duration,
     pub paused_timeout: Option<Duration>,
     pub behaviours: Behaviours,
+    /// How far behind the main API and the listings are about it.
+    pub lag: Duration,
     /// The settings as the client gave them, which `get` sends back.
     pub echoed: Value,
 }
@@ -82,6 +84,7 @@ impl Spec {
             idle_timeout: DEFAULT_IDLE,
             paused_timeout: None,
             behaviours,
+            lag: Duration::ZERO,
             echoed: json!({}),
         }
     }
@@ -278,6 +281,12 @@ impl Sandbox {
             commands: TaskTracker::new(),
             state: watch::Sender::new(state),
         }
+    }
+
+    pub fn age(&self) -> Duration {
+        Timestamp::now()
+            .duration_since(self.spec.created_at)
+            .unsigned_abs()
     }
 
     pub fn has(&self, behaviour: Behaviour) -> bool {

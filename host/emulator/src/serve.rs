@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Emulator, Options, behaviour, faults};
+use super::{Emulator, Options, behaviour, conditions, faults};
 
 /// The arguments of `fuzz-host emulator`.
 #[derive(Debug, Clone, clap::Args)]
@@ -26,7 +26,7 @@ pub struct ServeArgs {
     #[command(flatten)]
     options: Options,
 
-    /// Print the faults and behaviours, and exit
+    /// Print the faults, behaviours and conditions, and exit
     #[arg(long)]
     list: bool,
 
@@ -93,10 +93,13 @@ fn catalogue(format: Format) -> String {
                 fields["service_bug"] = json!(fault.is_service_bug());
                 fields
             });
-            let behaviours = behaviour::catalogue()
-                .map(|(name, description)| json!({"name": name, "description": description}));
-            let (faults, behaviours): (Value, Value) = (faults.collect(), behaviours.collect());
-            format!("{}\n", json!({"faults": faults, "behaviours": behaviours}))
+            let described = |(name, description)| json!({"name": name, "description": description});
+            let catalogue = json!({
+                "faults": faults.collect::<Value>(),
+                "behaviours": behaviour::catalogue().map(described).collect::<Value>(),
+                "conditions": conditions::catalogue().map(described).collect::<Value>(),
+            });
+            format!("{catalogue}\n")
         }
         Format::Text => {
             let mut text = String::from("Faults (--fault NAME)\n");
@@ -107,6 +110,10 @@ fn catalogue(format: Format) -> String {
             }
             text += "\nBehaviours (--behaviour NAME)\n";
             for (name, description) in behaviour::catalogue() {
+                text += &format!("  {name:<34}{description}\n");
+            }
+            text += "\nConditions (--conditions NAME)\n";
+            for (name, description) in conditions::catalogue() {
                 text += &format!("  {name:<34}{description}\n");
             }
             text

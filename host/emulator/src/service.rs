@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::behaviour::{Behaviour, Behaviours};
+use super::conditions::Conditions;
 use super::disk::{Disk, Files, Image, Storage};
 use super::error::{ApiError, Result};
 use super::jail::Jail;
@@ -48,6 +49,8 @@ pub struct Snapshot {
     pub public: bool,
     pub created_at: Timestamp,
     pub behaviours: Behaviours,
+    /// How long listings take to show it.
+    pub lag: Duration,
     pub size_bytes: u64,
     pub files: Arc<Vec<Value>>,
     /// None for an empty snapshot that was added through the control API.
@@ -127,6 +130,7 @@ pub struct Service {
     pub url: String,
     pub orgs: Vec<String>,
     pub behaviours: Behaviours,
+    pub conditions: Conditions,
     pub storage: Arc<Storage>,
     pub tasks: TaskStore,
     pub stopping: CancellationToken,
@@ -141,6 +145,7 @@ impl Service {
         url: String,
         orgs: Vec<String>,
         behaviours: Behaviours,
+        conditions: Conditions,
         storage: Arc<Storage>,
         jail: Jail,
         tasks: TaskStore,
@@ -149,6 +154,7 @@ impl Service {
             url,
             orgs,
             behaviours,
+            conditions,
             storage,
             tasks,
             stopping: CancellationToken::new(),

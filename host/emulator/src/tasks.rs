@@ -30,6 +30,8 @@ pub struct Task {
     pub description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub deleted: bool,
     pub tags: Vec<Tag>,
     pub created_id: String,
     pub created_at: String,

@@ -163,7 +163,15 @@ pub fn suggestions(call: &Call, reply: &Reply, slow: Duration) -> Vec<Suggestion
         })
     };
 
-    if reply.duration > slow && !op.spec().runs_command {
+    if reply.was_cut_short {
+        let current = "It gave the output half a second after the command's end, and printed what it had, with no flag";
+        suggest(
+            "the CLI's `exec` should not cut off output that comes late".into(),
+            current.into(),
+            "Read the streams to their ends, or set `outputTruncated`",
+        );
+    }
+    if reply.duration > slow && !op.spec().runs_command && reply.retries.is_empty() {
         let current = format!("It took {:.1} s", reply.duration.as_secs_f64());
         suggest(
             format!("{op} should be faster"),

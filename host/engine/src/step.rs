@@ -116,3 +116,17 @@ pub struct Outcome {
     pub log: String,
     pub source: crate::draw::Source,
 }
+
+impl Outcome {
+    /// Of an action that was stopped from outside, and so handed nothing back.
+    pub(crate) fn cut_off() -> Self {
+        Outcome {
+            verdict: Verdict::Skip(String::new()),
+            assertions: 0,
+            suggestions: Vec::new(),
+            notes: Vec::new(),
+            log: String::new(),
+            source: crate::draw::Source::replaying(Default::default()),
+        }
+    }
+}

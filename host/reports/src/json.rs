@@ -47,6 +47,7 @@ fn report(view: &View) -> Value {
         "tool_version": header.tool_version,
         "driver": header.driver,
         "cli_version": header.cli_version,
+        "cli_untested": header.is_cli_untested,
         "endpoint": header.endpoint,
         "local": view.local,
         "test_org": header.test_org,
@@ -66,6 +67,9 @@ fn report(view: &View) -> Value {
         "leftovers": view.leftovers.iter().map(leftover).collect::<Value>(),
         "coverage": coverage(&view.coverage),
         "latency": view.latency.iter().map(|it| (it.command, latency(it))).collect::<Value>(),
+        "calls": view.calls,
+        "retried": view.retried,
+        "not_reached": view.not_reached().collect::<Value>(),
         "runs": runs.collect::<Value>(),
     })
 }
@@ -113,6 +117,7 @@ fn command(command: &CommandRecord) -> Value {
         "name": command.name,
         "check": command.check,
         "set_up": command.set_up,
+        "incidental": command.is_incidental,
         "lines": command.lines,
         "duration_ms": command.duration_ms,
         "exit_code": command.exit_code,

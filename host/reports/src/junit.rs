@@ -16,6 +16,9 @@ pub fn render(view: &View) -> String {
     let mut actions = TestSuite::new("actions");
     actions.add_property(("seed", view.header.seed.to_string().as_str()));
     actions.add_property(("service", line(&view.service).as_str()));
+    if view.header.is_cli_untested {
+        actions.add_property(("cli", "a version that fuzz-host is untested with"));
+    }
     actions.add_test_cases(view.rows.iter().map(action_case));
 
     let mut checks = TestSuite::new("checks");

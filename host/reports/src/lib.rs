@@ -8,6 +8,7 @@ mod json;
 mod junit;
 mod listing;
 mod markdown;
+mod preview;
 mod step_summary;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,8 @@ mod view;
 mod write;
 
 use engine::record::Record;
-pub use listing::{actions_json, actions_markdown, plans_json, plans_markdown};
+pub use listing::{actions_json, actions_markdown};
+pub use preview::Preview;
 pub use step_summary::write_step_summary;
 use view::View;
 pub use write::write_all;

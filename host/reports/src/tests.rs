@@ -33,6 +33,7 @@ fn shrunk(bug: Finding) -> Finding {
         actual: " a\n".into(),
     };
     let triage = Triage {
+        lacks_direct_login: false,
         reproduced: 1,
         attempts: 3,
         blame: Some(Blame::Service),

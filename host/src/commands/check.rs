@@ -110,6 +110,7 @@ async fn on_emulator(
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let testing = Testing {
         catalog: catalog.clone(),
+        scheduler: Default::default(),
         options: Options::default(),
         max_live_sandboxes: usize::MAX,
         regions: Vec::new(),

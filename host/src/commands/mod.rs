@@ -62,9 +62,9 @@ struct Cli {
 enum Command {
     /// Run actions that a seed picks in a fresh sandbox, clean up, and file what they find
     #[command(
-        after_help = "Examples:\n  fuzz-host run --local --fault exit-code-zero --actions A2\n  fuzz-host run --no-file --seed 42 --region usw"
+        after_help = "Examples:\n  fuzz-host run --local --fault exit-code-zero --actions A2\n  fuzz-host run --no-file --seed 42 --region usw\n  fuzz-host run --actions all --keep-going --jobs 16"
     )]
-    Run(run::RunArgs),
+    Run(run::SingleRunArgs),
 
     /// Do many runs, several at once, and file each distinct finding once
     #[command(

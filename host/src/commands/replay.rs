@@ -74,6 +74,7 @@ pub async fn replay(mut args: ReplayArgs, mut config: Config) -> Result<Exit> {
 
     let testing = Testing {
         catalog: Arc::new(args.plugins.load(&config).await?),
+        scheduler: Default::default(),
         options: Options {
             record_everything: true,
             ..Options::default()

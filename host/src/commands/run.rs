@@ -4,13 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agentuity::DriverKind;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use emulator::ConditionSettings;
 use engine::action::ActionRunner;
 use engine::check::Evidence;
 use engine::exit::Exit;
-use engine::plan::{Candidate, Choice, Pace, Plan, Planner, Seed, resolve};
+use engine::plan::{
+    Candidate, Choice, Costs, Estimate, Order, Pace, Plan, Planner, Scheduler, Seed, Speed, resolve,
+};
 use engine::record::JobKind;
 use engine::run::{Campaign, Options, Shard};
 use itertools::Itertools;
@@ -26,8 +30,21 @@ const DEFAULT_RUNS: u64 = 30;
 /// Each job may hold a CLI of 120 MB or more.
 const MAX_JOBS: usize = 256;
 
-/// How many plans a campaign's `--dry-run` shows at most.
-const MAX_PLANS_SHOWN: usize = 1000;
+/// How many plans a campaign's `--dry-run` looks at.
+const MAX_PLANS: usize = 1000;
+
+/// Less would not leave the time to create and delete one sandbox.
+const LEAST_DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct SingleRunArgs {
+    /// Spread the checks over this many sandboxes
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_JOBS", default_value_t = 1, value_parser = job_count)]
+    jobs: usize,
+
+    #[command(flatten)]
+    run: RunArgs,
+}
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -39,7 +56,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "R", env = "FUZZ_HOST_REGION")]
     region: Vec<String>,
 
-    /// Use this runtime, or one of these [default: the seed picks bun:1, python:3.14 or node:22]
+    /// Use this runtime, or one of these [default: the seed picks from the service's list]
     #[arg(long, value_name = "NAME", env = "FUZZ_HOST_RUNTIME")]
     runtime: Vec<String>,
 
@@ -79,7 +96,11 @@ pub struct RunArgs {
     #[arg(long, env = "FUZZ_HOST_NO_TRIAGE", value_parser = BoolishValueParser::new())]
     no_triage: bool,
 
-    /// Print the plan and call nothing
+    /// End within this time, triage and clean-up included. The most valuable checks go first
+    #[arg(long, value_name = "D", env = "FUZZ_HOST_DEADLINE", value_parser = deadline)]
+    deadline: Option<Duration>,
+
+    /// Print the plan with an estimate of its cost, and call nothing
     #[arg(long)]
     dry_run: bool,
 
@@ -107,16 +128,16 @@ pub struct RunArgs {
 
 #[derive(Args)]
 pub struct CampaignArgs {
-    /// How many runs, in all shards together [default: 30, unless --duration is given]
+    /// How many runs, in all shards together [default: 30, unless --duration or --deadline is given]
     #[arg(long, value_name = "N", env = "FUZZ_HOST_RUNS", value_parser = positive)]
     runs: Option<usize>,
 
-    /// Start no run after this long
+    /// Start no run after this long. Use --deadline to end those under way too
     #[arg(long, value_name = "D", env = "FUZZ_HOST_DURATION", value_parser = parse_duration)]
     duration: Option<Duration>,
 
     /// How many runs at once
-    #[arg(long, value_name = "N", env = "FUZZ_HOST_JOBS", default_value_t = 4, value_parser = positive)]
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_JOBS", default_value_t = 4, value_parser = job_count)]
     jobs: usize,
 
     /// Do one of N parts of the runs, and file nothing. Give every part the same --seed
@@ -127,13 +148,18 @@ pub struct CampaignArgs {
     run: RunArgs,
 }
 
-pub async fn run(args: RunArgs, mut config: Config) -> Result<Exit> {
+pub async fn run(
+    SingleRunArgs { jobs, run: args }: SingleRunArgs,
+    mut config: Config,
+) -> Result<Exit> {
     let (planner, goal, catalog) = args.resolve(&mut config).await?;
     let plan = planner.plan(goal.seed);
+    let scheduler = args.scheduler(&config, jobs);
     if args.dry_run {
-        return Ok(args.show(&goal, &catalog, &[plan]));
+        let estimate = scheduler.estimate(&plan, catalog.actions());
+        return Ok(args.show(&config, &catalog, goal.seed, None, vec![(plan, estimate)]));
     }
-    let mut testing = args.testing(&config, catalog, 1);
+    let mut testing = args.testing(&config, catalog, scheduler, jobs);
     testing.regions = vec![plan.sandbox.region.clone()];
     testing.options.record_everything = true;
     let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
@@ -152,13 +178,9 @@ pub async fn campaign(all_args: CampaignArgs, mut config: Config) -> Result<Exit
         shard,
         run: args,
     } = all_args;
-    ensure!(
-        jobs <= MAX_JOBS,
-        "--jobs can be at most {MAX_JOBS}; use --shard on more machines for more"
-    );
     let runs = runs
         .map(|runs| runs as u64)
-        .or(duration.is_none().then_some(DEFAULT_RUNS));
+        .or(duration.or(args.deadline).is_none().then_some(DEFAULT_RUNS));
     let campaign = Campaign {
         runs,
         duration,
@@ -174,11 +196,21 @@ pub async fn campaign(all_args: CampaignArgs, mut config: Config) -> Result<Exit
         ..goal
     };
     let plans = planner.plans(goal.seed);
+    let scheduler = args.scheduler(&config, 1);
     if args.dry_run {
-        let shown = campaign.share(plans).take(MAX_PLANS_SHOWN);
-        return Ok(args.show(&goal, &catalog, &shown.map(|(_, plan)| plan).collect_vec()));
+        let estimated = campaign.share(plans).take(MAX_PLANS).map(|(_, plan)| {
+            let estimate = scheduler.estimate(&plan, catalog.actions());
+            (plan, estimate)
+        });
+        return Ok(args.show(
+            &config,
+            &catalog,
+            goal.seed,
+            Some(campaign),
+            estimated.collect(),
+        ));
     }
-    let testing = args.testing(&config, catalog, jobs);
+    let testing = args.testing(&config, catalog, scheduler, jobs);
     let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
     let record = job
         .conduct(testing, async |job| campaign.conduct(job, plans).await)
@@ -208,20 +240,54 @@ impl RunArgs {
                 .collect(),
             files: !self.no_file,
             fail_on_known: self.fail_on_known,
+            deadline: self.deadline,
             ..Goal::default()
         };
         Ok((planner(config, choice), goal, catalog))
     }
 
-    fn testing(&self, config: &Config, catalog: Arc<Catalog>, jobs: usize) -> Testing {
+    /// Any service but the built-in emulator is taken to be as slow as the real one.
+    fn scheduler(&self, config: &Config, jobs: usize) -> Scheduler {
+        let emulated =
+            ConditionSettings::parse(&self.service.emulator.conditions).unwrap_or_default();
+        let speed = Speed {
+            slowness: if self.service.local {
+                emulated.slowness()
+            } else {
+                Speed::CLOUD.slowness
+            },
+            uses_cli: config.driver != Some(DriverKind::Api),
+            keeps_to_the_cli: config.all_cli,
+        };
+        let order = match (self.deadline, jobs) {
+            (Some(_), _) => Order::MostValuableFirst,
+            (None, 1) => Order::AsPlanned,
+            (None, _) => Order::LongestFirst,
+        };
+        Scheduler {
+            costs: costs(),
+            speed,
+            order,
+            lanes: jobs.min(self.max_sandboxes.unwrap_or(jobs)),
+        }
+    }
+
+    fn testing(
+        &self,
+        config: &Config,
+        catalog: Arc<Catalog>,
+        scheduler: Scheduler,
+        jobs: usize,
+    ) -> Testing {
         let for_each_job = config.limits.sandboxes.saturating_add(1);
         Testing {
             catalog,
             options: Options {
                 keep_going: self.keep_going,
-                triage: (!self.no_triage).then_some(config.shrink_time),
-                record_everything: false,
+                triages: !self.no_triage,
+                ..Options::default()
             },
+            scheduler,
             max_live_sandboxes: self
                 .max_sandboxes
                 .unwrap_or(jobs.saturating_mul(for_each_job)),
@@ -258,13 +324,50 @@ impl RunArgs {
         Ok(())
     }
 
-    fn show(&self, goal: &Goal, catalog: &Catalog, plans: &[Plan]) -> Exit {
+    fn show(
+        &self,
+        config: &Config,
+        catalog: &Catalog,
+        seed: Seed,
+        campaign: Option<Campaign>,
+        plans: Vec<(Plan, Estimate)>,
+    ) -> Exit {
+        let preview = reports::Preview {
+            seed,
+            campaign,
+            plans,
+            deadline: self.deadline,
+            draws_runtime_later: config.runtimes.is_empty(),
+        };
         terminal::print(&match self.format.format {
-            Format::Markdown => reports::plans_markdown(plans),
-            Format::Json => reports::plans_json(goal.kind, goal.seed, plans),
+            Format::Markdown => preview.markdown(),
+            Format::Json => preview.json(),
         });
         super::list::exit_for(catalog)
     }
+}
+
+fn job_count(text: &str) -> Result<usize, String> {
+    match positive(text)? {
+        jobs @ ..=MAX_JOBS => Ok(jobs),
+        _ => Err(format!(
+            "--jobs can be at most {MAX_JOBS}; use `campaign --shard` on more machines for more"
+        )),
+    }
+}
+
+fn deadline(text: &str) -> Result<Duration, String> {
+    match parse_duration(text)? {
+        length if length >= LEAST_DEADLINE => Ok(length),
+        _ => Err(format!(
+            "a deadline must be at least {}s",
+            LEAST_DEADLINE.as_secs()
+        )),
+    }
+}
+
+fn costs() -> Costs {
+    serde_json::from_str(include_str!("../../costs.json")).expect("a script wrote it")
 }
 
 fn choose(loaded: &[Candidate], wanted: &[String], config: &Config) -> Result<Choice> {
@@ -286,10 +389,10 @@ pub fn planner(config: &Config, choice: Choice) -> Planner {
     Planner {
         choice,
         regions: config.regions.clone(),
-        runtimes: config.runtimes.clone(),
+        runtimes: config.runtimes_or_usual(),
         count: config.count,
         quotas: config.quotas.clone(),
         pace: config.pace,
-        costs: serde_json::from_str(include_str!("../../costs.json")).expect("a script wrote it"),
+        costs: costs(),
     }
 }

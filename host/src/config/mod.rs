@@ -28,11 +28,13 @@ pub struct Config {
     /// Lower case, never empty.
     #[serde(deserialize_with = "values::regions")]
     pub regions: Vec<String>,
-    /// Never empty.
+    /// Empty for all that the service lists.
     #[serde(deserialize_with = "values::runtimes")]
     pub runtimes: Vec<String>,
     #[serde(deserialize_with = "values::driver")]
     pub driver: Option<DriverKind>,
+    /// Whether the calls that test nothing go through the CLI too.
+    pub all_cli: bool,
     pub cli: Option<PathBuf>,
     pub plugins_dir: Option<PathBuf>,
     pub state_dir: Option<PathBuf>,
@@ -67,9 +69,12 @@ pub struct Config {
     /// How long after a task is done its fix may still be on its way.
     #[serde(deserialize_with = "values::duration")]
     pub regression_grace: Duration,
-    /// How long one finding may be shrunk for.
-    #[serde(deserialize_with = "values::duration")]
-    pub shrink_time: Duration,
+    /// How long one finding may be shrunk for. With `None`, that follows the speed of the service.
+    #[serde(deserialize_with = "values::some_duration")]
+    pub shrink_time: Option<Duration>,
+    /// The share of calls that may need a retry after a 502 or 503.
+    #[serde(deserialize_with = "values::percentage")]
+    pub max_error_rate: f64,
     /// A simple command that takes longer is worth an enhancement.
     #[serde(deserialize_with = "values::duration")]
     pub slow_call: Duration,
@@ -86,8 +91,9 @@ impl Default for Config {
             test_org: "org_38uEd1JNXIe89KMPaOwx1WJW43o".into(),
             file_org: "org_2u8RgDTwcZWrZrZ3sZh24T5FCtz".into(),
             regions: ["usw", "usc", "use"].map(String::from).into(),
-            runtimes: ["bun:1", "python:3.14", "node:22"].map(String::from).into(),
+            runtimes: Vec::new(),
             driver: None,
+            all_cli: false,
             cli: None,
             plugins_dir: None,
             state_dir: None,
@@ -103,11 +109,22 @@ impl Default for Config {
             known: Vec::new(),
             max_tasks: 10,
             regression_grace: Duration::from_hours(24),
-            shrink_time: Duration::from_mins(2),
+            shrink_time: None,
+            max_error_rate: 0.05,
             slow_call: Duration::from_secs(30),
             limits: Limits::default(),
             plugins: Permissions::new(),
             source: None,
+        }
+    }
+}
+
+impl Config {
+    /// The configured runtimes, or else some that stand in until the service has been asked.
+    pub fn runtimes_or_usual(&self) -> Vec<String> {
+        match self.runtimes.is_empty() {
+            true => ["bun:1", "python:3.14"].map(String::from).into(),
+            false => self.runtimes.clone(),
         }
     }
 }

@@ -61,7 +61,7 @@ fn settings_are_taken_as_people_type_them() {
         pace: Pace::Off,
         count: 12,
         orphan_age: Duration::ZERO,
-        shrink_time: Duration::from_secs(120),
+        shrink_time: Some(Duration::from_secs(120)),
         slow_call: Duration::from_secs(90),
         known: vec!["fh1-0123456789ab".into()],
         fetch_url: Some(String::new()),

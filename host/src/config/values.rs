@@ -46,6 +46,25 @@ pub(super) fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, 
     parse_duration(&scalar(input)?).map_err(Error::custom)
 }
 
+pub(super) fn some_duration<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<Duration>, D::Error> {
+    duration(input).map(Some)
+}
+
+/// As a share. The sign is needed, since 0.5 could mean either.
+pub(super) fn percentage<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    let text = scalar(input)?;
+    let percent = text
+        .strip_suffix('%')
+        .and_then(|it| it.trim().replace(',', ".").parse::<f64>().ok());
+    let percent = percent.filter(|it| (0.0..=100.0).contains(it));
+    Ok(
+        percent.ok_or_else(|| is_not(&text, r#"a percentage from 0 to 100, such as "5%""#))?
+            / 100.0,
+    )
+}
+
 pub(super) fn count<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
     let text = scalar(input)?;
     let count = text.parse().ok().filter(|n| (1..=MAX_COUNT).contains(n));

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use console::StyledObject;
 use engine::finding::{Filing, Finding, Fingerprint};
-use engine::record::{Event, Header, JobKind, Observer, Record, RunDetail, StepResult, Sweep};
+use engine::record::{
+    Advance, Event, Header, JobKind, Observer, Record, RunDetail, StepResult, Sweep,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 use text::{count, seconds};
 
@@ -26,6 +28,7 @@ pub struct Progress {
     last_plain_line: Instant,
     announced: BTreeSet<Fingerprint>,
     problems_shown: usize,
+    is_campaign: bool,
 }
 
 impl Progress {
@@ -37,6 +40,7 @@ impl Progress {
             last_plain_line: now,
             announced: BTreeSet::new(),
             problems_shown: 0,
+            is_campaign: false,
         }
     }
 
@@ -63,7 +67,7 @@ impl Progress {
                 self.bar.set_length(runs);
                 "{spinner:.cyan} {elapsed:>3.dim} {bar:20.cyan/black.bright} {wide_msg}"
             }
-            _ => "{spinner:.cyan} {elapsed:>3.dim} {wide_msg}",
+            _ => "{spinner:.cyan} {elapsed:>3.dim} {prefix:.dim}{wide_msg}",
         };
         self.bar.set_style(
             ProgressStyle::with_template(template)
@@ -112,6 +116,7 @@ impl Progress {
                 self.doing(&format!("confirming and shrinking {fingerprint}"))
             }
             Event::Probed { probe, .. } => {
+                self.bar.set_prefix("");
                 labelled(badge(probe.result), "exec on the deleted sandbox")
             }
             Event::RunEnded { .. } => self.doing("finishing"),
@@ -155,10 +160,31 @@ impl Drop for Progress {
 }
 
 impl Observer for Progress {
+    fn advance(
+        &mut self,
+        Advance {
+            checks_done,
+            checks,
+            time_left,
+        }: Advance,
+    ) {
+        if self.is_campaign {
+            return;
+        }
+        let line = format!("{checks_done}/{checks} checks, {}", left(time_left));
+        if !self.bar.is_hidden() {
+            self.bar.set_prefix(format!("{line} "));
+        } else if self.last_plain_line.elapsed() >= PLAIN_INTERVAL {
+            self.last_plain_line = Instant::now();
+            say(&line);
+        }
+    }
+
     fn observe(&mut self, event: &Event, record: &Record) {
         match event {
             Event::Started(header) => {
                 self.problems_shown = record.problems.len();
+                self.is_campaign = record.is_campaign();
                 self.begin(header);
             }
             Event::Swept(sweep) => sweep_lines(sweep),
@@ -285,10 +311,27 @@ fn campaign_line(record: &Record, elapsed: Duration) -> String {
         |total| format!("{done}/{total} runs"),
     );
     let rate = done as f64 * 60.0 / elapsed.as_secs_f64().max(0.001);
+    let to_do = record
+        .header
+        .runs
+        .map(|total| total.saturating_sub(done as u64))
+        .filter(|it| *it > 0 && done > 0);
+    let time_left =
+        to_do.and_then(|runs| Duration::try_from_secs_f64(runs as f64 * 60.0 / rate).ok());
+    let time_left = time_left
+        .map(|it| format!(", {}", left(it)))
+        .unwrap_or_default();
     format!(
-        "{runs}, {rate:.1}/min, {} under way, {} ({})",
+        "{runs}, {rate:.1}/min, {} under way, {} ({}){time_left}",
         record.runs.live.len(),
         count(record.findings.len(), "finding"),
         count(record.findings.new_bugs(), "new bug"),
     )
+}
+
+fn left(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..90 => format!("about {} s left", seconds.max(1)),
+        seconds => format!("about {} min left", (seconds + 30) / 60),
+    }
 }

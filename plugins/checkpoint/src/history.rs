@@ -5,7 +5,7 @@ use fuzz_host_checks::lifecycle::{self, First};
 use fuzz_host_checks::{SandboxModel, command, inputs};
 use fuzz_host_sdk::generate::{self, quote};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Check, Entry, Step, check, draw};
+use fuzz_host_sdk::{Check, Entry, Step, check, draw, incidentally};
 
 use crate::basic::AFTER_CREATE;
 
@@ -175,7 +175,7 @@ pub const OVER_A_PIPE: Check = Check::new("over-a-pipe", "A restore replaces a p
 pub fn saved<'a>(step: &'a Step, suffix: &str) -> (SandboxModel<'a>, String) {
     let (mut model, name) = (SandboxModel::new(step).plain(), step.name(suffix));
     model.write("file");
-    model.checkpoint(&name);
+    incidentally(|| model.checkpoint(&name));
     (model, name)
 }
 

@@ -281,7 +281,7 @@ impl Change {
             Change::Fill(path, printout) => format!("{{ {}; }} > {}", printout.script(), at(path)),
             Change::Rewrite(path, content) => {
                 format!(
-                    "t=$(stat -c %y {0}); {1} > {0}; touch -d \"$t\" {0}",
+                    "touch -r {0} ./.time; {1} > {0}; touch -r ./.time {0}; rm ./.time",
                     at(path),
                     printf(content)
                 )

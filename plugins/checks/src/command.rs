@@ -196,7 +196,10 @@ pub fn read(sandbox: &Sandbox, script: &str) -> String {
 
 /// The sandbox still runs commands.
 pub fn answers(sandbox: &Sandbox) {
-    prints(&sandbox.exec(["echo", "alive"]).run(), "alive\n");
+    prints(
+        &sandbox.exec(["echo", "alive"]).incidental().run(),
+        "alive\n",
+    );
 }
 
 /// A number that is different on each call within a step.

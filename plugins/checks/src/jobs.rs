@@ -24,7 +24,11 @@ pub fn start(sandbox: &Sandbox, script: &str) -> Job {
 
 /// The record of a job that is about to end, once it has.
 pub fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
-    let job = poll(PATIENCE, || sandbox.job(&job.id()).run(), Job::is_finished);
+    let job = poll(
+        PATIENCE,
+        || sandbox.job(&job.id()).incidental().run(),
+        Job::is_finished,
+    );
     check::that(STUCK, job.is_finished(), "a final status", &job);
     job
 }

@@ -91,7 +91,7 @@ pub fn reaches(sandbox: &Sandbox, phase: Phase, after: &str) -> SandboxInfo {
 pub fn settles(sandbox: &Sandbox) {
     poll(
         CHANGE_PATIENCE,
-        || sandbox.get().run(),
+        || sandbox.get().incidental().run(),
         |info| Phase::of(&info.status()) != Phase::Changing,
     );
 }
@@ -191,7 +191,11 @@ pub fn ends(sandbox: &Sandbox) {
             .ok()
             .is_none_or(|info| Phase::of(&info.status()) == Phase::Ended)
     };
-    let reply = poll(CHANGE_PATIENCE, || sandbox.get().attempt(), ended);
+    let reply = poll(
+        CHANGE_PATIENCE,
+        || sandbox.get().incidental().attempt(),
+        ended,
+    );
     check::that(
         STILL_LIVE,
         ended(&reply),

@@ -57,7 +57,7 @@ fuzz_host_sdk::plugin! {
         ]),
         standard("A19", "Runs commands in one-shot sandboxes", &[
             one_shot::RUN_EXIT_CODE, one_shot::RUN_OUTPUT, one_shot::RUN_INPUT, one_shot::RUN_ENDS,
-            one_shot::RUN_HARD_INPUT, one_shot::RUN_TIME_OUT,
+            one_shot::RUN_HARD_INPUT, one_shot::RUN_OPTIONS, one_shot::RUN_TIME_OUT,
         ]).needs(&[Create]),
         slow("A20", "Waits for a quiet and a chatty command of over a minute", &[
             timing::QUIET_MINUTE, timing::CHATTY_MINUTE,

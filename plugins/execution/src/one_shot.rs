@@ -23,6 +23,11 @@ const FALSE_SUCCESS: Failure =
     Failure::new(Kind::WrongExitCode, "`run` exits with 0 after its time-out");
 const NOT_ENFORCED: Failure = Failure::new(Kind::SilentFailure, "`run` outlives its time-out");
 
+const OPTION_LOST: Failure = Failure::new(
+    Kind::SilentFailure,
+    "`run` ignores an option of its sandbox",
+);
+
 const RUN_HELP: &str = "the help of `run`";
 
 /// One `run` with an argument, a variable and a file, which prints much and then fails.
@@ -132,3 +137,35 @@ pub const RUN_TIME_OUT: Check = Check::new("run-time-out", "`run` obeys its time
         lifecycle::ends(&sandbox);
     }
 });
+
+pub const RUN_OPTIONS: Check = Check::new(
+    "run-options",
+    "`run` takes its runtime or snapshot",
+    |step| {
+        check::input("--runtime and --description", || {
+            let (runtime, description) = (draw::pick(&step.runtimes()), generate::word());
+            let (sandbox, _) = org::run(["true"])
+                .with("runtime", runtime)
+                .with("description", &description)
+                .run();
+            // A service may forget a sandbox that has ended.
+            if let Ok(info) = sandbox.get().incidental().attempt() {
+                check::equal(
+                    OPTION_LOST,
+                    (runtime, Some(description)),
+                    (&*info.runtime(), info.description()),
+                );
+            }
+        });
+        check::input("--snapshot", || {
+            let (path, word) = (step.path("saved"), generate::word());
+            command::shell(step.sandbox(), &format!("echo {word} > {path}"));
+            let (_, snapshot) = step.sandbox().create_snapshot().incidental().run();
+            let (_, output) = org::run(["cat", &path])
+                .with("snapshot", snapshot.id())
+                .run();
+            check::equal(OPTION_LOST, word.as_str(), output.combined().trim_end());
+        });
+    },
+)
+.promised_by(RUN_HELP);

@@ -5,7 +5,7 @@
 
 use fuzz_host_checks::{SandboxModel, command, errors, jobs, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Check, Sandbox, Step, check, draw};
+use fuzz_host_sdk::{Check, Sandbox, Step, check, draw, incidentally};
 
 #[derive(Clone, Copy)]
 enum Command {
@@ -70,10 +70,10 @@ pub const RESTORE_AFTER: Check = Check::new(
 /// It only asks whether the sandbox still answers. Other checks compare what it holds.
 fn after_each(step: &Step, second: Command) {
     let (sandbox, base) = (step.sandbox(), step.name("base"));
-    sandbox.create_checkpoint(&base).run();
+    sandbox.create_checkpoint(&base).incidental().run();
     for (number, (_, first, kind)) in COMMANDS.into_iter().enumerate() {
         check::input(&format!("after {kind}"), || {
-            send(first, sandbox, &base, &format!("{base}{number}a"));
+            incidentally(|| send(first, sandbox, &base, &format!("{base}{number}a")));
             send(second, sandbox, &base, &format!("{base}{number}b"));
             command::answers(sandbox);
         });

@@ -1,10 +1,23 @@
 //! One command: built up, started, awaited, and read as a typed value.
 
+use std::cell::Cell;
 use std::fmt;
 use std::time::Duration;
 
 use crate::bindings::agentuity as host;
 use crate::{Entry, Failure, Fields, Kind, Refusal, Tree, check};
+
+thread_local! {
+    static IS_INCIDENTAL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Makes every call that `work` starts [`incidental`](Call::incidental).
+pub fn incidentally<T>(work: impl FnOnce() -> T) -> T {
+    let outer = IS_INCIDENTAL.replace(true);
+    let value = work();
+    IS_INCIDENTAL.set(outer);
+    value
+}
 
 /// A command that has not run yet, and that will give a `T`.
 ///
@@ -137,6 +150,9 @@ impl<T: 'static> Call<T> {
 
     /// Like [`run`](Call::run), but returns at once, so that calls can overlap.
     pub fn start(self) -> Pending<T> {
+        if IS_INCIDENTAL.get() {
+            self.command.incidental();
+        }
         Pending {
             pending: self.command.start(),
             name: self.name,

@@ -57,7 +57,7 @@ mod wait;
 #[doc(hidden)]
 pub use action::Catalogue;
 pub use action::{Action, Grant, Tier};
-pub use call::{Call, Invalid, Pending, Reply};
+pub use call::{Call, Invalid, Pending, Reply, incidentally};
 pub use check::{Failure, Fault, Kind};
 pub use fields::{Field, Fields};
 pub use named_check::Check;

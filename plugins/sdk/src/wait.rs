@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::bindings::agentuity;
+use crate::incidentally;
 
 /// Most lags are short, so the first retry comes soon.
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -15,7 +16,8 @@ pub fn sleep(duration: Duration) {
 }
 
 /// Reads until `done` accepts the value or the pauses add up to `patience`, and returns the last
-/// value. Do not draw inside it: how often it runs depends on timing.
+/// value. Do not draw inside it: how often it runs depends on timing. Only the first reading is
+/// under test.
 ///
 /// ```no_run
 /// # use std::time::Duration;
@@ -27,12 +29,16 @@ pub fn sleep(duration: Duration) {
 pub fn poll<T>(patience: Duration, mut read: impl FnMut() -> T, done: impl Fn(&T) -> bool) -> T {
     let (mut waited, mut pause) = (Duration::ZERO, FIRST_PAUSE);
     loop {
-        let value = read();
+        let value = if waited.is_zero() {
+            read()
+        } else {
+            incidentally(&mut read)
+        };
         if done(&value) || waited >= patience {
             return value;
         }
         sleep(pause);
         waited += pause;
-        pause = LONGEST_PAUSE.min(pause * 2);
+        pause = LONGEST_PAUSE.min(pause * 3);
     }
 }

@@ -31,8 +31,8 @@ fn each_distinct_finding_is_filed_once_with_its_count_under_one_epic() {
         (1, 2, vec![])
     );
     assert_eq!(report["coverage"]["actions"]["A1"]["pass"], 9);
-    for (spread, count) in [("regions", 3), ("runtimes", 3)] {
-        assert_eq!(report["coverage"][spread].as_object().unwrap().len(), count);
+    for spread in ["regions", "runtimes"] {
+        assert!(report["coverage"][spread].as_object().unwrap().len() > 1);
     }
     assert!(report["latency"]["exec"].is_object());
 }

@@ -100,8 +100,10 @@ fn a_known_bug_blinds_no_other_check_of_its_action() {
     let cloud = Cloud::start("--fault restore-drops-modes");
     let world = World::on(&cloud);
     let run = format!("{RUN} --actions E5 --exclude E5.files,E5.across-a-pause");
-    world.run(&run).exits(1);
-    cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "cancelled"}));
+    world.run(&format!("{run} --keep-going")).exits(1);
+    for task in cloud.tasks("bug") {
+        cloud.edit_task(&task, json!({"status": "cancelled"}));
+    }
     world.run(&run).exits(0);
     for fault in [
         "deleted-head-wedges-checkpoints",

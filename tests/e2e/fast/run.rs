@@ -169,6 +169,7 @@ fn a_dry_run_calls_nothing_and_shows_the_plan_that_the_seed_then_follows() {
     let cloud = Cloud::start("");
     let world = World::on(&cloud);
     cloud.request(Method::PUT, "/_emulator/requests", None);
+    world.write("fuzz-host.toml", "runtimes = 'bun:1, node:22'");
     let plan = world.report("run --seed 11 --pace off --dry-run", 0);
     assert_eq!(
         cloud.request(Method::GET, "/_emulator/requests", None),
@@ -206,8 +207,9 @@ fn without_a_seed_each_run_draws_its_own() {
 }
 
 #[test]
-fn a_default_runtime_that_is_not_offered_gives_way_to_another() {
+fn a_configured_runtime_that_is_not_offered_gives_way_to_another() {
     let world = World::new();
+    world.write("fuzz-host.toml", "runtimes = 'bun:1, node:22'");
     let wants_node = |seed: &u32| {
         world.report(&format!("run --seed {seed} --dry-run"), 0)["runtime"] == "node:22"
     };

@@ -137,7 +137,7 @@ fn a_failed_create_that_may_still_take_effect_stays_in_the_journal() {
 
 #[test]
 fn a_create_whose_reply_is_an_error_is_still_looked_for() {
-    let cloud = Cloud::start("--fault create-reply-lost");
+    let cloud = Cloud::start("--fault create-answers-500-late");
     World::on(&cloud)
         .run("run --actions A1 --driver api --no-triage")
         .exits(1);

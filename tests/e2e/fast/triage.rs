@@ -85,5 +85,5 @@ fn replay_does_not_call_a_bug_gone_when_its_step_fails_in_another_way() {
     world
         .run("replay record")
         .exits(2)
-        .says("A2 now fails in another way");
+        .says("A2.exit-code now fails in another way");
 }

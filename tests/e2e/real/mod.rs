@@ -2,6 +2,7 @@
 
 mod authoring;
 mod cli_bugs;
+mod conditions;
 mod containment;
 mod drivers;
 mod filing;

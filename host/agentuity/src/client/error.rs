@@ -65,6 +65,12 @@ impl CallError {
                 ),
                 "it may have renamed a command; run `fuzz-host doctor`, and use a supported version",
             ),
+            Some(Trouble::OutOfTime) => {
+                return CallError {
+                    message: format!("the deadline came before `{}` was answered", call.op),
+                    trouble: reply.trouble,
+                };
+            }
             Some(Trouble::Machine) => (
                 format!("this machine could not run `{}`", call.op),
                 "check its disk space and the CLI",

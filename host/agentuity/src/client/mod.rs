@@ -2,15 +2,20 @@
 
 mod account;
 mod error;
+mod lag;
+mod meter;
 mod resources;
 mod tasks;
+mod throttle;
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 pub use account::User;
 pub use error::CallError;
+pub use lag::MAX_LAG;
+pub use meter::{Measured, Meter, Noise};
 use parking_lot::Mutex;
 pub use resources::{Filter, Listed, Presence};
 use serde_json::Value;
@@ -39,26 +44,24 @@ pub const fn ms(millis: u64) -> Duration {
 #[derive(Clone)]
 pub struct Client {
     driver: Arc<dyn Driver>,
-    meter: Arc<Mutex<Meter>>,
+    shared: Arc<Shared>,
     org: String,
     region: String,
 }
 
 #[derive(Default)]
-struct Meter {
-    /// After a 429, no call starts before this.
-    hold_until: Option<Instant>,
-    under_way: usize,
-    busy_since: Option<Instant>,
-    busy: Duration,
-    timings_us: BTreeMap<String, Vec<u64>>,
+struct Shared {
+    meter: Meter,
+    throttle: Mutex<throttle::Throttle>,
+    new_sandboxes: lag::NewSandboxes,
+    ends_at: OnceLock<Instant>,
 }
 
 impl Client {
     pub fn new(driver: Arc<dyn Driver>, org: &str, region: &str) -> Self {
         Client {
             driver,
-            meter: Arc::default(),
+            shared: Arc::default(),
             org: org.to_owned(),
             region: region.to_owned(),
         }
@@ -106,9 +109,32 @@ impl Client {
         Call::new(op, &self.org, &self.region)
     }
 
-    /// Sends the call, and sends it again after a 429 where that is safe. It is not for `exec`
-    /// and `run`, whose 429 may have come after the command ran.
+    pub fn meter(&self) -> &Meter {
+        &self.shared.meter
+    }
+
+    /// From then on, each call of this client and its clones fails at once.
+    pub fn end_at(&self, time: Instant) {
+        let _ = self.shared.ends_at.set(time);
+    }
+
+    /// Sends the call, and sends it again where that is safe and the service was only not ready.
     pub async fn send(&self, call: &Call) -> Reply {
+        let out_of_time = || Reply {
+            trouble: Some(Trouble::OutOfTime),
+            ..Reply::silent(Ending::Deadline)
+        };
+        match self.shared.ends_at.get() {
+            None => self.send_despite_lag(call).await,
+            Some(time) if *time <= Instant::now() => out_of_time(),
+            Some(&time) => (tokio::time::timeout_at(time.into(), self.send_despite_lag(call))
+                .await)
+                .unwrap_or_else(|_| out_of_time()),
+        }
+    }
+
+    /// Waits out a rate limit, but not for `exec` and `run`, whose 429 may come after the command ran.
+    async fn send_patiently(&self, call: &Call) -> Reply {
         let mut waits = BACK_OFF.into_iter();
         loop {
             let mut reply = self.send_once(call).await;
@@ -125,8 +151,10 @@ impl Client {
                 "rate limited: holding all calls for {}",
                 humantime::format_duration(wait)
             );
-            let mut meter = self.meter.lock();
-            meter.hold_until = meter.hold_until.max(Some(Instant::now() + wait));
+            self.shared
+                .throttle
+                .lock()
+                .hold_until(Instant::now() + wait);
             if call.op.spec().runs_command {
                 return reply;
             }
@@ -136,8 +164,11 @@ impl Client {
     /// For a command that does no harm if it runs twice, and so can outlast a rate limit or a cut reply.
     pub async fn send_repeatable(&self, call: &Call) -> Reply {
         let mut reply = self.send(call).await;
-        for _ in BACK_OFF {
-            if matches!(reply.trouble, Some(Trouble::RateLimit | Trouble::CutOff)) {
+        for wait in &BACK_OFF[..5] {
+            let was_given_up =
+                reply.trouble == Some(Trouble::RateLimit) && call.op.spec().runs_command;
+            if was_given_up || reply.trouble == Some(Trouble::CutOff) {
+                tokio::time::sleep(*wait).await;
                 reply = self.send(call).await;
             }
         }
@@ -146,14 +177,7 @@ impl Client {
 
     /// The document of a call that must succeed.
     async fn ask(&self, call: &Call) -> Result<Value, CallError> {
-        match self.send(call).await {
-            Reply {
-                json: Some(json),
-                error: None,
-                ..
-            } => Ok(json),
-            reply => Err(CallError::new(call, &reply)),
-        }
+        document(call, self.send_repeatable(call).await)
     }
 
     /// Every item of a listing. `key` names its array, and `id` the field that tells items apart.
@@ -187,16 +211,6 @@ impl Client {
         Err(broken("has no end"))
     }
 
-    /// The time so far during which at least one call was under way.
-    pub fn busy(&self) -> Duration {
-        self.meter.lock().busy
-    }
-
-    /// How long each call took since this was last asked, by command.
-    pub fn take_timings_us(&self) -> BTreeMap<String, Vec<u64>> {
-        std::mem::take(&mut self.meter.lock().timings_us)
-    }
-
     /// A network that drops packets looks like one call that hangs, and a revoked key like one that
     /// is forbidden, until a simple listing fares no better.
     async fn wider_trouble(&self, reply: &Reply) -> Option<Trouble> {
@@ -217,19 +231,14 @@ impl Client {
     }
 
     async fn send_once(&self, call: &Call) -> Reply {
-        let hold_until = self.meter.lock().hold_until;
-        if let Some(until) = hold_until.filter(|until| *until > Instant::now()) {
-            tokio::time::sleep_until(until.into()).await;
+        let turn = self.shared.throttle.lock().take_turn(Instant::now());
+        if turn > Instant::now() {
+            tokio::time::sleep_until(turn.into()).await;
         }
-        let under_way = UnderWay::start(self);
-        let reply = self.driver.call(call).await;
-        drop(under_way);
-        self.meter
-            .lock()
-            .timings_us
-            .entry(call.op.to_string())
-            .or_default()
-            .push(reply.duration.as_micros() as u64);
+        let reply = self.meter().measure(call.op, self.driver.call(call)).await;
+        if reply.met_rate_limit() {
+            self.shared.throttle.lock().slow_down(Instant::now());
+        }
         tracing::debug!(
             "{:>5} ms  {}",
             reply.duration.as_millis(),
@@ -244,68 +253,13 @@ fn text_of(object: &Value, field: &str) -> String {
     object[field].as_str().unwrap_or_default().to_owned()
 }
 
-/// Counts a call as under way until it ends or is dropped.
-struct UnderWay<'a>(&'a Client);
-
-impl<'a> UnderWay<'a> {
-    fn start(client: &'a Client) -> Self {
-        let mut meter = client.meter.lock();
-        meter.under_way += 1;
-        meter.busy_since.get_or_insert_with(Instant::now);
-        UnderWay(client)
-    }
-}
-
-impl Drop for UnderWay<'_> {
-    fn drop(&mut self) {
-        let mut meter = self.0.meter.lock();
-        meter.under_way -= 1;
-        if meter.under_way == 0 {
-            let stretch = meter.busy_since.take().map(|since| since.elapsed());
-            meter.busy += stretch.unwrap_or_default();
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use async_trait::async_trait;
-
-    use super::*;
-
-    /// Gives no answer to these commands, and an empty one to the others.
-    struct Hanging(&'static [Op], Capabilities);
-
-    #[async_trait]
-    impl Driver for Hanging {
-        async fn call(&self, call: &Call) -> Reply {
-            let hangs = self.0.contains(&call.op);
-            Reply::silent(if hangs {
-                Ending::Deadline
-            } else {
-                Ending::Exited(0)
-            })
-        }
-
-        fn capabilities(&self) -> &Capabilities {
-            &self.1
-        }
-    }
-
-    #[tokio::test]
-    async fn a_hang_is_the_networks_only_if_another_call_hangs_too() {
-        let trouble = async |hanging| {
-            let client = Client::new(
-                Arc::new(Hanging(hanging, Capabilities::api())),
-                "org",
-                "usc",
-            );
-            client.send(&client.prepare(Op::Exec)).await.trouble
-        };
-        assert_eq!(trouble(&[Op::Exec]).await, None);
-        assert_eq!(
-            trouble(&[Op::Exec, Op::List]).await,
-            Some(Trouble::Unreachable)
-        );
+fn document(call: &Call, reply: Reply) -> Result<Value, CallError> {
+    match reply {
+        Reply {
+            json: Some(json),
+            error: None,
+            ..
+        } => Ok(json),
+        reply => Err(CallError::new(call, &reply)),
     }
 }

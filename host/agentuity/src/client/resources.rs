@@ -64,7 +64,7 @@ impl Client {
         };
         let reply = self.send(&call).await;
         match (&reply.error, reply.status()) {
-            (Some(error), _) if reply.trouble.is_none() && error.says_not_found() => Presence::Gone,
+            _ if reply.says_not_found() => Presence::Gone,
             (None, Some(status)) => Presence::of_status(status),
             (None, None) if reply.text("/snapshotId").is_some() => Presence::Ready,
             _ => Presence::Unknown(CallError::new(&call, &reply).message),

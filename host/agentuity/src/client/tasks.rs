@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{CallError, Client, text_of};
+use super::{CallError, Client, document, text_of};
 use crate::command::Op;
 
 /// A field that the service left out is empty.
@@ -20,6 +21,7 @@ pub struct Task {
     pub status: String,
     pub description: String,
     pub updated: Option<Timestamp>,
+    pub is_deleted: bool,
     /// The creator's id and name.
     pub creator: [String; 2],
     /// The values that are strings. `None` where the reply does not show metadata.
@@ -28,6 +30,7 @@ pub struct Task {
     pub children: Vec<Task>,
 }
 
+#[derive(Clone)]
 pub struct NewTask<'a> {
     pub title: &'a str,
     pub kind: &'a str,
@@ -49,14 +52,28 @@ pub struct TaskChange {
 }
 
 impl Client {
-    /// Every task, closed ones too.
-    pub async fn tasks(&self) -> Result<Vec<Task>, CallError> {
-        let call = self.prepare(Op::TaskList).with("include", "metadata");
-        Ok(self
-            .list_all(&call, "tasks", "id")
-            .await?
+    /// The tasks that this creator made, closed and deleted ones too. An old CLI gives everyone's.
+    pub async fn tasks_of(&self, creator: &str) -> Result<Vec<Task>, CallError> {
+        let call = (self
+            .prepare(Op::TaskList)
+            .with("include", "metadata,deleted"))
+        .with("created-id", creator);
+        let mut tasks = self.list_all(&call, "tasks", "id").await?;
+        // The CLI's help says that this adds the deleted ones, and the API's reference that it gives only them.
+        if !self
+            .capabilities()
+            .quirks
+            .lacks_option(Op::TaskList, "deleted")
+        {
+            tasks.extend(
+                self.list_all(&call.with("deleted", true), "tasks", "id")
+                    .await?,
+            );
+        }
+        Ok(tasks
             .iter()
             .map(Task::of)
+            .unique_by(|task| task.id.clone())
             .collect())
     }
 
@@ -84,7 +101,7 @@ impl Client {
             .with("created-name", task.creator)
             // The CLI ignores the name unless it comes with an id.
             .with("created-id", task.creator);
-        let id = self.ask(&call).await?["task"]["id"]
+        let id = document(&call, self.send(&call).await)?["task"]["id"]
             .as_str()
             .map(String::from);
         id.ok_or_else(|| CallError::other("`task create` gave no task id"))
@@ -119,6 +136,7 @@ impl Task {
             status: text_of(task, "status"),
             description: text_of(task, "description"),
             updated: text_of(task, "updated_at").parse().ok(),
+            is_deleted: task["deleted"] == true,
             creator: ["id", "name"].map(|field| text_of(&task["creator"], field)),
             metadata: task.get("metadata").map(strings),
             children: Vec::new(),

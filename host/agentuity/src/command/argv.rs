@@ -20,6 +20,13 @@ impl Call {
         argv
     }
 
+    pub(crate) fn uses_option(&self, name: &str) -> bool {
+        let options = self.as_sent().options(&Quirks::default());
+        options
+            .iter()
+            .any(|option| option.split('=').next() == Some(&format!("--{name}")))
+    }
+
     fn options(&self, quirks: &Quirks) -> Vec<String> {
         let spec = self.op.spec();
         let mut options = Vec::new();

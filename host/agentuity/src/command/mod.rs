@@ -14,7 +14,7 @@ mod transfer;
 
 pub use call::{Call, is_id};
 pub use invalid::{BOGUS, Invalid};
-pub use reply::{Ending, Reply, ReplyError, Trouble};
+pub use reply::{Ending, Reply, ReplyError, Retry, Trouble};
 pub use shell::quote;
 pub use spec::{Access, Cost, Grant, Kind, Param, Place, Prints, Resource, Route, Spec, Transfer};
 pub use table::Op;

@@ -22,6 +22,24 @@ pub struct Reply {
     /// What was downloaded. A plain `fs cp out` gives one file.
     pub entries: Vec<Entry>,
     pub duration: Duration,
+    /// The answers after which a request of this call was sent again.
+    pub retries: Vec<Retry>,
+    /// Whether the CLI stopped reading output that was still to come. `json` has all of it.
+    pub was_cut_short: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    pub status: u16,
+    /// Whether the request changes something.
+    pub is_write: bool,
+}
+
+impl Retry {
+    /// A gateway gives these while the service behind it restarts, or when it loses the reply.
+    pub fn is_gateway_error(self) -> bool {
+        matches!(self.status, 502 | 503)
+    }
 }
 
 impl Reply {
@@ -36,6 +54,8 @@ impl Reply {
             stderr: String::new(),
             entries: Vec::new(),
             duration: Duration::ZERO,
+            retries: Vec::new(),
+            was_cut_short: false,
         }
     }
 
@@ -49,6 +69,25 @@ impl Reply {
     /// Whether the call gave a document and no error.
     pub fn is_success(&self) -> bool {
         self.json.is_some() && self.error.is_none()
+    }
+
+    pub fn met_gateway_error(&self) -> bool {
+        self.retries.iter().any(|it| it.is_gateway_error())
+    }
+
+    /// Whether a request that was sent again may have been carried out the first time too.
+    pub fn may_have_acted_twice(&self) -> bool {
+        self.retries
+            .iter()
+            .any(|it| it.is_write && it.is_gateway_error())
+    }
+
+    pub fn met_rate_limit(&self) -> bool {
+        self.trouble == Some(Trouble::RateLimit) || self.retries.iter().any(|it| it.status == 429)
+    }
+
+    pub fn says_not_found(&self) -> bool {
+        self.trouble.is_none() && self.error.as_ref().is_some_and(ReplyError::says_not_found)
     }
 
     /// The HTTP status of the error, if there is one.
@@ -146,7 +185,8 @@ pub enum Trouble {
     /// No login, or one that the service refuses (401, or 403 for the key or the org).
     Login,
     Unreachable,
-    /// The connection broke during the reply, so the call may or may not have been carried out.
+    /// The connection broke during the reply, or a gateway dropped a request that the CLI does not
+    /// repeat. The call may or may not have been carried out.
     CutOff,
     /// 429.
     RateLimit,
@@ -158,4 +198,6 @@ pub enum Trouble {
     Unsupported,
     /// This machine failed: the CLI would not start or was killed, or files could not be staged.
     Machine,
+    /// The job's deadline came.
+    OutOfTime,
 }

@@ -282,7 +282,10 @@ impl Op {
                 "cloud task get" [TASK] route: DefaultRegion, access: Access::HostOnly, opens_database: true,
             },
             Op::TaskList => row! {
-                "cloud task list" [TASK_TYPE, opt("include", Kind::Text), LIMIT, OFFSET]
+                "cloud task list" [
+                    TASK_TYPE, opt("include", Kind::Text), opt("created-id", Kind::Text),
+                    switch("deleted"), LIMIT, OFFSET,
+                ]
                 route: DefaultRegion, access: Access::HostOnly,
             },
             Op::RegionList => {

@@ -247,9 +247,13 @@ impl Environment {
         self.profile.get("preferences.region")
     }
 
-    pub(super) fn config_dir(&self) -> PathBuf {
+    pub(super) fn home(&self) -> PathBuf {
         let home = self.vars.get(OsStr::new("HOME")).map(PathBuf::from);
-        let home = home.or_else(env::home_dir).unwrap_or_default();
+        home.or_else(env::home_dir).unwrap_or_default()
+    }
+
+    pub(super) fn config_dir(&self) -> PathBuf {
+        let home = self.home();
         match self.var(CONFIG_DIR) {
             Some(dir) => home.join(dir.strip_prefix("~/").unwrap_or(dir)),
             None => home.join(".config/agentuity"),

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, EnumString, VariantArray, VariantNames};
 
 use crate::command::{Call, Ending, Reply, ReplyError, Trouble};
-use crate::versions::Quirks;
+use crate::versions::{Quirks, TESTED};
 
 #[async_trait]
 pub trait Driver: Send + Sync {
@@ -76,6 +76,13 @@ impl Capabilities {
             quirks: Quirks::of(&version),
             cli_version: Some(version),
         }
+    }
+
+    /// Whether it is a CLI of a version that fuzz-host has not been tested with.
+    pub fn is_untested(&self) -> bool {
+        self.cli_version
+            .as_ref()
+            .is_some_and(|it| !TESTED.contains(it))
     }
 
     /// Why the driver does not send this call, if it does not.

@@ -123,6 +123,7 @@ fn spec(call: &Call, request: &Request, snapshot: Option<&Snapshot>) -> Result<S
     }
     let behaviours = call.service.behaviours.for_sandbox(&call.json);
     Ok(Spec {
+        lag: call.service.conditions.draw_lag(),
         name: request.name.clone(),
         description: request.description.clone(),
         project: request.project_id.clone(),

@@ -11,7 +11,7 @@ use super::paging::{self, Page, SortKey};
 use crate::behaviour::Behaviour;
 use crate::call::{Call, Op, Reply, without_nulls};
 use crate::error::{ApiError, Result};
-use crate::limits::{LAG, LONG_POLL};
+use crate::limits::LONG_POLL;
 use crate::sandbox::{Event, Sandbox, Status};
 use crate::support::stamp;
 
@@ -27,6 +27,9 @@ pub fn known_sandbox(call: &Call) -> Result<Arc<Sandbox>> {
 /// Tells the CLI a sandbox's region and org.
 pub fn lookup(call: &Call) -> Result<Reply> {
     let sandbox = known_sandbox(call)?;
+    if sandbox.age() < sandbox.spec.lag {
+        return Err(ApiError::not_found("sandbox", &sandbox.id));
+    }
     Ok(Reply::data(brief(&sandbox, sandbox.status())))
 }
 
@@ -124,17 +127,13 @@ fn matches(call: &Call, sandbox: &Sandbox) -> bool {
 /// The status in a listing, or none if the listing has not caught up with the sandbox.
 fn listed_status(sandbox: &Sandbox) -> Option<Status> {
     let state = sandbox.state();
-    if !sandbox.has(Behaviour::LaggingLists) {
-        return Some(state.status());
-    }
-    let age = Timestamp::now()
-        .duration_since(sandbox.spec.created_at)
-        .unsigned_abs();
+    let lag = sandbox.spec.lag.max(sandbox.spec.behaviours.listing_lag());
+    let age = sandbox.age();
     let in_phase = state.phase_since.elapsed();
     // A lagging listing shows the previous status, but only if that was listed before. Otherwise
     // a sandbox that was deleted at once would first appear, as live, after its deletion.
-    let shows_previous = in_phase < LAG && age > in_phase + LAG;
-    (age >= LAG).then(|| {
+    let shows_previous = in_phase < lag && age > in_phase + lag;
+    (age >= lag).then(|| {
         if shows_previous {
             state.previous_phase
         } else {

@@ -63,6 +63,7 @@ pub async fn answer(call: &Call) -> Result<Reply> {
         Op::GetTask => tasks::get(call),
         Op::ListTasks => tasks::list(call),
         Op::UpdateTask => tasks::update(call).await,
+        Op::DeleteTask => tasks::delete(call).await,
         // The server has already given the body to `write_input`, as it arrived.
         Op::WriteInput => Ok(Reply::done()),
         Op::Unknown => Err(ApiError::new(

@@ -14,11 +14,9 @@ use super::checkpoints::deleted;
 use super::lifecycle::wake_or_refuse;
 use super::paging::{self, SortKey};
 use super::{account, is_plain};
-use crate::behaviour::Behaviour;
 use crate::call::{Call, Reply, without_nulls};
 use crate::disk::{Files, HOME, MODE_BITS};
 use crate::error::{ApiError, Result};
-use crate::limits::LAG;
 use crate::sandbox::Event;
 use crate::service::{Snapshot, USER_ID};
 use crate::support::{new_id, stamp};
@@ -62,6 +60,7 @@ pub async fn create(call: &Call) -> Result<Reply> {
         public: request.public,
         created_at: Timestamp::now(),
         behaviours: sandbox.spec.behaviours,
+        lag: call.service.conditions.draw_lag(),
         size_bytes: files.iter().filter_map(|file| file["size"].as_u64()).sum(),
         files: Arc::new(files),
         image: Some(Arc::new(image)),
@@ -110,8 +109,7 @@ pub fn list(call: &Call) -> Result<Reply> {
     ];
     let org = call.required_org()?;
     let is_listed = |it: &&Snapshot| {
-        let lags =
-            it.behaviours.has(Behaviour::LaggingLists) && it.created_at + LAG > Timestamp::now();
+        let lags = it.created_at + it.lag.max(it.behaviours.listing_lag()) > Timestamp::now();
         let source = call.text("sandboxId");
         it.org == org && !lags && source.is_none_or(|id| it.sandbox_id.as_deref() == Some(id))
     };

@@ -26,7 +26,7 @@ const FILTERS: [&str; 7] = [
     "project_id",
 ];
 /// Fields that a listing has only if `include` names them.
-const DETAILS: [&str; 3] = ["description", "metadata", "tags"];
+const DETAILS: [&str; 4] = ["description", "metadata", "tags", "deleted"];
 
 pub async fn create(call: &Call) -> Result<Reply> {
     let blank = Task {
@@ -57,6 +57,16 @@ pub async fn update(call: &Call) -> Result<Reply> {
     call.service.tasks.change(replace).await
 }
 
+/// The task stays, marked as deleted.
+pub async fn delete(call: &Call) -> Result<Reply> {
+    let mark = |tasks: &mut Vec<Task>| {
+        let index = position(call, tasks, &call.item)?;
+        tasks[index].deleted = true;
+        Ok(Reply::data(json!(tasks[index])))
+    };
+    call.service.tasks.change(mark).await
+}
+
 pub fn get(call: &Call) -> Result<Reply> {
     let tasks = call.service.tasks.all();
     let index = position(call, &tasks, &call.item)?;
@@ -78,9 +88,9 @@ pub fn list(call: &Call) -> Result<Reply> {
         let has = |wanted| task.tags.iter().any(|t| t.id == wanted || t.name == wanted);
         call.text("tag_id").is_none_or(has)
     };
-    // Tasks cannot be deleted here, so a listing of the deleted ones is empty.
+    let shows_deleted = call.text("deleted") == Some("true");
     let is_listed =
-        |task: &&Task| task.org_id == org && has_tag(task) && call.text("deleted") != Some("true");
+        |task: &&Task| task.org_id == org && has_tag(task) && (shows_deleted || !task.deleted);
     let matches = |task: &Value| {
         FILTERS
             .iter()

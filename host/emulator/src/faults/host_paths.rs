@@ -19,6 +19,12 @@ pub const FAULTS: &[Fault] = &[
         .before(&[Create], |_, _| crash_if(true)),
     Fault::new("create-reply-lost", HostPath, "The first sandbox is created but answered with 502, so a retry makes a twin")
         .after(&[Create], |_, reply, memory| (reply.is_ok() && memory.next() == 1).then(|| Err(ApiError::new(502, "bad gateway")))),
+    Fault::new("create-answers-500-late", HostPath, "A sandbox is created, and then answered with 500")
+        .after(&[Create], |_, reply, _| reply.is_ok().then(server_error)),
+    Fault::new("exec-reply-lost", HostPath, "The first exec is started but answered with 502, so a retry runs it again")
+        .after(&[Exec], |_, reply, memory| (reply.is_ok() && memory.next() == 1).then(|| Err(ApiError::new(502, "bad gateway")))),
+    Fault::new("first-resume-502", HostPath, "The first resume of each sandbox answers 502, and works when it is sent again")
+        .before(&[Resume], |call, memory| when(memory.mark(&call.sandbox_id)).and_then(|()| refuse(502, "bad gateway"))),
     Fault::new("outage", HostPath, "Every call on a live sandbox but get, list and delete answers 500")
         .before(ALL, |call, _| crash_if(!matches!(call.op, Lookup | Get | GetStatus | Delete) && !status(call)?.has_ended())),
     Fault::new("delete-fails", HostPath, "Deleting a sandbox answers 500")

@@ -1,6 +1,7 @@
 //! Starts commands under bubblewrap: no network, nothing of the host but its read-only programs,
 //! and hard limits on each process.
 
+mod busybox;
 mod process_tree;
 mod spawner;
 
@@ -16,6 +17,7 @@ use tokio::process::{Child, Command};
 
 pub use self::process_tree::ProcessTree;
 use self::spawner::Spawner;
+use super::behaviour::Behaviours;
 use super::disk::{Disk, HOME, Storage};
 use super::limits::{DISK_BYTES, MEMORY_BYTES, OPEN_FILES, PROCESSES, TMPFS_BYTES};
 use super::support::blocking;
@@ -69,11 +71,12 @@ pub struct Jail {
     /// The arguments that all commands share.
     shared: Vec<OsString>,
     spawner: Spawner,
+    has_busybox: bool,
 }
 
 impl Jail {
     /// Sets up the jail, and proves with a command that it works.
-    pub async fn start(storage: &Arc<Storage>) -> anyhow::Result<Self> {
+    pub async fn start(storage: &Arc<Storage>, behaviours: Behaviours) -> anyhow::Result<Self> {
         ensure!(
             cfg!(target_os = "linux"),
             "the emulator isolates commands with bubblewrap, which only Linux has. Run it in a Linux virtual machine"
@@ -86,17 +89,18 @@ impl Jail {
         let spawner = Spawner::start(storage.owner).await.context(
             "cannot confine commands. The emulator needs a 64-bit kernel with seccomp, and as root the user `nobody`",
         )?;
-        let storage = storage.clone();
+        let (storage, image) = (storage.clone(), storage.clone());
         let (shared, disk) = blocking(move || {
             let shared = build_root(&storage)?;
             io::Result::Ok((shared, Disk::create(&storage, "probe", DISK_BYTES, false)?))
         })
         .await
         .context("cannot prepare the emulator's temporary folder")?;
-        let jail = Self {
+        let mut jail = Self {
             bubblewrap,
             shared,
             spawner,
+            has_busybox: false,
         };
         if let Err(cause) = jail.probe(&disk).await {
             bail!(
@@ -105,6 +109,7 @@ impl Jail {
                  `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`)"
             );
         }
+        jail.has_busybox = blocking(move || busybox::install(&image, behaviours)).await?;
         Ok(jail)
     }
 
@@ -131,6 +136,10 @@ impl Jail {
         ]);
         command.args(["--", "/usr/bin/env", "-i", "--"]);
         command.args(BASE_ENV.map(|(name, value)| format!("{name}={value}")));
+        command.args(
+            self.has_busybox
+                .then(|| format!("PATH={}", busybox::FOLDER)),
+        );
         for (name, value) in invocation.env {
             command.arg(format!("{name}={value}"));
         }

@@ -28,6 +28,7 @@ use tokio_util::io::ReaderStream;
 use self::request_log::RequestLog;
 use super::api;
 use super::call::{Call, Op, Reply};
+use super::conditions::Passage;
 use super::error::{ApiError, Result};
 use super::faults::Planted;
 use super::limits::BODY_BYTES;
@@ -81,21 +82,37 @@ pub async fn serve(
 
 impl Server {
     async fn respond(self: Arc<Self>, op: Op, request: Request) -> Response {
+        let conditions = &self.service.conditions;
+        let passage = conditions.passage(op).await;
+        match passage {
+            Passage::Dropped(status) => return from_the_gateway(status),
+            Passage::Limited(seconds) => return over_the_rate_limit(seconds),
+            Passage::Served | Passage::ReplyLost => {}
+        }
         let answer = async {
             if let Some(latency) = self.latency {
                 tokio::time::sleep(latency).await;
             }
-            self.faults.answer(self.read(op, request).await?).await
+            let call = self.read(op, request).await?;
+            let _turn = conditions.work_on(&call).await?;
+            self.faults.answer(call).await
         };
         let stopped = || Err(ApiError::new(500, "the emulator is shutting down"));
         let reply = self.service.stopping.run_until_cancelled(answer).await;
+        if passage == Passage::ReplyLost {
+            return from_the_gateway(502);
+        }
         let reply = reply.unwrap_or_else(stopped);
         let has_session = reply.as_ref().err().is_none_or(|error| error.has_session);
         let mut response = reply.into_response();
         if has_session && let Ok(id) = HeaderValue::try_from(new_id("sess", 32)) {
             response.headers_mut().insert(SESSION_HEADER, id);
         }
-        response
+        let is_output = matches!(op, Op::ReadStdout | Op::ReadStderr);
+        match is_output.then(|| conditions.draw_lateness()).flatten() {
+            Some(lateness) => response.map(|body| late(body, lateness)),
+            None => response,
+        }
     }
 
     /// Reads a request, and checks its key and org.
@@ -157,6 +174,34 @@ impl Server {
         }
         Ok(call)
     }
+}
+
+/// An answer that the service had no part in, and so has neither words nor a session id.
+fn from_the_gateway(status: u16) -> Response {
+    StatusCode::from_u16(status)
+        .unwrap_or(StatusCode::BAD_GATEWAY)
+        .into_response()
+}
+
+fn over_the_rate_limit(seconds: f64) -> Response {
+    let mut response = ApiError::new(429, "rate limit exceeded: too many requests").into_response();
+    // The header takes whole seconds, and a sped-up window can be far shorter than one.
+    let seconds = if seconds < 0.1 {
+        0
+    } else {
+        seconds.ceil() as u64
+    };
+    response
+        .headers_mut()
+        .insert(header::RETRY_AFTER, seconds.into());
+    response
+}
+
+fn late(body: Body, lateness: Duration) -> Body {
+    Body::from_stream(body.into_data_stream().then(move |chunk| async move {
+        tokio::time::sleep(lateness).await;
+        chunk
+    }))
 }
 
 fn header_text(head: &Parts, name: &str) -> Option<String> {

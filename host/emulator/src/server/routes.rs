@@ -60,5 +60,6 @@ pub const ROUTES: &[(MethodFilter, &str, Op)] = &[
     (POST,   "/task",                                         Op::CreateTask),
     (GET,    "/task",                                         Op::ListTasks),
     (GET,    "/task/{item}",                                  Op::GetTask),
+    (POST,   "/task/delete/{item}",                           Op::DeleteTask),
     (PATCH,  "/task/{item}",                                  Op::UpdateTask),
 ];

@@ -48,9 +48,12 @@ pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -
         let accepted = reply.is_success();
         // After a "not found" it is probably gone, and the listing needs time to show that.
         let is_awaited = accepted || reply.error.as_ref().is_some_and(ReplyError::says_not_found);
-        presence = target
-            .await_end(accepted, if is_awaited { settle } else { settle / 8 })
-            .await;
+        let settle = match reply.trouble {
+            Some(Trouble::OutOfTime) => Duration::ZERO,
+            _ if is_awaited => settle,
+            _ => settle / 8,
+        };
+        presence = target.await_end(accepted, settle).await;
         if presence.has_ended() {
             removal.remains = None;
             break;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use agentuity::Client;
-use agentuity::client::{Filter, Listed, Presence};
+use agentuity::client::{Filter, Listed, MAX_LAG, Presence};
 use agentuity::command::Resource;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -69,6 +69,9 @@ impl Sweeper<'_> {
 
     async fn recover(&self, journal: Abandoned, swept: &mut Swept) {
         let client = self.client.in_org(&journal.org);
+        // Until then, a sandbox that exists may be neither listed nor found.
+        let youngest = journal.items.iter().map(|item| age(item.since)).min();
+        tokio::time::sleep(MAX_LAG.saturating_sub(youngest.unwrap_or(MAX_LAG))).await;
         let failures = swept.sweep.failures.len();
         // By name, since a create that was retried may have happened twice.
         let mut found = if journal.items.is_empty() {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use text::markdown::{code, fence, inline, shell_fence};
 
 use super::{CREATOR, Task, task_url};
-use crate::finding::{Blame, Finding, FindingType, Token};
+use crate::finding::{Blame, Finding, FindingType, NO_DIRECT_LOGIN, Token};
 use crate::plan::ActionRef;
 use crate::record::{Entry, Header, Record};
 
@@ -169,6 +169,7 @@ fn bug(entry: &Entry) -> String {
     let blame = match triage.blame {
         Some(Blame::Cli) => "the CLI (the same steps pass as direct API requests)",
         Some(Blame::Service) => "the service (it also fails without the CLI)",
+        None if triage.lacks_direct_login => NO_DIRECT_LOGIN,
         None => "not determined",
     };
     let inputs = (!entry.inputs.is_empty())
@@ -352,6 +353,9 @@ impl Place {
 
 fn cli(header: &Header) -> String {
     match &header.cli_version {
+        Some(version) if header.is_cli_untested => inline(&format!(
+            "agentuity {version}, a version that fuzz-host is untested with"
+        )),
         Some(version) => inline(&format!("agentuity {version}")),
         None => "none (direct API requests)".to_owned(),
     }

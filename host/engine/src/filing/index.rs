@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use agentuity::CallError;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::description::is_from_renamed_plugin;
 use super::{CREATOR, Task, Tracker};
 use crate::finding::{Finding, Fingerprint, Known, TaskState};
+
+/// So many of our tasks closed within this time were closed in bulk.
+const BULK_TASKS: usize = 5;
+const BULK_TIME: SignedDuration = SignedDuration::from_mins(1);
 
 /// The tasks that matter here: those with a fingerprint, and epics.
 #[derive(Debug, Default)]
@@ -51,11 +55,13 @@ impl Index {
             if fingerprint.is_none()
                 && !is_epic
                 && task.metadata.is_none()
+                && !task.is_deleted
                 && task.creator.iter().any(|who| who == CREATOR)
             {
                 fingerprint = stored_fingerprint(&tracker.get(&task.id).await?);
             }
             let state = match task.status.as_str() {
+                _ if task.is_deleted => TaskState::Deleted,
                 "done" | "closed" | "completed" => TaskState::Done,
                 "cancelled" => TaskState::Cancelled,
                 _ => TaskState::Open,
@@ -74,7 +80,24 @@ impl Index {
                 updated,
             }));
         }
+        index.mark_closed_in_bulk();
         Ok(index)
+    }
+
+    fn mark_closed_in_bulk(&mut self) {
+        let closed_at = |task: &Indexed| task.updated.filter(|_| task.state == TaskState::Done);
+        let times: Vec<_> = self.tasks.iter().filter_map(closed_at).collect();
+        for task in &mut self.tasks {
+            let Some(own) = closed_at(task) else { continue };
+            if times
+                .iter()
+                .filter(|time| time.duration_since(own).abs() <= BULK_TIME)
+                .count()
+                >= BULK_TASKS
+            {
+                task.state = TaskState::ClosedInBulk;
+            }
+        }
     }
 
     /// The epic with this title that was filed for this record.

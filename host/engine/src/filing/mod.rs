@@ -12,6 +12,8 @@ mod tracker;
 use std::time::Duration;
 
 use agentuity::CallError;
+use agentuity::client::BACK_OFF;
+use agentuity::command::Trouble;
 use itertools::Itertools;
 
 pub use self::agentuity_tasks::AgentuityTasks;
@@ -159,16 +161,35 @@ impl Filer<'_> {
             parent: None,
             creator: CREATOR,
         };
-        let error = match self.tracker.create(epic).await {
-            Ok(id) => return Ok(id),
-            Err(error) => error,
+        let find = async |index: &Index| {
+            index
+                .find_epic(self.tracker, &title, &record.header.id)
+                .await
         };
-        // The epic may be there although its reply is not.
-        let index = Index::read(self.tracker).await.map_err(|_| error.clone())?;
-        index
-            .find_epic(self.tracker, &title, &record.header.id)
-            .await?
-            .ok_or(error)
+        self.create_once(epic, find).await
+    }
+
+    /// A task may be there although its reply is not, so it is looked for before any further try.
+    async fn create_once(
+        &self,
+        task: NewTask<'_>,
+        find: impl AsyncFn(&Index) -> Result<Option<String>, CallError>,
+    ) -> Result<String, CallError> {
+        let mut waits = BACK_OFF.into_iter();
+        loop {
+            let error = match self.tracker.create(task.clone()).await {
+                Ok(id) => return Ok(id),
+                Err(error) => error,
+            };
+            let index = Index::read(self.tracker).await.map_err(|_| error.clone())?;
+            match (find(&index).await?, waits.next()) {
+                (Some(id), _) => return Ok(id),
+                (None, Some(wait)) if error.trouble == Some(Trouble::CutOff) => {
+                    tokio::time::sleep(wait).await
+                }
+                (None, _) => return Err(error),
+            }
+        }
     }
 
     async fn create_child(&self, entry: &Entry, epic: &str) -> Result<Filing, CallError> {
@@ -183,16 +204,13 @@ impl Filer<'_> {
             parent: Some(epic),
             creator: CREATOR,
         };
-        let error = match self.tracker.create(task).await {
-            Ok(task) => return Ok(Filing::Created { task }),
-            Err(error) => error,
+        let find = async |index: &Index| match self.standing(index, entry).await? {
+            Standing::Tracked { id, .. } => Ok(Some(id)),
+            Standing::New | Standing::Regressed { .. } => Ok(None),
         };
-        // The task may be there although its reply is not.
-        let index = Index::read(self.tracker).await.map_err(|_| error.clone())?;
-        match self.standing(&index, entry).await {
-            Ok(Standing::Tracked { id, .. }) => Ok(Filing::Created { task: id }),
-            _ => Err(error),
-        }
+        Ok(Filing::Created {
+            task: self.create_once(task, find).await?,
+        })
     }
 
     async fn standing(&self, index: &Index, entry: &Entry) -> Result<Standing, CallError> {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 #[async_trait]
 pub trait Tracker: Send + Sync {
-    /// Every task that may be ours, closed ones too.
+    /// Every task that may be ours, closed and deleted ones too.
     async fn list(&self) -> Result<Vec<Task>, CallError>;
 
     /// One task in full: with its description, its metadata and its children.

@@ -80,6 +80,9 @@ pub struct CaseStep {
     pub tape: Tape,
 }
 
+/// Why a bug has no blame, where [`Triage::lacks_direct_login`].
+pub const NO_DIRECT_LOGIN: &str = "the CLI or the service: only the CLI can read the login, as from a keychain, so set AGENTUITY_API_KEY to tell which";
+
 /// What rerunning a bug in fresh sandboxes showed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Triage {
@@ -87,6 +90,9 @@ pub struct Triage {
     pub attempts: u32,
     pub blame: Option<Blame>,
     pub minimal: Option<Minimal>,
+    /// Whether there is no `blame` because only the CLI can read the login.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_direct_login: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -130,6 +136,11 @@ pub enum TaskState {
     /// Done so recently that the fix may not be deployed yet.
     Done,
     Cancelled,
+    Deleted,
+    /// Closed together with many others, which says that someone tidied up and not that it was fixed.
+    #[serde(rename = "closed-in-bulk")]
+    #[strum(serialize = "closed-in-bulk")]
+    ClosedInBulk,
 }
 
 /// What a filing did with a finding.

@@ -124,7 +124,7 @@ fn unknown(loaded: &[Candidate], word: &str) -> String {
 }
 
 impl Candidate {
-    pub fn check_ids(&self) -> impl Iterator<Item = &String> {
+    pub fn check_ids(&self) -> impl Iterator<Item = &String> + Clone {
         self.checks.iter().map(|check| &check.id)
     }
 

@@ -1,7 +1,8 @@
-//! What each bundled check costs, so that a seeded run can be kept short.
+//! What each bundled check costs, so that a run can be kept short, spread out and estimated.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use agentuity::command::{Op, Resource};
 use serde::Deserialize;
 
 use super::Candidate;
@@ -23,32 +24,122 @@ struct Cost {
     /// The mean number, by command.
     calls: BTreeMap<String, f64>,
     set_ups: Vec<String>,
+    /// How many of the calls are under test, and so go through the CLI.
+    tested: f64,
+    /// On an emulator that answers at once, without its set-ups.
+    seconds: f64,
+}
+
+/// How many seconds things take.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Speed {
+    /// As shares of the real service's times: for each request, and for the work of creating,
+    /// pausing and resuming.
+    pub slowness: (f64, f64),
+    pub uses_cli: bool,
+    pub keeps_to_the_cli: bool,
+}
+
+/// The real service's times, as far as they are known.
+const REQUEST_SECONDS: f64 = 0.14;
+const CREATE_SECONDS: f64 = 1.2;
+const PAUSE_SECONDS: f64 = 14.7;
+const RESUME_SECONDS: f64 = 3.5;
+/// Starting, waiting and reading output, which now and then comes late.
+const REQUESTS_PER_COMMAND: f64 = 3.0;
+const CLI_START_SECONDS: f64 = 0.65;
+
+impl Speed {
+    pub const CLOUD: Speed = Speed {
+        slowness: (1.0, 1.0),
+        uses_cli: false,
+        keeps_to_the_cli: false,
+    };
+
+    pub(super) fn of(self, op: Op) -> f64 {
+        let requests = if op.spec().runs_command {
+            REQUESTS_PER_COMMAND
+        } else {
+            1.0
+        };
+        let work = match op {
+            Op::Pause => PAUSE_SECONDS,
+            Op::Resume => RESUME_SECONDS,
+            _ if op.spec().creates == Some(Resource::Sandbox) => CREATE_SECONDS,
+            _ => 0.0,
+        };
+        requests * REQUEST_SECONDS * self.slowness.0 + work * self.slowness.1
+    }
+
+    pub(super) fn of_cli(self, tested: f64, calls: f64) -> f64 {
+        let starts = if self.keeps_to_the_cli { calls } else { tested };
+        if self.uses_cli {
+            starts * CLI_START_SECONDS
+        } else {
+            0.0
+        }
+    }
+}
+
+impl Cost {
+    fn ops(&self) -> impl Iterator<Item = (Op, f64)> {
+        self.calls
+            .iter()
+            .filter_map(|(command, calls)| Some((command.parse().ok()?, *calls)))
+    }
 }
 
 impl Costs {
-    /// The calls of these checks, and of each set-up that they use. Unknown checks have none.
-    fn calls<'a>(
+    /// These checks, and each set-up that they use, once. Unknown checks are left out.
+    fn parts<'a>(
         &'a self,
         checks: impl Iterator<Item = &'a String>,
-    ) -> impl Iterator<Item = (&'a str, f64)> {
-        let with_set_ups = |id| {
-            [id].into_iter()
-                .chain(self.0.get(id).into_iter().flat_map(|it| &it.set_ups))
-        };
+    ) -> impl Iterator<Item = &'a Cost> {
+        let with_set_ups = |id: &'a String| [id].into_iter().chain(self.set_ups(id));
         let parts: BTreeSet<&String> = checks.flat_map(with_set_ups).collect();
-        let costs = parts.into_iter().filter_map(|part| self.0.get(part));
-        costs
-            .flat_map(|cost| &cost.calls)
-            .map(|(command, calls)| (command.as_str(), *calls))
+        parts.into_iter().filter_map(|part| self.0.get(part))
+    }
+
+    pub(super) fn knows(&self, check: &str) -> bool {
+        self.0.contains_key(check)
+    }
+
+    pub(super) fn set_ups(&self, check: &str) -> &[String] {
+        self.0.get(check).map_or(&[], |it| &it.set_ups)
+    }
+
+    /// How many calls of the commands that `counts` accepts the checks make.
+    pub(super) fn calls<'a>(
+        &'a self,
+        checks: impl Iterator<Item = &'a String>,
+        counts: fn(Op) -> bool,
+    ) -> f64 {
+        let calls = self.parts(checks).flat_map(Cost::ops);
+        calls
+            .filter(|(op, _)| counts(*op))
+            .map(|(_, calls)| calls)
+            .sum()
     }
 
     /// How many calls the checks make, and how many sandboxes they create.
-    fn of<'a>(&'a self, checks: impl Iterator<Item = &'a String>) -> (f64, f64) {
-        self.calls(checks)
-            .fold((0.0, 0.0), |(all, creates), (command, calls)| {
-                let is_create = matches!(command, "create" | "run");
-                (all + calls, creates + if is_create { calls } else { 0.0 })
-            })
+    pub(super) fn of<'a>(&'a self, checks: impl Iterator<Item = &'a String> + Clone) -> (f64, f64) {
+        let is_create = |op: Op| op.spec().creates == Some(Resource::Sandbox);
+        (
+            self.calls(checks.clone(), |_| true),
+            self.calls(checks, is_create),
+        )
+    }
+
+    pub(super) fn seconds<'a>(
+        &'a self,
+        checks: impl Iterator<Item = &'a String>,
+        speed: Speed,
+    ) -> f64 {
+        let of_part = |cost: &Cost| {
+            let service: f64 = cost.ops().map(|(op, calls)| calls * speed.of(op)).sum();
+            cost.seconds + service + speed.of_cli(cost.tested, cost.calls.values().sum())
+        };
+        self.parts(checks).map(of_part).sum()
     }
 
     /// Drops drawn checks until the run is within its budget, the costly ones most readily.

@@ -3,13 +3,15 @@
 mod choose;
 mod cost;
 mod model;
+mod schedule;
 mod select;
 
 use std::collections::BTreeMap;
 
 pub use choose::{Candidate, Choice, resolve};
-pub use cost::Costs;
+pub use cost::{Costs, Speed};
 pub use model::{ActionRef, Focus, Plan, PlannedStep, SandboxSpec, Seed};
+pub use schedule::{Batch, Estimate, Order, Scheduler};
 use strum::{Display, EnumMessage, EnumString, VariantArray, VariantNames};
 
 use crate::check::Selection;
@@ -69,7 +71,9 @@ impl Planner {
         let mut resources = stream("resources");
         let sandbox = SandboxSpec {
             region: stream("region").pick(&self.regions).clone(),
-            runtime: stream("runtime").pick(&self.runtimes).clone(),
+            runtime: pick_runtime(seed, &self.runtimes)
+                .cloned()
+                .unwrap_or_default(),
             memory: (*resources.pick(&MEMORY)).to_owned(),
             cpu: (*resources.pick(&CPU)).to_owned(),
             disk: (*resources.pick(&DISK)).to_owned(),
@@ -118,6 +122,13 @@ impl Planner {
             steps: steps.collect(),
         }
     }
+}
+
+/// The seed ranks all names, so a runtime that comes or goes changes no other seed's pick.
+pub fn pick_runtime(seed: Seed, runtimes: &[String]) -> Option<&String> {
+    runtimes
+        .iter()
+        .max_by_key(|name| Stream::new(seed.0, &format!("runtime {name}")).any())
 }
 
 #[cfg(test)]

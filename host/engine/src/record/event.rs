@@ -68,6 +68,9 @@ pub enum Event {
         sandbox_ms: u64,
         /// How long each call took, by command.
         timings_us: BTreeMap<String, Vec<u64>>,
+        /// How many calls had a request sent again, by the status that it got.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        retried: BTreeMap<String, u64>,
     },
     /// A surprise that is neither bug nor enhancement.
     Noted(String),
@@ -112,6 +115,8 @@ pub struct Header {
     pub local: Option<LocalSetup>,
     pub driver: DriverKind,
     pub cli_version: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cli_untested: bool,
     pub test_org: String,
     pub file_org: String,
     /// False under `--no-file`, in shards and in replays.
@@ -141,6 +146,8 @@ pub enum JobKind {
 pub struct LocalSetup {
     pub faults: Vec<String>,
     pub behaviours: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<String>,
 }
 
 /// Where a service is. One cannot vouch for those after it.
@@ -189,6 +196,9 @@ pub struct CommandRecord {
     /// The set-up that made it, on behalf of `check`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_up: Option<String>,
+    /// Whether it only set up or observed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_incidental: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

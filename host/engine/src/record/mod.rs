@@ -27,5 +27,5 @@ pub use findings::{Entry, Findings};
 pub use prune::prune;
 pub use runs::{RunBrief, RunDetail, Runs, Step};
 pub use state::{Record, UNFINISHED};
-pub use store::{Events, FILE_NAME, Observer, Recorder};
+pub use store::{Advance, Events, FILE_NAME, Observer, Recorder};
 pub use usage::Usage;

@@ -140,6 +140,7 @@ pub fn run(run: u64, region: &str, steps: &[(ActionRef, Outcome)]) -> Vec<Event>
             sandboxes: 1,
             sandbox_ms: 30_000,
             timings_us,
+            retried: [("502".to_owned(), 1)].into(),
         },
     ]);
     events

@@ -174,8 +174,10 @@ impl Record {
                 sandboxes,
                 sandbox_ms,
                 timings_us,
+                retried,
             } => {
                 self.usage.add_run(sandboxes, sandbox_ms, timings_us);
+                self.usage.add_retries(retried);
                 self.runs.end(run, status, self.is_campaign());
             }
             Event::Noted(note) => remark(&mut self.notes, note),
@@ -213,6 +215,7 @@ impl Record {
         self.jobs += 1;
         self.unfinished += 1;
         self.header.shard = None;
+        self.header.is_cli_untested |= header.is_cli_untested;
         let runs = self.header.runs.zip(header.runs);
         self.header.runs = runs.map(|(ours, theirs)| ours.saturating_add(theirs));
         for (ours, theirs) in [

@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
@@ -20,6 +21,16 @@ pub const FILE_NAME: &str = "record.jsonl";
 /// Sees each event once it is part of the record.
 pub trait Observer: Send {
     fn observe(&mut self, event: &Event, record: &Record);
+
+    /// Sees how far a single run has come, which the record does not keep.
+    fn advance(&mut self, progress: Advance);
+}
+
+#[derive(Clone, Copy)]
+pub struct Advance {
+    pub checks_done: usize,
+    pub checks: usize,
+    pub time_left: Duration,
 }
 
 /// A record that is being written.
@@ -159,6 +170,12 @@ impl Events {
     pub fn problem(&self, text: String) {
         if !self.0.lock().record.problems.contains(&text) {
             self.emit(Event::Problem(text));
+        }
+    }
+
+    pub fn advance(&self, progress: Advance) {
+        if let Some(observer) = &mut self.0.lock().observer {
+            observer.advance(progress);
         }
     }
 

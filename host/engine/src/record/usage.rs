@@ -13,6 +13,8 @@ pub struct Usage {
     pub command_ms: u64,
     /// How many microseconds the calls took, by command.
     pub latency: BTreeMap<String, Histogram<u64>>,
+    /// How many calls had a request sent again, by the status that it got.
+    pub retried: BTreeMap<String, u64>,
 }
 
 impl Usage {
@@ -27,6 +29,17 @@ impl Usage {
                 let _ = histogram.record(micros);
             }
         }
+    }
+
+    pub(super) fn add_retries(&mut self, retried: BTreeMap<String, u64>) {
+        for (status, calls) in retried {
+            let total = self.retried.entry(status).or_default();
+            *total = total.saturating_add(calls);
+        }
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.latency.values().map(Histogram::len).sum()
     }
 
     /// Merged jobs are shards that ran side by side, so the longest of them gives the time.

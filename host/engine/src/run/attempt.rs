@@ -1,6 +1,7 @@
 //! Runs one action in a fresh sandbox, without recording it, for `fuzz-host check`.
 
 use super::Job;
+use super::budget::Budget;
 use super::sandboxes::{SetupError, Wait};
 use super::step::{Ended, Step};
 use crate::action::Action;
@@ -27,7 +28,7 @@ impl Job {
         seed: Seed,
         spec: SandboxSpec,
     ) -> Result<Attempt, String> {
-        let sandboxes = self.sandboxes(seed, spec, 1);
+        let sandboxes = self.sandboxes(seed, spec, Budget::for_actions(1));
         let sandbox = &match sandboxes.open(Some(action), Wait::Yes).await {
             Ok(sandbox) => sandbox,
             Err(SetupError::Environment(error)) => return Err(error.message),
@@ -66,7 +67,10 @@ impl Job {
                 Ended::Skip(_) if !selection.checks.is_empty() => continue,
                 Ended::Skip(reason) if attempt.verdict != Verdict::Pass => Verdict::Skip(reason),
                 Ended::Pass | Ended::Skip(_) => Verdict::Pass,
-                Ended::Fail(bug) | Ended::Vanished(bug) => Verdict::Fail(bug.failure),
+                Ended::Fail(bug) | Ended::Vanished(bug) | Ended::Disturbed(bug) => {
+                    Verdict::Fail(bug.failure)
+                }
+                Ended::OutOfTime(_) => break Err("the deadline came".to_owned()),
                 Ended::PluginError(cause) => Verdict::PluginError(cause),
                 Ended::EnvironmentError(cause, _) => break Err(cause),
             });

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agentuity::CallError;
-use agentuity::command::{Call, Ending, Kind, Reply, Resource, Trouble};
+use agentuity::command::{Call, Ending, Kind, Op, Reply, Resource, Trouble};
+use agentuity::{CallError, Client};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::exchange::Exchange;
 use super::sandboxes::Sandboxes;
+use super::{noise, tools};
 use crate::check::{Agenda, Place};
 use crate::judge;
 use crate::policy::Scope;
@@ -19,13 +20,31 @@ use crate::step::{Answer, CallHandler, Request, Suggestion, Verdict};
 
 pub struct StepCalls {
     sandboxes: Sandboxes,
-    /// Where each command is recorded as it ends, and under which run.
-    record: Option<(Events, u64)>,
-    slow_call: Duration,
-    start: Instant,
+    handling: Handling,
     agenda: Agenda,
     scope: Mutex<Scope>,
     log: Mutex<Log>,
+}
+
+/// How a step's calls are sent, judged and kept.
+pub struct Handling {
+    /// Takes the calls that only set up or observe.
+    pub incidental: Client,
+    /// Where each command is recorded as it ends, and under which run.
+    pub record: Option<(Events, u64)>,
+    pub slow_call: Duration,
+    /// What the times of the commands are counted from.
+    pub began: Instant,
+    /// The labels of the bugs that are looked for. Only these make a failure of a retried error.
+    pub sought: Vec<String>,
+}
+
+/// A call that was answered, as `noise` sees it.
+pub struct Point {
+    /// The command before it, and its own.
+    pub ops: (Op, Op),
+    pub met_error: bool,
+    pub check: Option<String>,
 }
 
 /// What the host saw of a step.
@@ -41,22 +60,26 @@ pub struct Log {
     pub sandboxes_made: u32,
     /// The sandboxes that the step deleted itself.
     pub deleted: BTreeSet<String>,
+    pub may_have_acted_twice: bool,
+    pub points: Vec<Point>,
+    /// The tools that its commands inside the sandbox mention.
+    pub tools: BTreeSet<&'static str>,
+    /// The calls that are under way, oldest first.
+    pub waiting: Vec<(Op, Instant)>,
+    /// The last command, apart from the `get` with which an action waits.
+    previous: Option<Op>,
 }
 
 impl StepCalls {
     pub fn new(
         sandboxes: Sandboxes,
         scope: Scope,
-        record: Option<(Events, u64)>,
-        slow_call: Duration,
-        start: Instant,
+        handling: Handling,
         agenda: Agenda,
     ) -> Arc<Self> {
         Arc::new(StepCalls {
             sandboxes,
-            record,
-            slow_call,
-            start,
+            handling,
             agenda,
             scope: Mutex::new(scope),
             log: Mutex::default(),
@@ -69,9 +92,8 @@ impl StepCalls {
         log
     }
 
-    async fn send(&self, call: &Call) -> Result<Reply, Verdict> {
+    async fn send(&self, client: &Client, call: &Call) -> Result<Reply, Verdict> {
         let Sandboxes {
-            client,
             provisioning,
             inventory,
             ..
@@ -83,7 +105,9 @@ impl StepCalls {
         let slot = match call.op.spec().creates {
             None => return Ok(client.send(call).await),
             Some(Resource::Snapshot) => None,
-            Some(Resource::Sandbox) if !self.sandboxes.spend_on_extra() => {
+            Some(Resource::Sandbox)
+                if self.sandboxes.left() == 0 || !self.sandboxes.budget.spend_on_extra() =>
+            {
                 return Err(skip("the run has spent its share of sandboxes"));
             }
             // Waiting for a slot while holding one could deadlock the runs of a campaign.
@@ -107,11 +131,12 @@ impl StepCalls {
         call: &Call,
         reply: &Reply,
         (start_ms, place): (u64, Place),
-        expect_failure: bool,
+        (expect_failure, is_incidental): (bool, bool),
     ) -> Option<Verdict> {
         let mut exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
-        (exchange.record.check, exchange.record.set_up) = (place.check, place.set_up);
-        if let Some((events, run)) = &self.record {
+        (exchange.record.check, exchange.record.set_up) = (place.check.clone(), place.set_up);
+        exchange.record.is_incidental = is_incidental;
+        if let Some((events, run)) = &self.handling.record {
             events.emit(Event::Command {
                 run: *run,
                 command: exchange.record.clone(),
@@ -135,6 +160,20 @@ impl StepCalls {
         };
 
         let mut log = self.log.lock();
+        let point = log.previous.map(|previous| (previous, call.op));
+        let sought_noise = (point.filter(|_| reply.met_gateway_error()))
+            .map(|(previous, op)| noise::at_point(previous, op))
+            .filter(|failure| self.handling.sought.contains(&failure.label));
+        let verdict = verdict.or(sought_noise.map(Verdict::Fail));
+        log.points.extend(point.map(|ops| Point {
+            ops,
+            met_error: reply.met_gateway_error(),
+            check: place.check,
+        }));
+        log.previous = Some(call.op).filter(|op| *op != Op::Get).or(log.previous);
+        log.may_have_acted_twice |= reply.may_have_acted_twice();
+        log.tools
+            .extend(call.all("argv").flat_map(tools::mentioned));
         log.commands.push(exchange.record.clone());
         log.sandboxes_made += u32::from(call.op.spec().creates == Some(Resource::Sandbox));
         log.trouble = log.trouble.or(reply.trouble);
@@ -146,7 +185,7 @@ impl StepCalls {
             log.rule_broken = matches!(verdict, Some(Verdict::Fail(_)));
         }
         if verdict.is_none() {
-            for suggestion in judge::suggestions(call, reply, self.slow_call) {
+            for suggestion in judge::suggestions(call, reply, self.handling.slow_call) {
                 if !log
                     .suggestions
                     .iter()
@@ -164,15 +203,28 @@ impl StepCalls {
 impl CallHandler for StepCalls {
     async fn call(self: Arc<Self>, request: Request) -> Result<Answer, Verdict> {
         let expect_failure = request.expect_failure || request.invalid.is_some();
+        let is_incidental = request.is_incidental;
         let call = self
             .scope
             .lock()
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
-        let start = (self.start.elapsed().as_millis() as u64, self.agenda.place());
-        let reply = self.send(&call).await?;
+        let start = (
+            self.handling.began.elapsed().as_millis() as u64,
+            self.agenda.place(),
+        );
+        let client = if is_incidental {
+            &self.handling.incidental
+        } else {
+            &self.sandboxes.client
+        };
+        let waiting = (call.op, Instant::now());
+        self.log.lock().waiting.push(waiting);
+        let reply = self.send(client, &call).await;
+        self.log.lock().waiting.retain(|it| *it != waiting);
+        let reply = reply?;
         self.scope.lock().observe(&call, &reply);
-        if let Some(verdict) = self.review(&call, &reply, start, expect_failure) {
+        if let Some(verdict) = self.review(&call, &reply, start, (expect_failure, is_incidental)) {
             return Err(verdict);
         }
         Ok(Answer {

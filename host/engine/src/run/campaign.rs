@@ -59,7 +59,12 @@ impl Campaign {
         let (mut down, mut leaking, mut stopped) = (0, 0, false);
         let mut reach = Reach::default();
         loop {
+            let is_late = job
+                .steps
+                .deadline
+                .is_some_and(|it| Instant::now() >= it.for_checks(true));
             stopped |= job.should_stop()
+                || is_late
                 || self
                     .duration
                     .is_some_and(|duration| start.elapsed() >= duration);

@@ -1,4 +1,4 @@
-//! Carries out one step: starts its action again and again, until each check has a result.
+//! Carries out one batch: starts its action again and again, until each check has a result.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -7,63 +7,64 @@ use agentuity::command::{Grant, Trouble};
 use text::secrets::excerpt;
 
 use super::bug::Bug;
+use super::deadline::{NOT_REACHED, before};
 use super::exchange::MAX_OUTPUT_CHARS;
 use super::findings::FoundAt;
 use super::lane::Lane;
+use super::ledger::{Met, Results};
 use super::phases::{Next, Run};
 use super::step::{Ended, Observed, Step};
 use crate::action::Action;
 use crate::check::{Place, Progress, Selection, input_key};
-use crate::draw::{Source, Tape};
+use crate::draw::Source;
 use crate::finding::Fingerprint;
-use crate::record::{CheckRecord, CommandRecord, Event, StepRecord, StepResult, Tally};
+use crate::record::{CheckRecord, Event, StepResult};
 
-/// How often a check is tried when a rate limit, a cut reply or a vanished sandbox keeps it from
-/// being judged.
-const ATTEMPTS: u32 = 4;
+/// How often a check is tried when a rate limit, a cut reply, a retry or a vanished sandbox keeps
+/// it from being judged.
+const ATTEMPTS: u32 = 5;
+
+/// So many failures at the same point are no coincidence, so the service did it. A check of a
+/// hundred calls meets a retry quite often, so that needs more.
+const VANISHINGS: usize = 2;
+const DISTURBANCES: usize = 3;
 
 /// Each costs a sandbox, and a check that fails on more has a bug that is not about its inputs.
 const MAX_FAILED_INPUTS: usize = 8;
 
-/// A step under way.
+/// A batch under way.
 struct Checks<'a> {
     run: &'a Run<'a>,
     action: &'a Action,
     /// What has no final result yet.
     left: Selection,
-    results: Vec<CheckRecord>,
+    /// What is to be tried again when fewer lanes take up the room.
+    put_off: Vec<String>,
     lost_set_ups: BTreeMap<String, String>,
     /// How many starts in a row could not be judged.
     unjudged: u32,
-    /// The failure at which a sandbox last vanished.
-    vanished: Option<Fingerprint>,
-    duration: Duration,
-    commands: Vec<CommandRecord>,
-    assertions: u32,
-    log: String,
-    tape: Tape,
+    /// The failures of those starts.
+    doubted: Vec<Fingerprint>,
+    results: Results,
 }
 
+/// Gives the results, and the checks that were put off.
 pub async fn carry_out(
     lane: &mut Lane<'_>,
     action: &Action,
     left: Selection,
     source: impl Fn() -> Source,
-) -> Next {
+) -> (Results, Vec<String>) {
     let run = lane.run;
     let mut checks = Checks {
         run,
         action,
         left,
-        results: Vec::new(),
+        put_off: Vec::new(),
         lost_set_ups: BTreeMap::new(),
         unjudged: 0,
-        vanished: None,
-        duration: Duration::ZERO,
-        commands: Vec::new(),
-        assertions: 0,
-        log: String::new(),
-        tape: Tape::default(),
+        doubted: Vec::new(),
+        results: Results::default(),
     };
     let missing = action.missing_grants();
     if !missing.is_empty() {
@@ -73,32 +74,21 @@ pub async fn carry_out(
             Skipped::DoesNotApply,
         );
     }
-    let (mut next, mut has_started) = (Next::Continue, false);
-    let mut announce = || {
-        if !std::mem::replace(&mut has_started, true) {
-            run.job.events.emit(Event::StepStarted {
-                run: run.number,
-                action: action.into(),
-            });
-        }
-    };
-    while next == Next::Continue && !checks.left.checks.is_empty() && !run.job.should_stop() {
-        match lane.sandbox_for(Some(action)).await {
-            Ok(index) => {
-                announce();
-                next = checks.start(lane, index, source()).await;
-            }
-            Err(Next::Continue) => {
+    while !checks.left.checks.is_empty() && !run.job.should_stop() && !run.queue.lock().is_stopped()
+    {
+        let next = match before(run.ends_at(), lane.sandbox_for(Some(action))).await {
+            Some(Ok(index)) => checks.start(lane, index, source()).await,
+            Some(Err(Next::Stop)) => Next::Stop,
+            Some(Err(Next::Continue)) => {
                 checks.skip_the_rest("the run has spent its sandboxes", Skipped::Stopped)
             }
-            Err(Next::Stop) => next = Next::Stop,
+            None => checks.skip_the_rest(NOT_REACHED, Skipped::DoesNotApply),
+        };
+        if next == Next::Stop {
+            run.queue.lock().stop();
         }
     }
-    if !checks.results.is_empty() {
-        announce();
-        checks.record();
-    }
-    next
+    (checks.results, checks.put_off)
 }
 
 #[derive(Clone, Copy)]
@@ -112,17 +102,24 @@ impl Checks<'_> {
     /// Starts the action once, and deletes a sandbox that this may have damaged.
     async fn start(&mut self, lane: &mut Lane<'_>, index: usize, source: Source) -> Next {
         let (run, action) = (self.run, self.action);
+        let is_crowded = lane.width > 1;
         let (sandbox, steps) = &mut lane.open[index];
+        if run.is_in_order() && !std::mem::replace(&mut self.results.is_announced, true) {
+            run.job.events.emit(Event::StepStarted {
+                run: run.number,
+                action: action.into(),
+            });
+        }
         let step = Step {
             lost_set_ups: self.lost_set_ups.clone(),
             began: Instant::now()
-                .checked_sub(self.duration)
+                .checked_sub(self.results.duration)
                 .unwrap_or_else(Instant::now),
-            record: run
-                .job
-                .options
-                .record_everything
+            record: self
+                .records_at_once()
                 .then(|| (run.job.events.clone(), run.number)),
+            takes_short_cuts: true,
+            ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)
         };
         let mut seen = run.job.steps.run(&run.sandboxes, step).await;
@@ -149,23 +146,65 @@ impl Checks<'_> {
         let place = &seen.progress.place;
         let passing: Duration = seen.progress.passed.iter().map(|it| it.duration).sum();
         let may_retry = self.unjudged + 1 < ATTEMPTS;
+        let times = |bug: &Bug| {
+            1 + self
+                .doubted
+                .iter()
+                .filter(|it| **it == bug.fingerprint)
+                .count()
+        };
         let next = match seen.ended {
             Ended::Pass => return Next::Continue,
+            Ended::OutOfTime(stuck) => {
+                if let Some(stuck) = stuck {
+                    run.problem(stuck.clone());
+                    self.error(&check, stuck);
+                }
+                return self.skip_the_rest(NOT_REACHED, Skipped::DoesNotApply);
+            }
+            Ended::Skip(_) if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) => {
+                self.left.checks.retain(|id| *id != check);
+                self.put_off.push(check);
+                run.sandboxes
+                    .budget
+                    .allow_replacing(seen.sandboxes_made + 1);
+                return Next::Continue;
+            }
             Ended::Skip(reason) => {
                 self.skip(&check, &reason, &seen.progress, seen.lacked_a_sandbox);
                 return Next::Continue;
             }
             Ended::Fail(bug) => self.fail(&check, place, &found_at, &bug).await,
-            // Twice at the same point is no coincidence, so the service did it.
-            Ended::Vanished(bug) if self.vanished.as_ref() == Some(&bug.fingerprint) => {
+            Ended::Vanished(bug) if times(&bug) == VANISHINGS => {
                 self.fail(&check, place, &found_at, &bug).await
+            }
+            Ended::Disturbed(bug) if times(&bug) == DISTURBANCES => {
+                self.fail(&check, place, &found_at, &bug).await
+            }
+            Ended::Disturbed(bug) if may_retry => {
+                tracing::info!(
+                    "{check} is repeated, since a retry may be why {}",
+                    bug.failure.label
+                );
+                self.doubted.push(bug.fingerprint);
+                self.unjudged += 1;
+                Next::Continue
+            }
+            Ended::Disturbed(_) => {
+                self.skip_one(
+                    &check,
+                    "each time, a retried call may have taken effect twice",
+                    Skipped::Stopped,
+                );
+                Next::Continue
             }
             Ended::Vanished(bug) if may_retry => {
                 run.job.events.note(format!(
                     "A sandbox disappeared during {}, so the step was repeated in a fresh one.",
                     action.id
                 ));
-                (self.vanished, self.unjudged) = (Some(bug.fingerprint), self.unjudged + 1);
+                self.doubted.push(bug.fingerprint);
+                self.unjudged += 1;
                 Next::Continue
             }
             Ended::EnvironmentError(_, Some(Trouble::RateLimit | Trouble::CutOff)) if may_retry => {
@@ -176,8 +215,7 @@ impl Checks<'_> {
                 let reason = excerpt(&reason, MAX_OUTPUT_CHARS);
                 run.problem(format!("{} ({}): {reason}", action.id, action.origin.name));
                 self.error(&check, reason);
-                self.skip_the_rest("its plugin had an error", Skipped::DoesNotApply);
-                Next::Continue
+                self.skip_the_rest("its plugin had an error", Skipped::DoesNotApply)
             }
             Ended::Vanished(_) => {
                 let reason = "its sandboxes kept being deleted by someone else".to_owned();
@@ -192,12 +230,15 @@ impl Checks<'_> {
                 Next::Stop
             }
         };
-        if let Some(record) = self.results.iter_mut().find(|it| it.id == check) {
+        if let Some(record) = self.results.checks.iter_mut().find(|it| it.id == check) {
             record.duration_ms += seen.duration.saturating_sub(passing).as_millis() as u64;
         }
         // A stranger's plugin could fail on purpose, so its run stays within the usual budget.
-        if action.origin.bundled && next == Next::Continue && !self.left.checks.is_empty() {
-            run.sandboxes.allow_replacing(seen.sandboxes_made);
+        if action.origin.bundled
+            && next == Next::Continue
+            && (!self.left.checks.is_empty() || !run.is_in_order())
+        {
+            run.sandboxes.budget.allow_replacing(seen.sandboxes_made);
         }
         lane.close(index).await;
         next
@@ -207,12 +248,15 @@ impl Checks<'_> {
     async fn take_in(&mut self, seen: &mut Observed, found_at: &FoundAt) {
         let run = self.run;
         for (scope, suggestion) in &seen.suggestions {
-            run.add_finding(
-                &mut found_at.enhancement(scope, suggestion, &seen.commands),
-                None,
-            )
+            let finding = found_at.enhancement(scope, suggestion, &seen.commands);
+            self.report(Met {
+                finding,
+                input: None,
+                outage: None,
+            })
             .await;
         }
+        run.add_points(&seen.points, &seen.case_step, found_at);
         for note in &seen.notes {
             run.job.events.note(format!(
                 "{}: {}",
@@ -221,8 +265,7 @@ impl Checks<'_> {
             ));
         }
         for passed in &seen.progress.passed {
-            let is_first_result = self.results.iter().all(|it| it.id != passed.id);
-            if is_first_result {
+            if !self.has_result(&passed.id) {
                 run.outcome.lock().reach.add_pass();
             }
             let record = self.settle(&passed.id, StepResult::Pass, None);
@@ -230,19 +273,37 @@ impl Checks<'_> {
             record.set_ups = passed.set_ups.iter().cloned().collect();
         }
         run.outcome.lock().tested.add(seen);
-        self.duration += seen.duration;
-        self.assertions += seen.assertions;
-        self.log = excerpt(&[self.log.as_str(), &seen.log].concat(), MAX_OUTPUT_CHARS);
-        self.tape.absorb(seen.case_step.tape.clone());
-        if !run.job.options.record_everything {
-            self.commands.append(&mut seen.commands);
+        self.results.duration += seen.duration;
+        self.results.assertions += seen.assertions;
+        self.results.add_log(&seen.log);
+        self.results.tape.absorb(seen.case_step.tape.clone());
+        if !self.records_at_once() {
+            self.results.commands.append(&mut seen.commands);
         }
+    }
+
+    fn records_at_once(&self) -> bool {
+        self.run.job.options.record_everything && self.run.is_in_order()
+    }
+
+    fn has_result(&self, check: &str) -> bool {
+        self.results.checks.iter().any(|it| it.id == check)
+    }
+
+    /// Out of order, a finding has to wait for its step's turn.
+    async fn report(&mut self, met: Met) -> Next {
+        if self.run.is_in_order() {
+            return self.run.add_finding(met).await;
+        }
+        self.run.outcome.lock().has_failures |= met.finding.is_bug();
+        self.results.findings.push(met);
+        Next::Continue
     }
 
     async fn fail(&mut self, check: &str, place: &Place, found_at: &FoundAt, bug: &Bug) -> Next {
         let finding = found_at.bug(bug);
         let label = finding.label.clone();
-        if self.results.iter().all(|it| it.id != check) {
+        if !self.has_result(check) {
             self.run
                 .outcome
                 .lock()
@@ -278,7 +339,12 @@ impl Checks<'_> {
             self.lost_set_ups
                 .insert(set_up.clone(), format!("its set-up failed: {label}"));
         }
-        self.run.add_bug(finding, input, bug.outage).await
+        self.report(Met {
+            finding,
+            input,
+            outage: bug.outage,
+        })
+        .await
     }
 
     fn skip(&mut self, check: &str, reason: &str, progress: &Progress, lacked_a_sandbox: bool) {
@@ -288,14 +354,15 @@ impl Checks<'_> {
         };
         match progress.place.check {
             Some(_) => self.skip_one(check, reason, how),
-            None => self.skip_the_rest(reason, how),
+            None => _ = self.skip_the_rest(reason, how),
         }
     }
 
-    fn skip_the_rest(&mut self, reason: &str, how: Skipped) {
+    fn skip_the_rest(&mut self, reason: &str, how: Skipped) -> Next {
         for check in self.left.checks.clone() {
             self.skip_one(&check, reason, how);
         }
+        Next::Continue
     }
 
     fn skip_one(&mut self, check: &str, reason: &str, how: Skipped) {
@@ -322,43 +389,17 @@ impl Checks<'_> {
         reason: Option<String>,
     ) -> &mut CheckRecord {
         self.left.checks.retain(|id| id != check);
-        (self.unjudged, self.vanished) = (0, None);
-        let index = self
-            .results
+        self.unjudged = 0;
+        self.doubted.clear();
+        let results = &mut self.results.checks;
+        let index = results
             .iter()
             .position(|it| it.id == check)
             .unwrap_or_else(|| {
                 let reason = reason.map(|it| excerpt(&it, MAX_OUTPUT_CHARS));
-                self.results.push(CheckRecord::new(check, result, reason));
-                self.results.len() - 1
+                results.push(CheckRecord::new(check, result, reason));
+                results.len() - 1
             });
-        &mut self.results[index]
-    }
-
-    fn record(self) {
-        let (job, run) = (self.run.job, self.run.number);
-        let mut tally = Tally::default();
-        self.results.iter().for_each(|it| tally.count(it.result));
-        let result = tally.worst();
-        let went_wrong = matches!(result, StepResult::Fail | StepResult::Error);
-        for command in self.commands.into_iter().filter(|_| went_wrong) {
-            job.events.emit(Event::Command { run, command });
-        }
-        let telling = self.results.iter().find(|it| it.result == result);
-        let step = StepRecord {
-            result,
-            duration_ms: self.duration.as_millis() as u64,
-            reason: telling.and_then(|it| it.reason.clone()),
-            fingerprint: telling.and_then(|it| it.fingerprints.first().cloned()),
-            checks: self.results.clone(),
-            assertions: self.assertions,
-            log: self.log,
-            tape: match went_wrong || job.options.record_everything {
-                true => self.tape,
-                false => Tape::default(),
-            },
-        };
-        self.run.outcome.lock().tested.checks.extend(self.results);
-        job.events.emit(Event::StepEnded { run, step });
+        &mut results[index]
     }
 }

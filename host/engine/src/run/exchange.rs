@@ -52,6 +52,7 @@ impl Exchange {
                 output,
                 check: None,
                 set_up: None,
+                is_incidental: false,
             },
         }
     }

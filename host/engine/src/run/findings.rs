@@ -26,6 +26,7 @@ const MAX_LABEL_CHARS: usize = 200;
 const MAX_ENHANCEMENT_COMMAND_BYTES: usize = 4000;
 
 /// Where something was found.
+#[derive(Clone, Debug)]
 pub struct FoundAt {
     pub action: ActionRef,
     pub check: Option<Check>,

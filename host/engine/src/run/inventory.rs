@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use agentuity::Client;
-use agentuity::client::{Filter, ms};
+use agentuity::client::{Filter, MAX_LAG, ms};
 use agentuity::command::{Call, Ending, Reply, Resource, Trouble};
+use futures::StreamExt;
 use itertools::Itertools;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -25,6 +26,9 @@ const REPLY_GRACE: Duration = ms(10_000);
 
 /// The waits before each look for something whose create may or may not have happened.
 const LOOK_AGAIN: [Duration; 2] = [ms(1000), ms(3000)];
+
+/// Each delete may start a CLI of 120 MB.
+const DELETES_AT_ONCE: usize = 8;
 
 /// What a job's runs share in order to create things: the names, the journal, and the cap on live
 /// sandboxes.
@@ -85,6 +89,8 @@ struct Held {
     /// The sandbox that a snapshot was taken of.
     source: Option<String>,
     creation: Creation,
+    /// If its create was retried: when a twin from the first try is sure to be listed.
+    twin_listed_by: Option<Instant>,
     since: Instant,
     /// The call, which goes on if its caller stops waiting, so that its id is not lost.
     task: Option<AbortOnDropHandle<()>>,
@@ -142,7 +148,11 @@ impl Inventory {
             let (inventory, client, key) = (self.clone(), client.clone(), name.clone());
             let task = tokio::spawn(async move {
                 let reply = client.send(&call).await;
-                inventory.answered(&key, Creation::of(&call, &reply));
+                inventory.answered(
+                    &key,
+                    Creation::of(&call, &reply),
+                    reply.may_have_acted_twice(),
+                );
                 let _ = sender.send(reply);
             });
             let task = Some(AbortOnDropHandle::new(task));
@@ -151,6 +161,7 @@ impl Inventory {
                 name,
                 source,
                 creation: Creation::Unanswered,
+                twin_listed_by: None,
                 since: Instant::now(),
                 task,
                 _slot: slot,
@@ -166,22 +177,31 @@ impl Inventory {
         self.state.lock().account.sandboxes
     }
 
-    /// Deletes what `chosen` picks by name, newest first. If this is cut off, a later call
-    /// takes up what is left.
+    /// Deletes what `chosen` picks by name. If this is cut off, a later call takes up what is left.
+    ///
+    /// A snapshot may depend on an older sandbox, and a sandbox on an older snapshot. So the newest go
+    /// first, and only neighbours of one kind go at once.
     pub async fn release(&self, chosen: impl Fn(&str) -> bool) {
         loop {
-            let next = self
-                .state
-                .lock()
-                .held
-                .iter_mut()
-                .rfind(|held| chosen(&held.name))
-                .map(|held| (held.name.clone(), held.task.take()));
-            let Some((name, task)) = next else { return };
-            if let Some(task) = task {
-                let _ = tokio::time::timeout(REPLY_GRACE, task).await;
-            }
-            self.release_one(&name).await;
+            let newest = {
+                let state = self.state.lock();
+                let mut held = state
+                    .held
+                    .iter()
+                    .rev()
+                    .filter(|held| chosen(&held.name))
+                    .peekable();
+                let Some(kind) = held.peek().map(|it| it.resource) else {
+                    return;
+                };
+                held.take_while(|it| it.resource == kind)
+                    .map(|it| it.name.clone())
+                    .collect_vec()
+            };
+            let release = |name: String| async move { self.release_one(&name).await };
+            futures::stream::iter(newest)
+                .for_each_concurrent(DELETES_AT_ONCE, release)
+                .await;
         }
     }
 
@@ -202,7 +222,7 @@ impl Inventory {
         std::mem::take(&mut self.state.lock().account)
     }
 
-    fn answered(&self, name: &str, creation: Creation) {
+    fn answered(&self, name: &str, creation: Creation, may_have_a_twin: bool) {
         let mut state = self.state.lock();
         let State { held, account } = &mut *state;
         let Some(held) = held.iter_mut().find(|held| held.name == name) else {
@@ -212,6 +232,7 @@ impl Inventory {
             self.job.journal.created(name, id);
         }
         held.creation = creation;
+        held.twin_listed_by = may_have_a_twin.then(|| Instant::now() + MAX_LAG);
         account.sandboxes +=
             u32::from(held.resource == Resource::Sandbox && held.creation != Creation::Refused);
         self.job
@@ -219,14 +240,26 @@ impl Inventory {
             .fetch_add(usize::from(held.is_live_sandbox()), Ordering::Relaxed);
     }
 
-    async fn release_one(&self, name: &str) {
-        let found = self
-            .state
+    fn with_held<T>(&self, name: &str, take: impl FnOnce(&mut Held) -> T) -> Option<T> {
+        self.state
             .lock()
             .held
-            .iter()
+            .iter_mut()
             .find(|held| held.name == name)
-            .map(|held| (held.resource, held.creation.clone(), held.source.clone()));
+            .map(take)
+    }
+
+    async fn release_one(&self, name: &str) {
+        let task = self.with_held(name, |held| held.task.take());
+        if let Some(task) = task.flatten() {
+            let _ = tokio::time::timeout(REPLY_GRACE, task).await;
+        }
+        if let Some(Some(time)) = self.with_held(name, |held| held.twin_listed_by) {
+            tokio::time::sleep_until(time.into()).await;
+        }
+        let found = self.with_held(name, |held| {
+            (held.resource, held.creation.clone(), held.source.clone())
+        });
         let Some((resource, creation, source)) = found else {
             return;
         };
@@ -273,8 +306,8 @@ impl Inventory {
         state.account.leftovers.extend(leftovers);
     }
 
-    /// The ids that bear this name. There can be two even after a clean reply, since the CLI
-    /// repeats a create on a 502.
+    /// The ids that bear this name. There can be two even after a clean reply, since a create
+    /// is sent again after a 502.
     async fn find(
         &self,
         resource: Resource,
@@ -289,13 +322,7 @@ impl Inventory {
             }
             (Resource::Snapshot, _) => Filter::All,
         };
-        let mut waits = LOOK_AGAIN
-            .into_iter()
-            .take(if *creation == Creation::Doubtful {
-                1
-            } else {
-                LOOK_AGAIN.len()
-            });
+        let mut waits = LOOK_AGAIN.into_iter();
         loop {
             let listed = self.client.listing(resource, filter).await;
             let ids = listed

@@ -6,16 +6,22 @@ use std::time::Duration;
 use agentuity::Client;
 use tokio_util::sync::CancellationToken;
 
+use super::budget::Budget;
 use super::sandboxes::Sandboxes;
-use super::{FindingLog, Provisioning, StepRunner};
-use crate::plan::{SandboxSpec, Seed};
-use crate::record::Events;
+use super::{FindingLog, Points, Provisioning, StepRunner};
+use crate::plan::{SandboxSpec, Scheduler, Seed};
+use crate::record::{Events, JobKind};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub keep_going: bool,
-    /// How long a new bug is shrunk for. With `None` it is not even confirmed.
-    pub triage: Option<Duration>,
+    pub kind: JobKind,
+    /// Whether a new bug is confirmed and shrunk.
+    pub triages: bool,
+    /// With `None`, it follows the speed of the service.
+    pub shrink_time: Option<Duration>,
+    /// The share of calls that may need a retry after a 502 or 503.
+    pub max_error_rate: f64,
     /// Whether the record holds the commands and draws of steps that went well.
     pub record_everything: bool,
 }
@@ -26,6 +32,10 @@ pub struct Job {
     pub client: Client,
     /// The same service through a direct driver, if `client` has none and that can log in.
     pub direct: Option<Client>,
+    /// For the calls that test nothing: `direct`, unless all calls are to go through the CLI.
+    pub fastest: Client,
+    pub scheduler: Scheduler,
+    pub points: Points,
     pub provisioning: Arc<Provisioning>,
     pub steps: StepRunner,
     pub findings: FindingLog,
@@ -34,9 +44,14 @@ pub struct Job {
 }
 
 impl Job {
-    /// The sandboxes of a run of this many actions.
-    pub(super) fn sandboxes(&self, seed: Seed, spec: SandboxSpec, actions: usize) -> Sandboxes {
-        Sandboxes::new(&self.client, self.provisioning.clone(), seed, spec, actions)
+    pub(super) fn sandboxes(&self, seed: Seed, spec: SandboxSpec, budget: Budget) -> Sandboxes {
+        Sandboxes::new(
+            [&self.client, &self.fastest],
+            self.provisioning.clone(),
+            seed,
+            spec,
+            budget,
+        )
     }
 
     /// Whether to start nothing new.

@@ -1,21 +1,67 @@
-//! The sandboxes in which a run's steps follow one another.
+//! The sandboxes in which a run's batches follow one another. A run has one lane for each job.
 
+use std::time::Duration;
+
+use super::checks;
+use super::deadline::before;
 use super::phases::{Next, Run};
 use super::sandboxes::{Sandbox, SetupError, Wait};
 use crate::action::Action;
+use crate::draw::{Source, Tape};
 use crate::finding::CaseStep;
+use crate::plan::Plan;
 
 pub struct Lane<'a> {
     pub run: &'a Run<'a>,
+    /// How many lanes run at the same time, this one included.
+    pub width: usize,
     /// Each with the steps that it has run.
     pub open: Vec<(Sandbox, Vec<CaseStep>)>,
 }
 
 impl<'a> Lane<'a> {
-    pub fn new(run: &'a Run<'a>) -> Self {
+    pub fn new(run: &'a Run<'a>, width: usize) -> Self {
         Lane {
             run,
+            width,
             open: Vec::new(),
+        }
+    }
+
+    /// Runs batches until none is left. Steps that have one of the `tapes` repeat its draws.
+    pub async fn work(mut self, plan: &Plan, tapes: &[Tape]) {
+        let run = self.run;
+        let take = || run.queue.lock().take().filter(|_| !run.job.should_stop());
+        while let Some((batch, started)) = take() {
+            run.job.events.advance(run.queue.lock().advance(self.width));
+            let step = &plan.steps[batch.step];
+            let Some(action) = run.job.steps.actions.find(&step.action.id) else {
+                run.queue.lock().stop();
+                return run.problem(format!(
+                    "action {} of {} is not loaded; name its folder with --plugins",
+                    step.action.id, step.action.plugin
+                ));
+            };
+            if step.pause_ms > 0 && run.is_in_order() {
+                tokio::time::sleep(Duration::from_millis(step.pause_ms)).await;
+            }
+            let source = || match tapes.get(batch.step) {
+                Some(tape) => Source::replaying(tape.clone()),
+                None => Source::seeded(plan.seed.0, &action.id),
+            };
+            let mut selection = step.selection.clone();
+            selection.checks.clone_from(&batch.checks);
+            let (results, put_off) = checks::carry_out(&mut self, action, selection, source).await;
+            let mut ledger = run.ledger.lock().await;
+            ledger.add(batch.step, results, put_off.is_empty());
+            run.queue.lock().finish((batch, started), put_off);
+            if ledger.record(run, false).await == Next::Stop {
+                run.queue.lock().stop();
+            }
+        }
+        // Other lanes may be waiting for the room.
+        if self.width > 1 {
+            self.close_all().await;
         }
     }
 
@@ -66,7 +112,8 @@ impl<'a> Lane<'a> {
 
     pub async fn close(&mut self, index: usize) {
         let (sandbox, _) = self.open.remove(index);
-        self.run.sandboxes.close(&sandbox).await;
+        // Once time is up, teardown deletes all that is left at once.
+        before(self.run.ends_at(), self.run.sandboxes.close(&sandbox)).await;
     }
 
     async fn close_all(&mut self) {

@@ -1,40 +1,49 @@
 //! Carries out plans: set-up, steps, teardown, the probe and triage.
 //!
 //! A [`Job`] is one invocation of fuzz-host, with one run or many. `phases` takes a run from start
-//! to end. Its `lane` gets sandboxes from `sandboxes`. `checks` has `step` start each action as
-//! often as its checks need, and the commands pass through `calls`. What is found goes to
-//! `findings` and `triage`.
+//! to end. Each `lane` takes batches of checks from the `queue`, and sandboxes from `sandboxes`.
+//! `checks` has `step` start each action as often as its checks need, and the commands pass through
+//! `calls`. The `ledger` records the results. What is found goes to `findings` and `triage`.
 
 mod attempt;
+mod budget;
 mod bug;
 mod calls;
 mod campaign;
 mod checks;
+mod deadline;
 mod exchange;
 mod fetch_url;
 mod findings;
 mod inventory;
 mod job;
 mod lane;
+mod ledger;
+mod noise;
 mod offer;
 mod phases;
 mod probe;
+mod queue;
 mod reach;
 mod replay;
 mod sandboxes;
 mod script;
+mod second_look;
 mod step;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod triage;
 mod trial;
 
 pub use attempt::Attempt;
 pub use campaign::{Campaign, Shard};
+pub use deadline::{Deadline, NOT_REACHED, before};
 pub use fetch_url::FetchUrl;
 pub use findings::FindingLog;
 pub use inventory::Provisioning;
 pub use job::{Job, Options};
+pub use noise::Points;
 pub use offer::{Runtimes, Wanted, check_offer};
 pub use replay::Replay;
 pub use step::StepRunner;

@@ -4,11 +4,14 @@ use agentuity::{CallError, Client};
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
+use crate::plan::{Seed, pick_runtime};
+
 pub struct Runtimes {
     /// Empty if the service would not say.
     offered: Vec<String>,
-    /// The configured ones that are offered, or else the service's first.
+    /// The configured ones that are offered, or with none configured all that are.
     pub(super) usable: Vec<String>,
+    are_configured: bool,
 }
 
 /// What a job asks of the service.
@@ -19,7 +22,7 @@ pub struct Wanted {
     pub runtimes: Vec<String>,
     /// Those that no other can stand in for.
     pub exact_runtimes: Vec<String>,
-    /// Whether the service's first runtime will do, if it has none of `runtimes`.
+    /// Whether `runtimes` only stand in for a listing that fails.
     pub takes_any_runtime: bool,
 }
 
@@ -56,13 +59,22 @@ pub async fn check_offer(client: &Client, wanted: &Wanted) -> Result<Runtimes> {
         let offered = text::line(&offered.join(", "));
         bail!("the service does not offer the runtime `{missing}`; it has: {offered}");
     }
-    if usable.is_empty() {
-        usable.extend(offered.first().cloned());
+    if wanted.takes_any_runtime && !offered.is_empty() {
+        usable = offered.iter().cloned().sorted().collect();
     }
-    Ok(Runtimes { offered, usable })
+    Ok(Runtimes {
+        offered,
+        usable,
+        are_configured: !wanted.takes_any_runtime,
+    })
 }
 
 impl Runtimes {
+    /// The seed's pick from the service's own list, unless runtimes are configured.
+    pub(super) fn drawn(&self, seed: Seed) -> Option<&String> {
+        pick_runtime(seed, &self.usable).filter(|_| !self.are_configured)
+    }
+
     /// The runtime to use instead, if the service does not offer this one.
     pub(super) fn substitute(&self, wanted: &String) -> Option<&String> {
         self.usable

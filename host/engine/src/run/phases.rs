@@ -1,25 +1,29 @@
 //! One run, from set-up to the probe. Teardown happens however the steps end.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
+use std::time::Instant;
 
 use futures::FutureExt;
+use futures::future::join_all;
 use parking_lot::Mutex;
 
+use super::budget::Budget;
 use super::bug::Bug;
+use super::deadline::{Deadline, before};
 use super::findings::{FoundAt, Significance};
 use super::lane::Lane;
+use super::ledger::{Ledger, Met};
 use super::probe::probe;
+use super::queue::Queue;
 use super::reach::Reach;
 use super::replay::Tested;
 use super::sandboxes::Sandboxes;
-use super::triage::triage;
-use super::trial::Trials;
-use super::{Job, checks};
-use crate::draw::{Source, Tape};
+use super::second_look::Suspect;
+use super::{Job, noise};
+use crate::draw::Tape;
 use crate::finding::{Case, CaseStep, Finding};
-use crate::plan::{ActionRef, Plan};
-use crate::record::{Event, Probe, Status, StepResult};
+use crate::plan::{ActionRef, Order, Plan};
+use crate::record::{Event, JobKind, Probe, Status, StepResult};
 
 /// What a campaign or a replay needs to know of a run.
 #[derive(Debug, Default)]
@@ -34,7 +38,10 @@ pub struct RunOutcome {
     outage: Option<u16>,
     /// The run's own sandbox, until it has been probed.
     first_id: Option<String>,
-    new_bugs: Vec<Finding>,
+    /// Whether a bug may need triage, even one that waits for its turn to be recorded.
+    pub(super) has_failures: bool,
+    pub(super) new_bugs: Vec<Finding>,
+    pub(super) suspects: Vec<Suspect>,
 }
 
 /// Who says whether enough was tested.
@@ -59,7 +66,14 @@ impl Job {
         tapes: Vec<Tape>,
         judged: Judged,
     ) -> RunOutcome {
-        if let Some(used) = self.steps.runtimes.substitute(&plan.sandbox.runtime) {
+        if let Some(drawn) = self
+            .steps
+            .runtimes
+            .drawn(plan.seed)
+            .filter(|_| self.options.kind != JobKind::Replay)
+        {
+            plan.sandbox.runtime.clone_from(drawn);
+        } else if let Some(used) = self.steps.runtimes.substitute(&plan.sandbox.runtime) {
             let wanted = std::mem::replace(&mut plan.sandbox.runtime, used.clone());
             self.events.note(format!(
                 "The service does not offer the runtime {wanted}, so {used} was used."
@@ -69,16 +83,22 @@ impl Job {
             run: number,
             plan: plan.clone(),
         });
+        let batches = self.scheduler.batches(&plan, self.steps.actions.actions());
+        let budget = Budget::for_plan(plan.steps.len(), self.scheduler.creates(&plan));
         let run = Run {
             job: self,
             number,
-            sandboxes: self.sandboxes(plan.seed, plan.sandbox.clone(), plan.steps.len()),
+            sandboxes: self.sandboxes(plan.seed, plan.sandbox.clone(), budget),
+            ledger: Ledger::new(&plan, &batches).into(),
+            queue: Mutex::new(Queue::new(batches)),
             outcome: Mutex::default(),
         };
         let testing = AssertUnwindSafe(async {
-            run.steps(&plan, tapes).await;
+            run.steps(&plan, &tapes).await;
             run.delete_all().await;
+            run.record_the_rest().await;
             run.probe().await;
+            run.examine_suspects().await;
             run.triage().await;
         });
         match self
@@ -106,6 +126,8 @@ pub struct Run<'a> {
     pub job: &'a Job,
     pub number: u64,
     pub sandboxes: Sandboxes,
+    pub queue: Mutex<Queue>,
+    pub ledger: tokio::sync::Mutex<Ledger>,
     pub outcome: Mutex<RunOutcome>,
 }
 
@@ -116,30 +138,36 @@ pub enum Next {
 }
 
 impl Run<'_> {
-    async fn steps(&self, plan: &Plan, tapes: Vec<Tape>) {
-        let mut lane = Lane::new(self);
+    /// What found no room beside other lanes is tried again with half as many.
+    async fn steps(&self, plan: &Plan, tapes: &[Tape]) {
         if plan.steps.is_empty() {
-            let _ = lane.sandbox_for(None).await;
+            let _ = Lane::new(self, 1).sandbox_for(None).await;
         }
-        for (index, step) in plan.steps.iter().enumerate() {
-            let Some(action) = self.job.steps.actions.find(&step.action.id) else {
-                return self.problem(format!(
-                    "action {} of {} is not loaded; name its folder with --plugins",
-                    step.action.id, step.action.plugin
-                ));
-            };
-            if step.pause_ms > 0 {
-                tokio::time::sleep(Duration::from_millis(step.pause_ms)).await;
-            }
-            let source = || match tapes.get(index) {
-                Some(tape) => Source::replaying(tape.clone()),
-                None => Source::seeded(plan.seed.0, &action.id),
-            };
-            let next = checks::carry_out(&mut lane, action, step.selection.clone(), source).await;
-            if next == Next::Stop || self.job.should_stop() {
+        let mut lanes = self.job.scheduler.lanes.max(1);
+        while let width @ 1.. = { lanes.min(self.queue.lock().waiting()) } {
+            self.sandboxes.budget.grow(width as u32 - 1);
+            join_all((0..width).map(|_| Lane::new(self, width).work(plan, tapes))).await;
+            if self.job.should_stop() || self.queue.lock().is_stopped() {
                 return;
             }
+            self.queue.lock().next_round();
+            lanes = width.div_ceil(2);
         }
+    }
+
+    async fn record_the_rest(&self) {
+        self.ledger.lock().await.record(self, true).await;
+    }
+
+    /// Whether steps run whole and as planned, so that each event can be recorded as it happens.
+    pub fn is_in_order(&self) -> bool {
+        self.job.scheduler.order == Order::AsPlanned
+    }
+
+    /// When checks are cut off.
+    pub fn ends_at(&self) -> Option<Instant> {
+        let may_triage = self.job.options.triages && self.outcome.lock().has_failures;
+        Some(self.job.steps.deadline?.for_checks(may_triage))
     }
 
     pub fn has_failed(&self) -> bool {
@@ -175,34 +203,29 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn add_finding(
-        &self,
-        finding: &mut Finding,
-        input: Option<String>,
-    ) -> Significance {
-        let quirks = &self.job.client.capabilities().quirks;
-        self.job
-            .findings
-            .add(self.number, finding, input, quirks)
-            .await
-    }
-
     /// A run stops at its first new bug, unless its campaign has met that bug before.
-    pub async fn add_bug(
+    pub async fn add_finding(
         &self,
-        mut finding: Finding,
-        input: Option<String>,
-        outage: Option<u16>,
+        Met {
+            mut finding,
+            input,
+            outage,
+        }: Met,
     ) -> Next {
+        let quirks = &self.job.client.capabilities().quirks;
         let Significance {
             fails_the_run,
             is_first,
-        } = self.add_finding(&mut finding, input).await;
+        } = self
+            .job
+            .findings
+            .add(self.number, &mut finding, input, quirks)
+            .await;
         let mut outcome = self.outcome.lock();
         outcome.failed |= fails_the_run;
         outcome.outage = outcome.outage.or(outage);
         outcome.service_down |= outage.is_some();
-        if is_first && finding.known.is_none() {
+        if is_first && finding.is_bug() && finding.known.is_none() {
             outcome
                 .new_bugs
                 .retain(|it| it.fingerprint != finding.fingerprint);
@@ -226,7 +249,12 @@ impl Run<'_> {
         let outage = self.outcome.lock().outage;
         if outage.is_none() || outage != bug.server_error() {
             let place = self.place(ActionRef::phase(phase, description), sandbox_id, &[]);
-            self.add_bug(place.bug(bug), None, bug.outage).await;
+            self.add_finding(Met {
+                finding: place.bug(bug),
+                input: None,
+                outage: bug.outage,
+            })
+            .await;
         }
     }
 
@@ -247,7 +275,11 @@ impl Run<'_> {
             let (result, details) = (StepResult::Skip, "The sandbox could not be deleted".into());
             (Probe { result, details }, None)
         } else {
-            probe(&self.sandboxes.client, &id).await
+            let ends_at = self.job.steps.deadline.map(Deadline::for_the_probe);
+            let (result, details) = (StepResult::Skip, "The deadline came".into());
+            before(ends_at, probe(&self.sandboxes.client, &id))
+                .await
+                .unwrap_or((Probe { result, details }, None))
         };
         self.outcome.lock().first_id = None;
         self.outcome.lock().probe = Some(probe.result);
@@ -261,32 +293,16 @@ impl Run<'_> {
         }
     }
 
-    async fn triage(&self) {
-        let new_bugs = std::mem::take(&mut self.outcome.lock().new_bugs);
-        for mut finding in new_bugs {
-            // While deletes fail, each further sandbox would be one more left behind.
-            if let Some(shrink_time) = self.job.options.triage
-                && !self.job.should_stop()
-                && !self.sandboxes.inventory.has_leftovers()
-            {
-                self.job.events.emit(Event::Triaging {
-                    fingerprint: finding.fingerprint.clone(),
-                });
-                let trials = Trials {
-                    steps: &self.job.steps,
-                    sandboxes: &self.sandboxes,
-                    label: &finding.label,
-                };
-                let direct = self.job.direct.as_ref();
-                finding.triage = Some(triage(trials, &finding.case, direct, shrink_time).await);
-                self.job.events.emit(Event::Found(Box::new(finding)));
-            }
-        }
-    }
-
     async fn teardown(&self) {
         self.delete_all().await;
+        self.record_the_rest().await;
         self.probe().await;
+        let meter = self.job.client.meter();
+        if let Some(failure) = noise::excess(meter.noise(), self.job.options.max_error_rate) {
+            let bug = Bug::new("", failure, None, Vec::new());
+            self.phase_bug("noise", "Counts the errors that were retried", None, &bug)
+                .await;
+        }
         let account = self.sandboxes.inventory.take_account();
         for leftover in account.leftovers {
             let mut outcome = self.outcome.lock();
@@ -298,6 +314,7 @@ impl Run<'_> {
             self.phase_bug("teardown", "Deletes what the run created", id, &bug)
                 .await;
         }
+        let measured = meter.take();
         self.job.events.emit(Event::RunEnded {
             run: self.number,
             status: if self.has_failed() {
@@ -307,7 +324,12 @@ impl Run<'_> {
             },
             sandboxes: account.sandboxes,
             sandbox_ms: account.sandbox_time.as_millis() as u64,
-            timings_us: self.job.client.take_timings_us(),
+            timings_us: measured.timings_us,
+            retried: measured
+                .retried
+                .into_iter()
+                .map(|(status, calls)| (status.to_string(), calls))
+                .collect(),
         });
     }
 }

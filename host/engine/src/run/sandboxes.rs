@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use agentuity::client::{BACK_OFF, Presence, ms};
@@ -11,6 +11,7 @@ use agentuity::{CallError, Client};
 use parking_lot::Mutex;
 use text::secrets;
 
+use super::budget::Budget;
 use super::bug::Bug;
 use super::inventory::{Inventory, Provisioning};
 use crate::action::Action;
@@ -18,10 +19,6 @@ use crate::judge;
 use crate::plan::{SandboxSpec, Seed};
 use crate::step::{Failure, FailureKind};
 
-/// What a run of up to ten actions may spend. A longer run gets more in proportion.
-const SANDBOXES_PER_TEN_ACTIONS: u32 = 16;
-/// Of those, how many its actions may create themselves. The rest is for steps and triage.
-const EXTRAS_PER_TEN_ACTIONS: u32 = 8;
 /// The service ends a forgotten sandbox after this. It outlasts any wait between two calls.
 const IDLE_TIMEOUT: &str = "20m";
 
@@ -39,16 +36,15 @@ const CHECK_DEADLINE: Duration = Duration::from_secs(15);
 /// Clones share one inventory and one budget.
 #[derive(Clone)]
 pub struct Sandboxes {
+    /// The driver under test.
     pub client: Client,
+    /// For the host's own calls, which test nothing.
+    pub fastest: Client,
     pub provisioning: Arc<Provisioning>,
     pub inventory: Arc<Inventory>,
     pub spec: SandboxSpec,
     pub seed: Seed,
-    actions: u32,
-    /// How many sandboxes the actions have created themselves.
-    extras: Arc<AtomicU32>,
-    /// How many the budget has grown by, to go on after failures.
-    replacements: Arc<AtomicU32>,
+    pub budget: Arc<Budget>,
 }
 
 #[derive(Clone, Debug)]
@@ -125,22 +121,21 @@ impl Sandbox {
 
 impl Sandboxes {
     pub fn new(
-        client: &Client,
+        [client, fastest]: [&Client; 2],
         provisioning: Arc<Provisioning>,
         seed: Seed,
         spec: SandboxSpec,
-        actions: usize,
+        budget: Budget,
     ) -> Self {
-        let client = client.in_region(&spec.region);
+        let [client, fastest] = [client, fastest].map(|it| it.in_region(&spec.region));
         Sandboxes {
-            inventory: Inventory::new(provisioning.clone(), client.clone()),
+            inventory: Inventory::new(provisioning.clone(), fastest.clone()),
             client,
+            fastest,
             provisioning,
             spec,
             seed,
-            actions: actions.max(10) as u32,
-            extras: Arc::default(),
-            replacements: Arc::default(),
+            budget: Arc::new(budget),
         }
     }
 
@@ -153,36 +148,15 @@ impl Sandboxes {
     }
 
     /// How many more sandboxes the run may create.
-    pub fn budget(&self) -> u32 {
-        let allowed = self.actions * SANDBOXES_PER_TEN_ACTIONS / 10
-            + self.replacements.load(Ordering::Relaxed);
-        allowed.saturating_sub(self.inventory.sandboxes())
-    }
-
-    /// Lets the run replace a sandbox that a failure has spoilt, and the `extras` made beside it.
-    pub fn allow_replacing(&self, extras: u32) {
-        self.replacements.fetch_add(1 + extras, Ordering::Relaxed);
-        self.extras
-            .update(Ordering::Relaxed, Ordering::Relaxed, |spent| {
-                spent.saturating_sub(extras)
-            });
-    }
-
-    /// Lets actions create sandboxes again, as far as the budget goes, once the plan has run.
-    pub fn renew_extras(&self) {
-        self.extras.store(0, Ordering::Relaxed);
-    }
-
-    /// Whether an action may create one more sandbox of its own.
-    pub fn spend_on_extra(&self) -> bool {
-        self.budget() > 0
-            && self.extras.fetch_add(1, Ordering::Relaxed)
-                < self.actions * EXTRAS_PER_TEN_ACTIONS / 10
+    pub fn left(&self) -> u32 {
+        self.budget
+            .allowed()
+            .saturating_sub(self.inventory.sandboxes())
     }
 
     /// Creates a sandbox for this action's plugin and waits until it is ready.
     pub async fn open(&self, action: Option<&Action>, wait: Wait) -> Result<Sandbox, SetupError> {
-        if self.budget() == 0 {
+        if self.left() == 0 {
             return Err(SetupError::OverBudget);
         }
         let tenant = Tenant::of(action);
@@ -217,12 +191,12 @@ impl Sandboxes {
 
     /// Wakes the sandbox if it sleeps, and says whether it runs commands.
     pub async fn revive(&self, sandbox: &Sandbox) -> bool {
-        if self.client.presence(Resource::Sandbox, &sandbox.id).await == Presence::Asleep {
-            self.client
+        if self.fastest.presence(Resource::Sandbox, &sandbox.id).await == Presence::Asleep {
+            self.fastest
                 .send(&self.quick_call(Op::Resume, &sandbox.id))
                 .await;
         }
-        self.client
+        self.fastest
             .send(&self.quick_call(Op::Exec, &sandbox.id).with("argv", "true"))
             .await
             .status()
@@ -249,9 +223,16 @@ impl Sandboxes {
             let slot = slot.ok_or(SetupError::NoSlot)?;
             let name = self.provisioning.fresh_name();
             let call = self.create_call(&name, network);
+            // A CLI that has renamed one of the options can still be tested in a sandbox made without it.
+            let can_create = self.client.capabilities().objection(&call).is_none();
+            let client = if can_create {
+                &self.client
+            } else {
+                &self.fastest
+            };
             let created = self
                 .inventory
-                .create(&self.client, call.clone(), Some(slot))
+                .create(client, call.clone(), Some(slot))
                 .await;
             let reply = created.map_err(|message| {
                 SetupError::Environment(CallError {
@@ -321,7 +302,7 @@ impl Sandboxes {
         {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(ms(1000));
-            presence = self.client.presence(Resource::Sandbox, id).await;
+            presence = self.fastest.presence(Resource::Sandbox, id).await;
         }
         let actual = match presence {
             Presence::Ready => return Ok(id.to_owned()),
@@ -365,9 +346,9 @@ impl Sandboxes {
             .fold(self.quick_call(Op::Exec, id), |call, word| {
                 call.with("argv", word)
             });
-        let mut reply = self.client.send_repeatable(&call).await;
+        let mut reply = self.fastest.send_repeatable(&call).await;
         if reply.json.is_none() && reply.trouble.is_none() {
-            reply = self.client.send_repeatable(&call).await;
+            reply = self.fastest.send_repeatable(&call).await;
         }
         if reply.trouble.is_some() {
             return Err(SetupError::Environment(CallError::new(&call, &reply)));

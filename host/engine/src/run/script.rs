@@ -208,6 +208,7 @@ mod tests {
         let command = |line: &str, start_ms, duration_ms, made: Option<&str>| CommandRecord {
             check: None,
             set_up: None,
+            is_incidental: false,
             name: String::new(),
             lines: vec![line.to_owned()],
             start_ms,

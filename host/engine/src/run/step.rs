@@ -8,10 +8,11 @@ use agentuity::client::Presence;
 use agentuity::command::{Grant, Op, Resource, Trouble};
 
 use super::bug::Bug;
-use super::calls::{Log, StepCalls};
+use super::calls::{Handling, Log, Point, StepCalls};
+use super::deadline::{Deadline, before};
 use super::sandboxes::{Sandbox, Sandboxes};
-use super::{FetchUrl, Runtimes};
-use crate::action::{Action, ActionRunner};
+use super::{FetchUrl, Runtimes, tools};
+use crate::action::{Action, ActionRunner, Tier};
 use crate::check::{Agenda, Progress, Selection, input_key};
 use crate::draw::{Source, Tape};
 use crate::finding::CaseStep;
@@ -19,7 +20,7 @@ use crate::judge;
 use crate::limits::Limits;
 use crate::policy::{Scope, Terms};
 use crate::record::{CommandRecord, Events, ServiceKind};
-use crate::step::{Context, Failure, Suggestion, Verdict};
+use crate::step::{Context, Failure, Outcome, Suggestion, Verdict};
 
 const HOME: &str = "/home/agentuity";
 
@@ -32,6 +33,9 @@ pub struct StepRunner {
     pub runtimes: Runtimes,
     pub fetch_url: FetchUrl,
     pub service: ServiceKind,
+    pub deadline: Option<Deadline>,
+    /// The labels of the bugs that a replay looks for.
+    pub sought: Vec<String>,
 }
 
 /// One start of an action. It runs until a check fails or is skipped.
@@ -46,10 +50,16 @@ pub struct Step<'a> {
     pub began: Instant,
     /// Where each command is recorded as it ends, and under which run.
     pub record: Option<(Events, u64)>,
+    /// Whether the calls that only set up or observe take the fastest driver.
+    pub takes_short_cuts: bool,
+    /// The label of a bug that is looked for.
+    pub sought: Option<&'a str>,
+    /// When it is cut off, if that is before the job's time for testing ends.
+    pub ends_at: Option<Instant>,
 }
 
 impl<'a> Step<'a> {
-    /// A first start, which is not recorded.
+    /// A first start, which is not recorded and keeps to one driver.
     pub fn new(
         sandbox: &'a Sandbox,
         action: &'a Action,
@@ -64,6 +74,9 @@ impl<'a> Step<'a> {
             source,
             began: Instant::now(),
             record: None,
+            takes_short_cuts: false,
+            sought: None,
+            ends_at: None,
         }
     }
 }
@@ -86,6 +99,7 @@ pub struct Observed {
     pub notes: Vec<String>,
     pub assertions: u32,
     pub log: String,
+    pub points: Vec<Point>,
 }
 
 pub enum Ended {
@@ -94,12 +108,16 @@ pub enum Ended {
     Fail(Box<Bug>),
     /// It failed, and its sandbox is gone: the service's doing, or someone else's.
     Vanished(Box<Bug>),
+    /// It failed after a retry that may have made a call take effect twice.
+    Disturbed(Box<Bug>),
+    /// The job's deadline came. This says which call seemed stuck, if one did.
+    OutOfTime(Option<String>),
     PluginError(String),
     EnvironmentError(String, Option<Trouble>),
 }
 
 impl StepRunner {
-    /// Whatever the action creates is deleted before this returns.
+    /// Whatever the action creates is deleted before this returns, unless time has run out.
     pub(super) async fn run(&self, sandboxes: &Sandboxes, step: Step<'_>) -> Observed {
         let Step {
             sandbox, action, ..
@@ -115,25 +133,47 @@ impl StepRunner {
             limits: self.limits.clone(),
             name_stem: name_stem.clone(),
         });
-        let context = self.context(sandboxes, &step).await;
+        let context = self.context(sandboxes, sandbox, action);
+        let ends_at = step.ends_at.or(self.deadline.map(Deadline::for_testing));
         let agenda = Agenda::new(action, step.selection.clone(), step.lost_set_ups);
-        let calls = StepCalls::new(
-            sandboxes.clone(),
-            scope,
-            step.record,
-            self.slow_call,
-            step.began,
-            agenda.clone(),
-        );
-        let outcome = self
-            .actions
-            .run(action, context, agenda.clone(), step.source, calls.clone())
-            .await;
+        let handling = Handling {
+            incidental: if step.takes_short_cuts {
+                &sandboxes.fastest
+            } else {
+                &sandboxes.client
+            }
+            .clone(),
+            record: step.record,
+            slow_call: self.slow_call,
+            began: step.began,
+            sought: self
+                .sought
+                .iter()
+                .cloned()
+                .chain(step.sought.map(String::from))
+                .collect(),
+        };
+        let calls = StepCalls::new(sandboxes.clone(), scope, handling, agenda.clone());
+        let running = async {
+            self.actions
+                .run(
+                    action,
+                    context.await,
+                    agenda.clone(),
+                    step.source,
+                    calls.clone(),
+                )
+                .await
+        };
+        let outcome = before(ends_at, running).await;
+        let is_out_of_time = outcome.is_none();
+        let outcome = outcome.unwrap_or_else(Outcome::cut_off);
         let duration = start.elapsed();
         let log = calls.take_log();
         let plugin = action.origin.scope.as_str();
         let (verdict, progress) = agenda.finish(outcome.verdict);
         let ended = match verdict {
+            _ if is_out_of_time => Ended::OutOfTime(self.stuck_call(action, &log)),
             Verdict::Pass => Ended::Pass,
             Verdict::Skip(reason) => Ended::Skip(reason),
             Verdict::PluginError(reason) => Ended::PluginError(reason),
@@ -143,24 +183,25 @@ impl StepRunner {
                 Ended::EnvironmentError(failure.actual, log.trouble)
             }
             Verdict::Fail(failure) => {
-                self.examine(sandboxes, sandbox, plugin, failure, &log)
+                let examined = self.examine(sandboxes, sandbox, plugin, failure, &log);
+                before(self.deadline.map(Deadline::for_testing), examined)
                     .await
+                    .unwrap_or(Ended::OutOfTime(None))
             }
         };
-        sandboxes
-            .inventory
-            .release(|name| {
-                name.strip_prefix(&name_stem)
-                    .is_some_and(|rest| rest.starts_with('-'))
-            })
-            .await;
+        let is_its_own = |name: &str| {
+            name.strip_prefix(&name_stem)
+                .is_some_and(|rest| rest.starts_with('-'))
+        };
+        before(ends_at, sandboxes.inventory.release(is_its_own)).await;
 
         let by_host = log.suggestions.into_iter().map(|it| (String::new(), it));
         let by_plugin = outcome
             .suggestions
             .into_iter()
             .map(|it| (plugin.to_owned(), it));
-        let trusted = matches!(ended, Ended::Pass | Ended::Skip(_) | Ended::Fail(_));
+        let trusted = matches!(ended, Ended::Pass | Ended::Skip(_) | Ended::Fail(_))
+            && !log.may_have_acted_twice;
         Observed {
             suggestions: by_host.chain(by_plugin).filter(|_| trusted).collect(),
             followed_its_tape: outcome.source.has_followed_its_tape(),
@@ -174,10 +215,26 @@ impl StepRunner {
             notes: outcome.notes,
             assertions: outcome.assertions,
             log: outcome.log,
+            points: log.points,
         }
     }
 
-    /// Tells a plain bug from a sandbox that has gone, and from an outage.
+    fn stuck_call(&self, action: &Action, log: &Log) -> Option<String> {
+        let (op, since) = log.waiting.first().filter(|_| action.tier != Tier::Slow)?;
+        let patience = match op.spec().moves_disk {
+            true => self.slow_call,
+            false => self.deadline?.stuck_after().min(self.slow_call),
+        };
+        let waited = since.elapsed();
+        (waited > patience).then(|| {
+            format!(
+                "`{op}` had not answered for {} s when the deadline came",
+                waited.as_secs()
+            )
+        })
+    }
+
+    /// Tells a plain bug from a sandbox that has gone, a poor image, a retry's doing and an outage.
     async fn examine(
         &self,
         sandboxes: &Sandboxes,
@@ -200,16 +257,23 @@ impl StepRunner {
         let called = log.evidence.as_ref().and_then(|it| it.sandbox.as_ref());
         let actions_own = called.filter(|id| is_made(id) && !log.deleted.contains(*id));
         for id in actions_own.into_iter().chain([&sandbox.id]) {
-            if sandboxes.client.presence(Resource::Sandbox, id).await == Presence::Gone {
+            if sandboxes.fastest.presence(Resource::Sandbox, id).await == Presence::Gone {
                 return Ended::Vanished(Box::new(bug));
             }
         }
-        Ended::Fail(Box::new(match bug.server_error() {
+        if !log.rule_broken
+            && let Some(tool) = tools::find_unusable(sandboxes, &sandbox.id, &log.tools).await
+        {
+            return Ended::Skip(format!("the runtime's `{tool}` is missing or fails"));
+        }
+        match bug.server_error() {
             Some(status) if self.is_outage(sandboxes, &sandbox.id, status).await => {
-                bug.into_outage(status, &sandboxes.spec.region)
+                Ended::Fail(Box::new(bug.into_outage(status, &sandboxes.spec.region)))
             }
-            _ => bug,
-        }))
+            // Doing something twice does not explain a server error.
+            None if log.may_have_acted_twice => Ended::Disturbed(Box::new(bug)),
+            _ => Ended::Fail(Box::new(bug)),
+        }
     }
 
     /// Whether simple calls to different parts of the service fail too. The calls are the same
@@ -220,10 +284,10 @@ impl StepRunner {
             sandboxes.quick_call(Op::FsLs, id).with("path", HOME),
             sandboxes.quick_call(Op::CheckpointList, id),
         ];
-        // The CLI retries a 502 or 503 for half a minute before it reports one.
+        // Either driver retries a 502 or 503 for half a minute before it reports one.
         let calls = calls.map(|call| call.within(self.limits.command_time));
         let replies =
-            futures::future::join_all(calls.iter().map(|call| sandboxes.client.send(call))).await;
+            futures::future::join_all(calls.iter().map(|call| sandboxes.fastest.send(call))).await;
         replies
             .iter()
             .filter(|reply| judge::server_error(reply) == Some(status))
@@ -231,14 +295,14 @@ impl StepRunner {
             >= 2
     }
 
-    async fn context(&self, sandboxes: &Sandboxes, step: &Step<'_>) -> Context {
-        let (driver, action) = (sandboxes.client.capabilities(), step.action);
+    async fn context(&self, sandboxes: &Sandboxes, sandbox: &Sandbox, action: &Action) -> Context {
+        let driver = sandboxes.client.capabilities();
         // A variable's name cannot hold `-`. It becomes `__`, so that `a-b` and `a_b` stay apart.
         let id = action.id.to_ascii_lowercase().replace('-', "__");
-        let prefix = format!("fuzz_{id}_{}_", step.sandbox.next_round(action));
+        let prefix = format!("fuzz_{id}_{}_", sandbox.next_round(action));
         Context {
-            sandbox_id: step.sandbox.id.clone(),
-            sandbox_name: step.sandbox.name.clone(),
+            sandbox_id: sandbox.id.clone(),
+            sandbox_name: sandbox.name.clone(),
             region: sandboxes.spec.region.clone(),
             runtime: sandboxes.spec.runtime.clone(),
             runtimes: self.runtimes.usable.clone(),

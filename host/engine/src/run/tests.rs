@@ -191,6 +191,9 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
     let job = Job {
         options,
         direct: None,
+        fastest: client.clone(),
+        scheduler: Default::default(),
+        points: Points::default(),
         provisioning: Provisioning::new("job", Arc::new(Journal::in_memory()), 2),
         steps: StepRunner {
             actions: Arc::new(Actions(actions)),
@@ -199,6 +202,8 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
             runtimes: check_offer(&client, &Wanted::default()).await.unwrap(),
             fetch_url: FetchUrl::default(),
             service: ServiceKind::InProcess,
+            deadline: None,
+            sought: Vec::new(),
         },
         client,
         findings: FindingLog::new(
@@ -240,7 +245,7 @@ async fn a_new_bug_stops_the_run_and_is_filed_and_then_stops_no_other() {
     use StepResult::{Fail, Pass};
     let (ids, tasks) = (["first", "crash", "last"], Arc::default());
     let options = Options {
-        triage: Some(Duration::from_secs(60)),
+        triages: true,
         ..Options::default()
     };
     let record = run(&ids, options, &tasks).await;

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use agentuity::Client;
 use async_trait::async_trait;
+use futures::future::join_all;
 use text::secrets::excerpt;
 
+use super::deadline::{Deadline, before};
 use super::exchange::MAX_OUTPUT_CHARS;
 use super::sandboxes::{Sandbox, Wait};
 use super::trial::{Reproduction, Trial, Trials};
@@ -19,14 +21,27 @@ const CONFIRMATIONS: u32 = 3;
 /// Bounds shrinking where tests are so cheap that its time limit would allow thousands.
 const MAX_SHRINK_TESTS: u32 = 400;
 
+/// How many typical calls lie between the starts of two confirmations. On the real service that
+/// outlasts a restart.
+const CALLS_APART: u32 = 15;
+const MOST_APART: Duration = Duration::from_secs(10);
+
+/// Unless it is configured, shrinking gets the time of this many typical calls, within bounds.
+const SHRINK_CALLS: u32 = 1000;
+const SHRINK_LEAST: Duration = Duration::from_mins(2);
+const SHRINK_MOST: Duration = Duration::from_mins(10);
+
+fn shrink_time_at(typical_call: Duration) -> Duration {
+    (typical_call * SHRINK_CALLS).clamp(SHRINK_LEAST, SHRINK_MOST)
+}
+
 /// `direct` reaches the same service without Agentuity's client code, if that can be done.
 pub async fn triage(
     trials: Trials<'_>,
     case: &Case,
     direct: Option<&Client>,
-    shrink_time: Duration,
+    shrink_time: Option<Duration>,
 ) -> Triage {
-    trials.sandboxes.renew_extras();
     let (mut triage, reproduction) = confirm(trials, case).await;
     let Some(mut best) = reproduction else {
         return triage;
@@ -49,9 +64,18 @@ pub async fn triage(
             }
             _ => {}
         }
+    } else {
+        triage.lacks_direct_login = true;
     }
 
-    let deadline = Instant::now() + shrink_time;
+    let typical_call = trials.sandboxes.client.meter().typical_call();
+    let deadline = Instant::now() + shrink_time.unwrap_or_else(|| shrink_time_at(typical_call));
+    // Half of what the job has left, since the result must still be verified.
+    let halfway = |end: Instant| Instant::now() + end.saturating_duration_since(Instant::now()) / 2;
+    let deadline = trials
+        .steps
+        .deadline
+        .map_or(deadline, |job| deadline.min(halfway(job.for_testing())));
     best = drop_earlier_checks(trials, best, deadline).await;
     let simpler = simplify_draws(fastest, &best.case, deadline).await;
     let Reproduction { case, bug, script } = *verify(trials, simpler).await.unwrap_or(best);
@@ -69,26 +93,36 @@ pub async fn triage(
 /// Tries the failing check alone first: most bugs need nothing else, and then every later
 /// rerun is short.
 async fn confirm(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduction>>) {
-    let (mut triage, mut best) = (Triage::default(), None);
-    if checks_in(case) > 1
-        && let Trial::Reproduced(alone) = trials
-            .in_fresh_sandbox(&without(case, 0..checks_in(case) - 1))
-            .await
-    {
-        (triage.reproduced, triage.attempts, best) = (1, 1, Some(alone));
+    let alone = rerun(trials, &without(case, 0..checks_in(case).saturating_sub(1))).await;
+    if alone.1.is_some() || checks_in(case) <= 1 {
+        return alone;
     }
-    for _ in triage.attempts..CONFIRMATIONS {
-        match trials
-            .in_fresh_sandbox(best.as_ref().map_or(case, |best| &best.case))
-            .await
-        {
-            Trial::Unjudged => break,
-            Trial::Reproduced(again) => {
-                (triage.reproduced, best) = (triage.reproduced + 1, Some(again))
-            }
-            Trial::Passed | Trial::Different => {}
+    trials.sandboxes.budget.grow(CONFIRMATIONS);
+    rerun(trials, case).await
+}
+
+/// In several sandboxes at once. They start one after another, so that one bad moment of the
+/// service does not fail them all.
+async fn rerun(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduction>>) {
+    let apart = (trials.sandboxes.client.meter().typical_call() * CALLS_APART).min(MOST_APART);
+    let ends_at = trials.steps.deadline.map(Deadline::for_testing);
+    let start = |number| async move {
+        before(ends_at, tokio::time::sleep(apart * number)).await;
+        trials.in_fresh_sandbox(case).await
+    };
+    trials.sandboxes.budget.renew_extras();
+    let at_once = CONFIRMATIONS.min(trials.sandboxes.left());
+    let (mut triage, mut best) = (Triage::default(), None);
+    for mut trial in join_all((0..at_once).map(start)).await {
+        // Alone, it has the sandboxes that the others took.
+        if matches!(trial, Trial::Unjudged) {
+            trials.sandboxes.budget.renew_extras();
+            trial = trials.in_fresh_sandbox(case).await;
         }
-        triage.attempts += 1;
+        triage.attempts += u32::from(!matches!(trial, Trial::Unjudged));
+        if let Trial::Reproduced(again) = trial {
+            (triage.reproduced, best) = (triage.reproduced + 1, Some(again));
+        }
     }
     (triage, best)
 }
@@ -142,7 +176,7 @@ async fn simplify_draws(trials: Trials<'_>, case: &Case, deadline: Instant) -> V
 /// what earlier candidates left behind, so the next try is a case from halfway down the list.
 async fn verify(trials: Trials<'_>, mut suspects: Vec<Case>) -> Option<Box<Reproduction>> {
     while let Some(case) = suspects.last() {
-        trials.sandboxes.renew_extras();
+        trials.sandboxes.budget.renew_extras();
         match trials.in_fresh_sandbox(case).await {
             Trial::Reproduced(minimal) => return Some(minimal),
             Trial::Unjudged => return None,
@@ -178,7 +212,7 @@ impl SharedSandbox<'_> {
             self.trials.sandboxes.close(&sandbox).await;
         }
         let action = self.trials.last_action(&self.best);
-        if self.trials.sandboxes.budget() <= RESERVED_SANDBOXES {
+        if self.trials.sandboxes.left() <= RESERVED_SANDBOXES {
             None
         } else {
             self.trials.sandboxes.open(action, Wait::Yes).await.ok()
@@ -192,11 +226,11 @@ impl Oracle for SharedSandbox<'_> {
         self.round += 1;
         if self.round > MAX_SHRINK_TESTS
             || Instant::now() >= self.deadline
-            || self.trials.sandboxes.budget() < RESERVED_SANDBOXES
+            || self.trials.sandboxes.left() < RESERVED_SANDBOXES
         {
             return Test::Exhausted;
         }
-        let Some(sandbox) = self.usable_sandbox().await else {
+        let Some(Some(sandbox)) = before(Some(self.deadline), self.usable_sandbox()).await else {
             return Test::Exhausted;
         };
         let mut case = self.best.clone();
@@ -235,4 +269,15 @@ fn without(case: &Case, dropped: Range<usize>) -> Case {
         !checks.is_empty()
     });
     case
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slower_service_gets_longer_for_shrinking() {
+        let minutes = |call_ms| shrink_time_at(Duration::from_millis(call_ms)).as_secs() / 60;
+        assert_eq!([5, 300, 5000].map(minutes), [2, 5, 10]);
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::StepRunner;
 use super::bug::Bug;
+use super::deadline::{Deadline, before};
 use super::findings::title_of;
 use super::probe::probe;
 use super::sandboxes::{Sandbox, Sandboxes, SetupError, Wait};
@@ -40,9 +41,11 @@ impl Trials<'_> {
     /// A case with no steps is set-up, teardown and the probe.
     pub async fn in_fresh_sandbox(&self, case: &Case) -> Trial {
         let sandboxes = self.sandboxes;
-        let sandbox = match sandboxes.open(self.last_action(case), Wait::Yes).await {
-            Ok(sandbox) => sandbox,
-            Err(SetupError::Bug(bug)) if case.steps.is_empty() => {
+        let ends_at = self.steps.deadline.map(Deadline::for_testing);
+        let sandbox = match before(ends_at, sandboxes.open(self.last_action(case), Wait::Yes)).await
+        {
+            Some(Ok(sandbox)) => sandbox,
+            Some(Err(SetupError::Bug(bug))) if case.steps.is_empty() => {
                 let script = bug
                     .commands
                     .iter()
@@ -50,7 +53,7 @@ impl Trials<'_> {
                     .collect();
                 return self.compare(*bug, case.clone(), script);
             }
-            Err(_) => return Trial::Unjudged,
+            _ => return Trial::Unjudged,
         };
         let trial = self.in_sandbox(&sandbox, case).await;
         sandboxes.close(&sandbox).await;
@@ -71,14 +74,20 @@ impl Trials<'_> {
                 return Trial::Unjudged;
             };
             let source = Source::replaying(recorded.tape.clone());
-            let step = Step::new(sandbox, action, recorded.selection.clone(), source);
+            let step = Step {
+                sought: Some(self.label),
+                ..Step::new(sandbox, action, recorded.selection.clone(), source)
+            };
             let seen = self.steps.run(self.sandboxes, step).await;
             steps.push(seen.case_step);
             commands.push(seen.commands);
             match seen.ended {
                 Ended::Pass => {}
                 Ended::Skip(_) if steps.len() < case.steps.len() => {}
-                Ended::Fail(bug) | Ended::Vanished(bug) => {
+                Ended::Disturbed(bug) if title_of(&bug.failure.label) != self.label => {
+                    return Trial::Unjudged;
+                }
+                Ended::Fail(bug) | Ended::Vanished(bug) | Ended::Disturbed(bug) => {
                     let case = Case {
                         sandbox: case.sandbox.clone(),
                         steps,
@@ -86,7 +95,10 @@ impl Trials<'_> {
                     let script = script::write(&sandbox.create, &sandbox.id, &commands, &[]);
                     return self.compare(*bug, case, script);
                 }
-                Ended::Skip(_) | Ended::PluginError(_) | Ended::EnvironmentError(..) => {
+                Ended::Skip(_)
+                | Ended::OutOfTime(_)
+                | Ended::PluginError(_)
+                | Ended::EnvironmentError(..) => {
                     return Trial::Unjudged;
                 }
             }

@@ -75,6 +75,11 @@ fn figures(view: &View) -> Markup {
 fn about(view: &View) -> Markup {
     let (header, probe) = (view.header, &view.probe);
     let started = header.started_at.strftime("%F %T UTC");
+    let conditions = header.local.iter().flat_map(|it| &it.conditions).join(", ");
+    let mut retried = view
+        .retried
+        .iter()
+        .map(|(status, &calls)| format!("{status} on {} of calls", view.rate(calls)));
     let faults = header.local.iter().flat_map(|it| &it.faults).join(", ");
     let cli_version = header.cli_version.as_deref().unwrap_or_default();
     let sandboxes = count(view.sweep.sandboxes_deleted(), "sandbox");
@@ -87,6 +92,8 @@ fn about(view: &View) -> Markup {
         ("Started", started.to_string()),
         ("Service", view.service.clone()),
         ("Planted faults", faults),
+        ("Conditions", conditions),
+        ("Retried", retried.join(", ")),
         ("Driver", format!("{} {cli_version}", header.driver)),
         ("Region", view.coverage.region_names().join(", ")),
         ("Runtime", view.coverage.runtimes.iter().join(", ")),

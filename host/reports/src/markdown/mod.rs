@@ -8,6 +8,7 @@ pub(crate) mod syntax;
 use engine::filing::task_link;
 use engine::finding::FindingType::{Bug, Enhancement};
 use engine::record::StepResult;
+use engine::run::NOT_REACHED;
 use syntax::{bullets, fields, names, or_none, paragraphs, section, table};
 use text::markdown::inline;
 use text::{count, seconds};
@@ -39,6 +40,7 @@ pub fn render(view: &View) -> String {
         section("Minimal Cases", findings::minimal_cases(view)),
         section("Errors and Skips", errors_and_skips(view)),
         section("Checks", checks(view)),
+        section("Retried Errors", retried(view)),
         in_campaign("Failed Runs", campaign::failed_runs),
         in_campaign("Coverage", campaign::coverage),
         in_campaign("Latency", campaign::latency),
@@ -117,7 +119,10 @@ fn probe(View { probe, .. }: &View) -> String {
 
 fn errors_and_skips(view: &View) -> String {
     let rows = (view.rows.iter())
-        .filter(|row| matches!(row.result, StepResult::Error | StepResult::Skip))
+        .filter(|row| {
+            matches!(row.result, StepResult::Error | StepResult::Skip)
+                && row.reason != Some(NOT_REACHED)
+        })
         .map(|row| {
             let reason = inline(row.reason.unwrap_or_default());
             [inline(&row.action.id), row.verdict(), reason]
@@ -133,17 +138,31 @@ fn checks(view: &View) -> String {
     }
     let (passed, others): (Vec<_>, Vec<_>) =
         view.checks().partition(|it| it.result == StepResult::Pass);
+    let late = view.not_reached().collect::<Vec<_>>();
     let rows = others
         .iter()
+        .filter(|it| !it.was_not_reached())
         .map(|it| [inline(&it.id), capitals(it.result), inline(&it.details())]);
     paragraphs([
         format!("{}: {}.", count(tally.total(), "check"), tally_words(tally)),
         table(["Check", "Result", "Reason"], rows),
+        match late.is_empty() {
+            true => String::new(),
+            false => format!("Not reached before the deadline: {}.", names(late)),
+        },
         match passed.is_empty() {
             true => String::new(),
             false => format!("Passed: {}.", names(passed.iter().map(|it| &it.id))),
         },
     ])
+}
+
+fn retried(view: &View) -> String {
+    let rows = view
+        .retried
+        .iter()
+        .map(|(status, &calls)| [inline(status), calls.to_string(), view.rate(calls)]);
+    table(["Status", "Calls", "Of All Calls"], rows)
 }
 
 fn usage(view: &View) -> String {

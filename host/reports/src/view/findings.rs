@@ -1,6 +1,8 @@
 //! What reports say about a finding: whether it fails the job, and how far it has been filed.
 
-use engine::finding::{Blame, Filing, Finding, FindingType, Known, Minimal, Priority, TaskState};
+use engine::finding::{
+    Blame, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Priority, TaskState,
+};
 use engine::record::{Entry, Findings, Header};
 use itertools::Itertools;
 
@@ -50,6 +52,10 @@ fn standing(header: &Header, entry: &Entry) -> String {
             TaskState::Open => "already tracked",
             TaskState::Done => "its task is done, and the fix may not be deployed yet",
             TaskState::Cancelled => "its task was cancelled",
+            TaskState::Deleted => "its task was deleted",
+            TaskState::ClosedInBulk => {
+                "its task was closed in bulk with others, so it is not reopened"
+            }
         },
         (Some(Filing::Tracked { .. }), _) => "already tracked",
         (_, Some(Known::Configured)) => "listed as known in the configuration",
@@ -78,6 +84,10 @@ fn remarks(entry: &Entry) -> Vec<String> {
             Blame::Cli => "the fault is in the CLI".to_owned(),
             Blame::Service => "the fault is in the service".to_owned(),
         }),
+        triage
+            .as_ref()
+            .filter(|it| it.lacks_direct_login)
+            .map(|_| format!("the fault is in {NO_DIRECT_LOGIN}")),
         (*known == Some(Known::CliBug)).then(|| "a known fault of this CLI version".to_owned()),
     ];
     remarks.into_iter().flatten().collect()

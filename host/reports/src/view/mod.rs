@@ -6,6 +6,8 @@ mod latency;
 mod rows;
 mod summary;
 
+use std::collections::BTreeMap;
+
 pub use coverage::CoverageView;
 use engine::exit::{Exit, Signal};
 use engine::plan::Seed;
@@ -64,6 +66,9 @@ pub struct View<'a> {
 
     pub coverage: CoverageView<'a>,
     pub latency: Vec<Latency<'a>>,
+    pub calls: u64,
+    /// How many calls had a request sent again, by the status that it got.
+    pub retried: &'a BTreeMap<String, u64>,
     pub sandboxes: u64,
     pub sandbox_minutes: f64,
     pub wall_ms: u64,
@@ -126,6 +131,8 @@ impl<'a> View<'a> {
                 .ok_or_else(|| findings::why_no_epic(header, &record.findings)),
             coverage: CoverageView::of(&record.coverage, &record.runs, header),
             latency: Latency::of_each_command(usage),
+            calls: usage.calls(),
+            retried: &usage.retried,
             sandboxes: usage.sandboxes,
             sandbox_minutes: (usage.sandbox_ms as f64 / 600.0).round() / 100.0,
             wall_ms: usage.wall_ms,
@@ -143,6 +150,18 @@ impl<'a> View<'a> {
 
     pub fn check_tally(&self) -> Tally {
         self.checks().map(|check| check.tally).sum()
+    }
+
+    /// The share of all calls that these are, such as `1.2%`.
+    pub fn rate(&self, calls: u64) -> String {
+        format!("{:.1}%", calls as f64 * 100.0 / self.calls.max(1) as f64)
+    }
+
+    /// The checks that the deadline kept from having any result.
+    pub fn not_reached(&self) -> impl Iterator<Item = &str> {
+        self.checks()
+            .filter(|it| it.was_not_reached())
+            .map(|it| it.id.as_str())
     }
 
     pub fn is_campaign(&self) -> bool {

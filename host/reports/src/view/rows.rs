@@ -3,6 +3,7 @@
 use engine::finding::Fingerprint;
 use engine::plan::ActionRef;
 use engine::record::{ActionTotals, CheckTotals, Coverage, RunDetail, Step, StepResult, Tally};
+use engine::run::NOT_REACHED;
 use itertools::Itertools;
 
 use super::{FindingView, id_order};
@@ -46,6 +47,10 @@ impl<'a> CheckRow<'a> {
             reason: totals.reason,
             failed_inputs: totals.failed_inputs.into_iter().collect(),
         }
+    }
+
+    pub fn was_not_reached(&self) -> bool {
+        self.result == StepResult::Skip && self.reason.as_deref() == Some(NOT_REACHED)
     }
 
     /// Its reason, and the inputs that it failed on.

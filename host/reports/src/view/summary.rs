@@ -4,6 +4,7 @@
 
 use engine::exit::Exit;
 use engine::record::{Findings, JobKind, Record, Tally};
+use engine::run::NOT_REACHED;
 use itertools::Itertools;
 use text::count;
 
@@ -58,7 +59,20 @@ fn tested(record: &Record, tally: Tally) -> String {
         _ => format!(" ({})", tally_words(tally)),
     };
     let driver = record.header.driver;
-    format!("{what}{results} through the {driver} driver against {service}.")
+    let untested = if record.header.is_cli_untested {
+        ", with a version of the CLI that fuzz-host is untested with"
+    } else {
+        ""
+    };
+    let checks = record.coverage.actions.values().flat_map(|it| &it.checks);
+    let late = match checks
+        .filter(|it| it.tally.skip == it.tally.total() && it.reason.as_deref() == Some(NOT_REACHED))
+        .count()
+    {
+        0 => String::new(),
+        late => format!("; the deadline came before {}", count(late, "check")),
+    };
+    format!("{what}{results} through the {driver} driver against {service}{untested}{late}.")
 }
 
 fn found(findings: &Findings) -> String {

@@ -1,7 +1,7 @@
 //! The file commands that act on one path: `mkdir`, `cp`, `rm` and `rmdir`.
 
 use fuzz_host_sdk::records::Removal;
-use fuzz_host_sdk::{Call, Entry, EntryKind, Failure, Kind, Refusal, Tree, check};
+use fuzz_host_sdk::{Call, Entry, EntryKind, Failure, Kind, Refusal, Tree, check, incidentally};
 
 use super::{Cause, SandboxModel};
 use crate::errors;
@@ -48,7 +48,7 @@ impl SandboxModel<'_> {
 
     /// `fs cp` of one file into a folder, which is made first.
     pub fn upload(&mut self, path: &str, content: &[u8]) {
-        self.make_folder(parent(path));
+        incidentally(|| self.make_folder(parent(path)));
         self.sandbox.write(&self.path(path), content).run();
         self.uploaded(path, content);
     }

@@ -2,7 +2,7 @@
 
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::ListedFile;
-use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Tree, check};
+use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Tree, check, incidentally};
 
 use super::SandboxModel;
 use crate::command;
@@ -62,7 +62,7 @@ impl SandboxModel<'_> {
 
     /// Like `check_listing`, through `via`, another spelling of the folder's path.
     pub fn check_listing_via(&mut self, via: &str, folder: &str) -> Vec<ListedFile> {
-        self.make_folder(folder);
+        incidentally(|| self.make_folder(folder));
         let listing = self.sandbox.list(&self.path(via)).run();
         let found = listing_failure(&self.inside(folder), &listing);
         if found.is_some() {

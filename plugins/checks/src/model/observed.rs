@@ -9,10 +9,10 @@ use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Sandbox, Tree, check};
 use super::Cause;
 use crate::command::{self, sha256};
 
-/// Prints records that end in NUL: `e MODE SIZE PATH`, `HASH  PATH`, and `l PATH` then the target.
-const LIST_FILES: &str = "find . -mindepth 1 -exec stat --printf 'e %f %s %n\\0' {} + \
-    -type f -exec sha256sum -z {} +; \
-    find . -type l -exec printf 'l %s\\0' {} \\; -exec readlink -z {} \\;";
+/// Prints records that end in NUL. Names may hold line feeds, and only GNU's tools can end their
+/// own lines otherwise. So `e PATH` and `f PATH` name entries and files, and `s` and `h` then have a
+/// line for each: its mode and size, or its hash. `l PATH` is followed by a link's target.
+const LIST_FILES: &str = r#"find . ! -name . -exec sh -c 'printf "e %s\0" "$@"; printf "s %s\0" "$(stat -c "%f %s" "$@")"' sh {} +; find . -type f -exec sh -c 'printf "f %s\0" "$@"; printf "h %s\0" "$(sha256sum "$@")"' sh {} +; find . -type l -exec sh -c 'for l do printf "l %s\0%s\0" "$l" "$(readlink "$l")"; done' sh {} +"#;
 
 const TYPE_BITS: u32 = 0o170_000;
 const PERMISSION_BITS: u32 = 0o777;
@@ -108,37 +108,57 @@ pub(super) fn read(
 
 fn parse(printed: &str) -> Option<Observed> {
     let mut observed = Observed::default();
-    let mut identities = Vec::new();
+    let (mut named, mut identities) = (Vec::new(), Vec::new());
     let mut records = printed.split_terminator('\0');
     while let Some(record) = records.next() {
         match record.split_once(' ')? {
             ("v", value) => observed.values.push(value.to_owned()),
             ("l", path) => identities.push((path, records.next()?)),
-            ("e", rest) => {
-                let (mode, rest) = rest.split_once(' ')?;
-                let (size, path) = rest.split_once(" ./")?;
-                let mode = u32::from_str_radix(mode, 16).ok()?;
-                let kind = match mode & TYPE_BITS {
-                    0o100_000 => Some(EntryKind::File),
-                    0o040_000 => Some(EntryKind::Folder),
-                    0o120_000 => Some(EntryKind::Link),
-                    _ => None,
-                };
-                let seen = Seen {
-                    kind,
-                    mode: Some(mode & PERMISSION_BITS),
-                    size: size.parse().ok()?,
-                    identity: String::new(),
-                };
-                observed.files.insert(path.to_owned(), seen);
+            ("e" | "f", path) => named.push(path),
+            ("s", lines) if lines.lines().count() == named.len() => {
+                for (path, line) in named.drain(..).zip(lines.lines()) {
+                    observed
+                        .files
+                        .insert(path.strip_prefix("./")?.to_owned(), parse_stat(line)?);
+                }
             }
-            (hash, path) => identities.push((path.strip_prefix(' ')?, hash)),
+            ("h", lines) => {
+                // GNU marks a line whose name it has escaped, and BusyBox lets the name run on.
+                let hashes = lines
+                    .lines()
+                    .filter_map(|line| line.trim_start_matches('\\').split_once("  ./"));
+                let hashes: Vec<_> = hashes
+                    .map(|(hash, _)| hash)
+                    .filter(|hash| hash.len() == 64)
+                    .collect();
+                // A file that cannot be read has no line, and then none can be matched to its name.
+                let is_whole = hashes.len() == named.len();
+                identities.extend(named.drain(..).zip(hashes).filter(|_| is_whole));
+            }
+            _ => return None,
         }
     }
     for (path, identity) in identities {
         identity.clone_into(&mut observed.files.get_mut(path.strip_prefix("./")?)?.identity);
     }
     Some(observed)
+}
+
+fn parse_stat(line: &str) -> Option<Seen> {
+    let (mode, size) = line.split_once(' ')?;
+    let mode = u32::from_str_radix(mode, 16).ok()?;
+    let kind = match mode & TYPE_BITS {
+        0o100_000 => Some(EntryKind::File),
+        0o040_000 => Some(EntryKind::Folder),
+        0o120_000 => Some(EntryKind::Link),
+        _ => None,
+    };
+    Some(Seen {
+        kind,
+        mode: Some(mode & PERMISSION_BITS),
+        size: size.parse().ok()?,
+        identity: String::new(),
+    })
 }
 
 /// How an entry differs, most serious first. Only the most serious is reported, so a bug that loses
@@ -286,7 +306,7 @@ mod tests {
     fn the_listing_of_an_intact_tree_shows_no_difference() {
         let hash = sha256(b"x");
         let printed = format!(
-            "v =a b\0e 41ed 40 ./d\0e 8180 1 ./d/a b\0e a1ff 5 ./l\0{hash}  ./d/a b\0l ./l\0d/a b\0"
+            "v =a b\0e ./d\0e ./d/a b\0e ./l\0s 41ed 40\n8180 1\na1ff 5\0f ./d/a b\0h {hash}  ./d/a b\0l ./l\0d/a b\0"
         );
         let observed = parse(&printed).unwrap();
         assert_eq!(observed.values, ["=a b"]);

@@ -3,7 +3,7 @@
 //! Nothing promises that these carry links, empty folders or modes. So regular files are compared,
 //! and of modes only whether a file in a tar archive stays executable.
 
-use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Tree, check};
+use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Tree, check, incidentally};
 
 use super::{Cause, SandboxModel, observed};
 
@@ -49,7 +49,7 @@ impl SandboxModel<'_> {
         if files.is_empty() {
             return;
         }
-        self.make_folder(folder);
+        incidentally(|| self.make_folder(folder));
         let (sandbox, path) = (&self.sandbox, self.path(folder));
         if let Some(archive) = format.archive() {
             let call = sandbox.upload_archive(&path, &files);

@@ -40,14 +40,14 @@ const UNUSUAL_FILES: [UnusualFile; 9] = [
     },
     UnusualFile {
         what: "a file from long ago",
-        make: "echo old > old; touch -d 1999-01-01 old",
+        make: "echo old > old; touch -t 199901010000 old",
         read: "cat old",
         expected: "old",
     },
     UnusualFile {
         what: "a link to a folder, to itself or to an absolute path",
         make: "mkdir real; ln -s real folder; ln -s loop loop; ln -s /etc/passwd absolute",
-        read: "readlink folder loop absolute",
+        read: "readlink folder; readlink loop; readlink absolute",
         expected: "real loop /etc/passwd",
     },
     UnusualFile {

@@ -36,7 +36,7 @@ fn each_unusable_file_gets_one_line_and_the_others_still_run() {
         (
             "newer",
             plugins::minimal("next", &[("COMPONENT", newer)]),
-            "interface 1.9.0, but this fuzz-host has 1.0.0; upgrade",
+            "interface 1.9.0, but this fuzz-host has 1.1.0; upgrade",
         ),
         (
             "twin",

@@ -147,34 +147,39 @@ async fn a_misdirected_deletion_goes_once_to_the_region_named() {
 }
 
 #[apply(async_test!)]
-async fn a_request_that_is_not_idempotent_is_sent_once() {
-    for status in [409, 421, 501, 502, 503] {
+async fn a_write_is_sent_again_as_by_the_cli_but_no_task_is_created_twice() {
+    for (status, sent) in [
+        (409, 4..5),
+        (421, 2..3),
+        (501, 4..5),
+        (502, 3..9),
+        (500, 1..2),
+    ] {
         let headers = [("x-session-id", "sess_1"), ("x-agentuity-region", "use")];
         let mock = Mock::start(move |_, _| {
             (StatusCode::from_u16(status).unwrap(), headers).into_response()
         })
         .await;
-        let calls = [
-            (exec(), "/execute"),
-            (call(Op::Create, &[]), "/sandbox"),
-            (call(Op::Env, &[("set", "A=1")]), "/env/sbx_1"),
-            (
-                call(
-                    Op::TaskCreate,
-                    &[("title", "t"), ("type", "bug"), ("created-id", "c")],
-                ),
-                "/task",
+        let reply = ask(&mock, &exec().within(std::time::Duration::from_secs(3))).await;
+        assert_eq!(
+            (reply.http_status(), reply.session_id(), reply.trouble),
+            (Some(status), Some("sess_1"), None)
+        );
+        assert!(sent.contains(&mock.requests("/execute").len()), "{status}");
+        assert_eq!(reply.may_have_acted_twice(), status == 502);
+        ask(
+            &mock,
+            &call(
+                Op::TaskCreate,
+                &[("title", "t"), ("type", "bug"), ("created-id", "c")],
             ),
-        ];
-        for (call, path) in calls {
-            let reply = ask(&mock, &call).await;
-            let error = reply.error.unwrap();
-            assert_eq!(
-                (error.status, error.session_id.as_deref(), reply.trouble),
-                (Some(status), Some("sess_1"), None)
-            );
-            assert_eq!(mock.requests(path).len(), 1, "{status} {path}");
-        }
+        )
+        .await;
+        assert_eq!(
+            mock.requests("/task").len(),
+            if status == 421 { 2 } else { 1 },
+            "{status}"
+        );
     }
 }
 

@@ -196,7 +196,7 @@ pub fn tasks() -> Vec<Case> {
         case(Op::TaskGet, ""),
         case(
             Op::TaskList,
-            "type=bug|include=metadata,tags|limit=5|offset=0",
+            "type=bug|include=metadata,tags|limit=5|offset=0|created-id=c|deleted=true",
         ),
         case(Op::TaskCreate, "title=t|type=bug|created-id=c").with_fault("task-create-fails"),
         case(Op::TaskList, "").with_fault("unauthorized"),

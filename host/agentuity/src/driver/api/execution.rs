@@ -1,7 +1,6 @@
 //! Commands that run something in a sandbox: `exec`, `run` and jobs.
 
 use std::future::pending;
-use std::pin::pin;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -15,12 +14,10 @@ use super::error::CliError;
 use super::http::Allowance;
 use super::json::{compact, compact_or_null, pick, pick_each, text};
 use super::request::Api;
+use super::streams::{Output, QUIET_STREAM_WAIT, Reading};
 use super::{Exchange, Success, replies};
 use crate::driver::output::{BUSY_MESSAGE, NOT_FOUND_MESSAGE};
 
-/// How long `exec` waits on silent streams once the command has ended. A child of the command can
-/// keep them open for ever.
-const QUIET_STREAM_WAIT: Duration = Duration::from_secs(5);
 const LONG_POLL: &str = "5m";
 /// Keeps a service that answers long polls at once from being asked in a tight loop.
 const POLL_PAUSE: Duration = Duration::from_millis(50);
@@ -29,18 +26,6 @@ const POLL_PAUSE: Duration = Duration::from_millis(50);
 static DURATION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:0|(?:[0-9]+(?:\.[0-9]+)?(?:ns|us|µs|μs|ms|s|m|h))+)$").expect("it is valid")
 });
-
-#[derive(Default)]
-struct Output {
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
-}
-
-impl Output {
-    fn texts(&self) -> [String; 2] {
-        [&self.stdout, &self.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned())
-    }
-}
 
 impl Exchange<'_> {
     pub(super) async fn exec(&self) -> Result<Success, CliError> {
@@ -57,42 +42,19 @@ impl Exchange<'_> {
 
         let allowance = Allowance::new(self.driver.options.max_output_bytes);
         let mut output = Output::default();
-        let ended = {
-            let mut reading = pin!(self.read_streams(streams, &allowance, &mut output));
-            // One poll, as the CLI makes. Asking again would hide a service that gives up early.
-            let mut ending = pin!(poll_execution(
-                &api,
-                text(&streams["executionId"]),
-                LONG_POLL
-            ));
-            tokio::select! {
-                read = &mut reading => { read?; ending.await? }
-                ended = &mut ending => {
-                    let ended = ended?;
-                    loop {
-                        let bytes_left = allowance.bytes_left();
-                        match timeout(QUIET_STREAM_WAIT, &mut reading).await {
-                            Ok(read) => break read?,
-                            Err(_) if allowance.bytes_left() == bytes_left => break,
-                            Err(_) => {}
-                        }
-                    }
-                    ended
-                }
-            }
+        let reading = Reading {
+            http: &self.driver.http,
+            retries: &self.retries,
+            allowance: &allowance,
         };
+        // One poll, as the CLI makes. Asking again would hide a service that gives up early.
+        let ending = poll_execution(&api, text(&streams["executionId"]), LONG_POLL);
+        let ended = reading
+            .until_quiet_after(ending, streams, &mut output)
+            .await?;
 
-        let [stdout, stderr] = output.texts();
-        let are_apart = streams["stdoutStreamUrl"] != streams["stderrStreamUrl"];
-        let is_shown = |url| are_apart && streams.get(url).is_some();
         let mut result = pick(&ended, "executionId status exitCode durationMs");
-        result["stdout"] = is_shown("stdoutStreamUrl")
-            .then_some(stdout.as_str())
-            .into();
-        result["stderr"] = is_shown("stderrStreamUrl")
-            .then_some(stderr.as_str())
-            .into();
-        result["output"] = (stdout + &stderr).into();
+        output.put_into(&mut result, streams);
         result["outputTruncated"] = ended["outputTruncated"].clone();
         result["autoResumed"] = started["autoResumed"].clone();
         let has_failed = matches!(text(&ended["status"]), "failed" | "timeout");
@@ -137,7 +99,12 @@ impl Exchange<'_> {
 
         let allowance = Allowance::new(self.driver.options.max_output_bytes);
         let mut output = Output::default();
-        let reading = self.read_streams(&created, &allowance, &mut output);
+        let reading = Reading {
+            http: &self.driver.http,
+            retries: &self.retries,
+            allowance: &allowance,
+        };
+        let reading = reading.both(&created, &mut output);
         let exit_code = match try_join(await_exit_code(&api, &created), reading).await {
             Ok((exit_code, ())) => exit_code,
             Err(failure) => {
@@ -156,38 +123,6 @@ impl Exchange<'_> {
             "output": output.texts().concat(),
         });
         Ok(exiting_with(exit_code, result))
-    }
-
-    /// Reads the streams that `source` names to their ends. A combined one goes to stdout.
-    async fn read_streams(
-        &self,
-        source: &Value,
-        allowance: &Allowance,
-        output: &mut Output,
-    ) -> Result<(), CliError> {
-        let stdout_url = source["stdoutStreamUrl"].as_str();
-        let stderr_url = source["stderrStreamUrl"]
-            .as_str()
-            .filter(|&url| Some(url) != stdout_url);
-        let stdout = self.read_stream(stdout_url, allowance, &mut output.stdout);
-        let stderr = self.read_stream(stderr_url, allowance, &mut output.stderr);
-        try_join(stdout, stderr).await.map(drop)
-    }
-
-    async fn read_stream(
-        &self,
-        url: Option<&str>,
-        allowance: &Allowance,
-        into: &mut Vec<u8>,
-    ) -> Result<(), CliError> {
-        match url.filter(|url| !url.is_empty()) {
-            Some(url) => {
-                allowance
-                    .read_into(self.driver.http.open_stream(url).await?, into)
-                    .await
-            }
-            None => Ok(()),
-        }
     }
 
     fn argv(&self) -> Vec<&str> {
@@ -273,7 +208,7 @@ impl Exchange<'_> {
         };
         let max_bytes = self.driver.options.max_output_bytes;
         let log = Allowance::new(max_bytes)
-            .read(self.driver.http.open_stream(url).await?)
+            .read(self.driver.http.open_stream(url, &self.retries).await?)
             .await?;
         let timestamp = format!("{:.3}", jiff::Timestamp::now());
         for message in String::from_utf8_lossy(&log).split_terminator('\n') {

@@ -1,15 +1,16 @@
-//! Connections, retries and capped bodies. This is the only place that holds the key.
+//! Connections and capped bodies. This is the only place that holds the key.
 
 use std::error::Error;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use reqwest::header::{AUTHORIZATION, HeaderValue, LOCATION};
-use reqwest::{Client, Method, Request, Response, StatusCode, redirect, retry};
+use reqwest::{Client, Method, Request, Response, redirect, retry};
 use url::Url;
 
 use super::error::CliError;
+use super::retry::{Health, Retries, Tries};
 use crate::driver::StartError;
 use crate::driver::environment::web_url;
 use crate::driver::output::CUT_OFF;
@@ -17,17 +18,12 @@ use crate::driver::output::CUT_OFF;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers keep an idle connection, since a request that meets a closing one is lost.
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(20);
-/// Enough to get over a blip. Whether to wait out an outage is for the caller to decide.
-const RETRY_PAUSES: [Duration; 3] = [
-    Duration::from_millis(100),
-    Duration::from_millis(300),
-    Duration::from_millis(900),
-];
 const MAX_STREAM_REDIRECTS: usize = 5;
 
 pub(super) struct Http {
     authorization: HeaderValue,
     obeys_proxy: bool,
+    health: Health,
     plain: OnceLock<Result<Client, String>>,
     /// Made on first use, since loading the system's roots takes longer than many runs' requests.
     secure: OnceLock<Result<Client, String>>,
@@ -41,32 +37,42 @@ impl Http {
         Ok(Http {
             authorization,
             obeys_proxy,
+            health: Health::default(),
             plain: OnceLock::new(),
             secure: OnceLock::new(),
         })
     }
 
     /// For a URL that the environment gave. No redirect is followed.
-    pub async fn send_with_key(&self, mut request: Request) -> Result<Response, CliError> {
+    pub async fn send_with_key(
+        &self,
+        mut request: Request,
+        retries: &Retries,
+        may_repeat: bool,
+    ) -> Result<Response, CliError> {
         request
             .headers_mut()
             .insert(AUTHORIZATION, self.authorization.clone());
-        self.send(request).await
+        self.send(request, retries, may_repeat).await
     }
 
     /// For a URL that a reply gave, which gets no key.
-    pub async fn open_stream(&self, url: &str) -> Result<Response, CliError> {
+    pub async fn open_stream(&self, url: &str, retries: &Retries) -> Result<Response, CliError> {
         let invalid = || CliError::internal("The stream's URL is not an http or https URL");
         let mut url = web_url(url).ok_or_else(invalid)?;
         if !url.query_pairs().any(|(name, _)| name == "v") {
             url.query_pairs_mut().append_pair("v", "2");
         }
-        let mut response = self.send(Request::new(Method::GET, url)).await?;
+        let mut response = self
+            .send(Request::new(Method::GET, url), retries, true)
+            .await?;
         for _ in 0..MAX_STREAM_REDIRECTS {
             let Some(next) = redirect_target(&response) else {
                 break;
             };
-            response = self.send(Request::new(Method::GET, next)).await?;
+            response = self
+                .send(Request::new(Method::GET, next), retries, true)
+                .await?;
         }
         let status = response.status();
         if status.is_success() {
@@ -82,29 +88,29 @@ impl Http {
         )
     }
 
-    /// Tries again only if the request is idempotent, or was never sent.
-    async fn send(&self, request: Request) -> Result<Response, CliError> {
+    async fn send(
+        &self,
+        request: Request,
+        retries: &Retries,
+        may_repeat: bool,
+    ) -> Result<Response, CliError> {
         let client = self.client(request.url())?;
-        let is_idempotent = request.method().is_idempotent();
-        let mut pauses = RETRY_PAUSES.iter();
+        let mut tries = Tries {
+            health: &self.health,
+            retries,
+            is_write: !request.method().is_safe(),
+            may_repeat,
+            made: 0,
+            began: Instant::now(),
+        };
         loop {
+            self.health.wait_out_rate_limit().await;
             let outcome = client
                 .execute(request.try_clone().expect("its body is in memory"))
                 .await;
-            let may_retry = match &outcome {
-                Ok(response) => {
-                    let status = response.status();
-                    is_idempotent
-                        && matches!(
-                            status,
-                            StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE
-                        )
-                }
-                Err(error) => !error.is_timeout() && (is_idempotent || error.is_connect()),
-            };
-            match pauses.next() {
-                Some(&pause) if may_retry => tokio::time::sleep(pause).await,
-                _ => {
+            match tries.pause_after(&outcome) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => {
                     return outcome.map_err(|error| {
                         no_answer(request.url(), &root_cause(&error.without_url()))
                     });

@@ -11,9 +11,11 @@ mod json;
 mod lifecycle;
 mod replies;
 mod request;
+mod retry;
 mod routing;
 mod saved;
 mod shape;
+mod streams;
 mod tasks;
 mod usage;
 
@@ -24,11 +26,13 @@ use error::CliError;
 use http::Http;
 pub use http::http_client;
 use reqwest::Method;
+use retry::Retries;
 use routing::Directory;
 use serde_json::Value;
+pub(super) use streams::StreamReader;
 
 use super::{Capabilities, Driver, Environment, Options, StartError, refusal};
-use crate::command::{Call, Ending, Entry, Op, Reply};
+use crate::command::{Call, Ending, Entry, Op, Reply, Trouble};
 
 pub struct ApiDriver {
     environment: Environment,
@@ -81,6 +85,7 @@ impl Driver for ApiDriver {
             driver: self,
             call,
             started: Instant::now(),
+            retries: Retries::within(call.deadline),
         };
         let mut reply = match tokio::time::timeout(call.deadline, exchange.perform()).await {
             Ok(Ok(success)) => self.printed(success),
@@ -88,6 +93,10 @@ impl Driver for ApiDriver {
             Err(_) => Reply::silent(Ending::Deadline),
         };
         reply.duration = exchange.started.elapsed();
+        reply.retries = exchange.retries.into_vec();
+        if reply.ending == Ending::Deadline && reply.met_rate_limit() {
+            reply.trouble = Some(Trouble::RateLimit);
+        }
         reply
     }
 
@@ -101,6 +110,7 @@ struct Exchange<'a> {
     driver: &'a ApiDriver,
     call: &'a Call,
     started: Instant,
+    retries: Retries,
 }
 
 impl Exchange<'_> {

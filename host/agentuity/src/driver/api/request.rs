@@ -9,6 +9,7 @@ use url::Url;
 use super::ApiDriver;
 use super::error::CliError;
 use super::http::{self, Allowance};
+use super::retry::Retries;
 use super::shape::Shape;
 
 /// What JavaScript's `encodeURIComponent` escapes, near enough.
@@ -24,6 +25,7 @@ const MAX_ERROR_BYTES: u64 = 1 << 20;
 /// A host of the API, and the org that requests to it are about.
 pub(super) struct Api<'a> {
     pub driver: &'a ApiDriver,
+    pub retries: &'a Retries,
     pub base_url: String,
     pub org: String,
 }
@@ -194,9 +196,7 @@ impl Request<'_> {
         let response = self.send_to(&self.api.base_url).await?;
         // The service names the right region for a resource that lives elsewhere.
         let elsewhere = http::header(&response, "x-agentuity-region")
-            .filter(|_| {
-                response.status() == StatusCode::MISDIRECTED_REQUEST && self.method.is_idempotent()
-            })
+            .filter(|_| response.status() == StatusCode::MISDIRECTED_REQUEST)
             .and_then(|region| self.api.driver.environment.regional_url(region))
             .filter(|url| {
                 *url != self.api.base_url
@@ -238,7 +238,13 @@ impl Request<'_> {
                 .map_err(|_| CliError::internal("Invalid organization id"))?;
             headers.insert("x-agentuity-orgid", org);
         }
-        self.api.driver.http.send_with_key(request).await
+        // A task that is created twice is a duplicate that people see.
+        let may_repeat = self.dialect == Dialect::Sandbox || self.method != Method::POST;
+        self.api
+            .driver
+            .http
+            .send_with_key(request, self.api.retries, may_repeat)
+            .await
     }
 }
 

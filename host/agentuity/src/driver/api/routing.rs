@@ -151,6 +151,7 @@ impl Exchange<'_> {
     fn api(&self, base_url: String, org: &str) -> Api<'_> {
         Api {
             driver: self.driver,
+            retries: &self.retries,
             base_url,
             org: org.to_owned(),
         }

@@ -121,6 +121,9 @@ impl Exchange<'_> {
         let request = names.fold(api.get(&["task"]), |request, name| {
             request.query(name, self.given(name))
         });
+        let request = request
+            .query("created_id", self.given("created-id"))
+            .query("deleted", self.call.has("deleted").then_some("true"));
         let listed = request.about_tasks().data(&replies::UNCHECKED).await?;
         let members = format!(
             "{SUMMARY} description metadata tags subtask_count created_id deleted creator assignee project \

@@ -3,6 +3,7 @@
 mod process;
 mod schema;
 mod scratch;
+mod session_log;
 mod staging;
 
 use std::io;
@@ -16,9 +17,11 @@ use process::{Printed, Process};
 pub use schema::schema_mismatches;
 use scratch::Scratch;
 use semver::Version;
+use session_log::SessionLog;
 use staging::Stage;
 use tokio::sync::{Mutex, MutexGuard};
 
+use super::api::StreamReader;
 use super::{Capabilities, Driver, Environment, Options, StartError, output, refusal, unsent};
 use crate::command::{Call, Download, Ending, Op, Reply, Resource, Route, Trouble};
 
@@ -38,6 +41,7 @@ pub struct CliDriver {
     environment: Environment,
     options: Options,
     scratch: Scratch,
+    streams: StreamReader,
     cold_home_turn: Mutex<()>,
     has_warmed_home: AtomicBool,
 }
@@ -55,6 +59,7 @@ impl CliDriver {
             program,
             version: Version::new(0, 0, 0),
             capabilities: Capabilities::cli(Version::new(0, 0, 0)),
+            streams: StreamReader::new(&environment)?,
             environment,
             options,
             scratch: Scratch::new().map_err(StartError::Scratch)?,
@@ -73,6 +78,12 @@ impl CliDriver {
                     .collect(),
             })?;
         driver.capabilities = Capabilities::cli(driver.version.clone());
+        // Without a schema, a call that this CLI does not take is still told from a bug by its error.
+        if driver.capabilities.is_untested()
+            && let Ok(quirks) = schema::differences(&driver).await
+        {
+            driver.capabilities.quirks.extend(quirks);
+        }
         // The CLI may have a login that we cannot see: in the macOS keychain, or from a wrapper.
         if driver.environment.login().is_none() {
             let reply = driver.call(&Call::new(Op::Whoami, "", "")).await;
@@ -147,10 +158,16 @@ impl CliDriver {
         let stage = Stage::new(&self.scratch)?;
         stage.put(call)?;
         let downloads = call.download() != Download::Nothing;
+        let log = SessionLog::new(&self.environment.home());
+        let mut vars = self.environment.cli_vars(&call.org, &call.region);
+        vars.extend(
+            log.as_ref()
+                .map(|log| (session_log::VARIABLE.into(), log.id().into())),
+        );
         let process = Process {
             program: &self.program,
             argv: call.argv(&self.capabilities.quirks),
-            vars: self.environment.cli_vars(&call.org, &call.region),
+            vars,
             deadline: call.deadline,
             max_output_bytes: self.options.max_output_bytes,
             max_download_bytes: downloads.then_some(self.options.max_download_bytes),
@@ -168,7 +185,33 @@ impl CliDriver {
                 Err(unusable) => unusable.fail(&mut reply),
             }
         }
+        let logged = log.map(|log| log.read()).unwrap_or_default();
+        reply.retries = logged.retries;
+        if logged.stopped_reading && reply.is_success() {
+            self.complete_output(call, &mut reply).await;
+        }
         Ok(reply)
+    }
+
+    /// `exec` gives output half a second after the command's end, and then prints what it has. What
+    /// it left out is read here, so that the service is not blamed for the loss.
+    async fn complete_output(&self, call: &Call, reply: &mut Reply) {
+        let whole = async {
+            let lookup = Call::new(Op::ExecutionGet, &call.org, &call.region)
+                .with("execution", reply.made(call.op)?.1);
+            let execution = self.call(&lookup).await.json?;
+            let max_bytes = self.options.max_output_bytes;
+            self.streams
+                .complete(reply.json.clone()?, &execution, max_bytes, lookup.deadline)
+                .await
+        };
+        match whole.await {
+            Some(whole) if whole["output"].as_str().map(str::len) > Some(reply.output().len()) => {
+                (reply.json, reply.was_cut_short) = (Some(whole), true);
+            }
+            Some(_) => {}
+            None => reply.trouble = Some(Trouble::CutOff),
+        }
     }
 
     /// A plugin reads stderr, where errors and stack traces name folders of this machine.

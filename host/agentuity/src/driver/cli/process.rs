@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::future::pending;
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::pin;
@@ -19,7 +18,7 @@ use super::scratch::Scratch;
 use super::staging::Stage;
 use crate::command::Ending;
 
-/// A download can pass its limit by what the CLI writes in this time.
+/// Output or a download can pass its limit by what the CLI writes in this time.
 const DISK_CHECK_INTERVAL: Duration = Duration::from_millis(25);
 /// Only a process that has left the group can keep a pipe open after the kill.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
@@ -43,13 +42,16 @@ pub(super) struct Printed {
 
 impl Process<'_> {
     pub async fn run(self, scratch: &Scratch, stage: &Stage) -> io::Result<Printed> {
+        // Node can exit before a pipe has taken all of its output. A file takes it at once.
+        let mut stdout_file =
+            tempfile::tempfile_in(scratch.path()).map_err(|error| error.kind())?;
         let mut child = Command::from(scratch.watched(self.program)?)
             .args(&self.argv)
             .env_clear()
             .envs(&self.vars)
             .env("TMPDIR", stage.temporary_path())
             .current_dir(stage.working_path())
-            .stdout(Stdio::piped())
+            .stdout(stdout_file.try_clone()?)
             .stderr(Stdio::piped())
             .spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
@@ -57,19 +59,30 @@ impl Process<'_> {
             leader: leader.expect("it has not been waited for"),
             scratch,
         };
-        let pipes = child
-            .stdout
-            .take()
-            .zip(child.stderr.take())
-            .expect("both are piped");
+        let stderr_pipe = child.stderr.take().expect("it is piped");
+        let stdout_overflows = || {
+            stdout_file
+                .metadata()
+                .is_ok_and(|it| it.len() > self.max_output_bytes)
+        };
+        let disk_overflows = async {
+            while !stdout_overflows()
+                && !self
+                    .max_download_bytes
+                    .is_some_and(|most| stage.exceeds(most))
+            {
+                sleep(DISK_CHECK_INTERVAL).await;
+            }
+        };
 
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stderr = Vec::new();
         let ending = {
-            let mut reading = pin!(futures::future::maybe_done(futures::future::try_join(
-                read_within(pipes.0, &mut stdout, self.max_output_bytes),
-                read_within(pipes.1, &mut stderr, self.max_output_bytes),
+            let mut reading = pin!(futures::future::maybe_done(read_within(
+                stderr_pipe,
+                &mut stderr,
+                self.max_output_bytes
             )));
-            let mut output_overflows = async || {
+            let mut stderr_overflows = async || {
                 reading.as_mut().await;
                 reading
                     .as_mut()
@@ -81,17 +94,22 @@ impl Process<'_> {
                     let status = status?;
                     status.code().map_or(Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited)
                 }
-                true = output_overflows() => Ending::TooLarge,
-                () = download_overflows(stage, self.max_download_bytes) => Ending::TooLarge,
+                true = stderr_overflows() => Ending::TooLarge,
+                () = disk_overflows => Ending::TooLarge,
                 () = sleep(self.deadline) => Ending::Deadline,
             };
             drop(group);
             let _ = timeout(DRAIN_TIME, child.wait()).await;
-            match timeout(DRAIN_TIME, output_overflows()).await {
-                Ok(true) => Ending::TooLarge,
-                _ => ending,
+            match timeout(DRAIN_TIME, stderr_overflows()).await == Ok(true) || stdout_overflows() {
+                true => Ending::TooLarge,
+                false => ending,
             }
         };
+        let mut stdout = Vec::new();
+        stdout_file.rewind()?;
+        stdout_file
+            .take(self.max_output_bytes)
+            .read_to_end(&mut stdout)?;
         let text = |mut bytes: Vec<u8>| {
             if ending == Ending::TooLarge {
                 bytes.truncate(SAMPLE_BYTES);
@@ -134,14 +152,5 @@ async fn read_within(
         Err(Overflow)
     } else {
         Ok(())
-    }
-}
-
-async fn download_overflows(stage: &Stage, max_bytes: Option<u64>) {
-    let Some(max_bytes) = max_bytes else {
-        return pending().await;
-    };
-    while !stage.exceeds(max_bytes) {
-        sleep(DISK_CHECK_INTERVAL).await;
     }
 }

@@ -1,11 +1,13 @@
 //! Compares the command table with the schema that the installed CLI prints of itself.
 
 use anyhow::{Context, anyhow};
+use itertools::Itertools;
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
 use super::CliDriver;
 use crate::command::{Call, Kind, Op, Place, Route, Upload};
+use crate::versions::Quirk::{self, Changed};
 use crate::versions::Quirks;
 
 #[derive(Deserialize)]
@@ -46,24 +48,26 @@ struct Requires {
 
 /// One line for each way in which the CLI would not take what the table sends it.
 pub async fn schema_mismatches(driver: &CliDriver) -> anyhow::Result<Vec<String>> {
+    let lines = differences(driver)
+        .await?
+        .into_iter()
+        .filter_map(|it| it.mismatch());
+    Ok(lines.unique().collect())
+}
+
+/// The same as quirks, apart from those that its version is known to have.
+pub(super) async fn differences(driver: &CliDriver) -> anyhow::Result<Vec<Quirk>> {
     let printed = driver.inquire("--help=json").await;
     let printed = printed.map_err(|cause| anyhow!("`agentuity --help=json` failed: {cause}"))?;
     let schema: Schema =
         serde_json::from_str(&printed).context("`agentuity --help=json` printed no schema")?;
-    let (quirks, mut lines) = (&driver.capabilities.quirks, Vec::new());
-    for op in Op::iter().filter(|&op| !quirks.lacks_command(op)) {
-        let flaws = match find(&schema.commands, op.spec().words) {
-            Some(command) => flaws(op, command, quirks),
-            None => vec!["is missing, perhaps renamed".to_owned()],
-        };
-        for flaw in flaws {
-            let line = format!("`agentuity {}` {flaw}", op.spec().words);
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
-        }
-    }
-    Ok(lines)
+    let known = Quirks::of(&driver.version);
+    let ops = Op::iter().filter(|&op| !known.lacks_command(op));
+    let of_each = ops.flat_map(|op| match find(&schema.commands, op.spec().words) {
+        Some(command) => flaws(op, command, &known),
+        None => vec![Changed(op, None, "is missing, perhaps renamed".to_owned())],
+    });
+    Ok(of_each.collect())
 }
 
 /// An alias does not count: the CLI has given an old name to another command before, and
@@ -77,9 +81,10 @@ fn find<'a>(commands: &'a [Command], words: &str) -> Option<&'a Command> {
     }
 }
 
-fn flaws(op: Op, command: &Command, quirks: &Quirks) -> Vec<String> {
+fn flaws(op: Op, command: &Command, quirks: &Quirks) -> Vec<Quirk> {
     let spec = op.spec();
     let mut flaws = Vec::new();
+    let mut add = |option, how: &str| flaws.push(Changed(op, option, how.to_owned()));
 
     let options = spec
         .params
@@ -98,21 +103,24 @@ fn flaws(op: Op, command: &Command, quirks: &Quirks) -> Vec<String> {
             .iter()
             .find(|flag| plain(&flag.name) == plain(name))
         {
-            None => flaws.push(format!("has no `--{name}`")),
+            None => add(Some(name), &format!("has no `--{name}`")),
             Some(flag)
                 if (flag.kind == "boolean", flag.kind == "array") != (is_switch, repeats) =>
             {
-                flaws.push(format!("takes `--{name}` as another type, {}", flag.kind));
+                add(
+                    Some(name),
+                    &format!("takes `--{name}` as another type, {}", flag.kind),
+                );
             }
             Some(_) => {}
         }
     }
     if spec.deletes.is_none() && command.options.iter().any(|flag| flag.name == "confirm") {
-        flaws.push("now asks for `--confirm`".to_owned());
+        add(None, "now asks for `--confirm`");
     }
     match (spec.route == Route::NamedRegion, command.requires.region) {
-        (true, false) => flaws.push("has no `--region`".to_owned()),
-        (false, true) => flaws.push("now needs `--region`".to_owned()),
+        (true, false) => add(None, "has no `--region`"),
+        (false, true) => add(None, "now needs `--region`"),
         _ => {}
     }
 
@@ -139,7 +147,7 @@ fn flaws(op: Op, command: &Command, quirks: &Quirks) -> Vec<String> {
         || command.arguments.len() < most
         || takes_a_list != positionals().any(|param| param.repeats)
     {
-        flaws.push("takes other arguments".to_owned());
+        add(None, "takes other arguments");
     }
     flaws
 }

@@ -100,6 +100,14 @@ fn trouble(call: &Call, error: &ReplyError) -> Option<Trouble> {
     match error.status {
         // A stream is read without the login, so its refusal is a bug of the service.
         Some(401 | 403) if begins(&[STREAM_FAILURE]) => None,
+        // The CLI repeats every other request that gets one of these, for half a minute.
+        Some(502 | 503)
+            if error.session_id.is_none()
+                && (begins(&[STREAM_FAILURE])
+                    || error.tag.as_deref() == Some("ServiceException")) =>
+        {
+            Some(Trouble::CutOff)
+        }
         Some(401) => Some(Trouble::Login),
         Some(403) if is_about_the_org(call.op) || is_about_the_key(call, error) => {
             Some(Trouble::Login)

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use self::attempts::Attempt;
 pub use self::attempts::Tested;
+use super::noise::TOO_NOISY;
 use super::phases::Judged;
 use super::{Job, StepRunner};
 use crate::finding::{Blame, Case, CaseStep, Token};
@@ -165,6 +166,8 @@ impl Replay {
     ) -> Option<&'static str> {
         if self.is_from_unfinished_record {
             Some(UNFINISHED)
+        } else if bug.label.as_deref() == Some(TOO_NOISY) {
+            Some("it is a rate, which only a whole run measures")
         } else if self.service.is_some_and(|recorded| recorded > service) {
             Some("it was found on another service, and an emulator does not have that one's bugs")
         } else if self.cli_version.is_some()

@@ -59,6 +59,7 @@ fn command() -> impl Strategy<Value = CommandRecord> {
     prop_oneof![3 => upload, 1 => exec].prop_map(|call| CommandRecord {
         check: None,
         set_up: None,
+        is_incidental: false,
         name: call.op.to_string(),
         lines: call.shell_lines(),
         start_ms: 0,

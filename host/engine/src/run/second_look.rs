@@ -1,0 +1,133 @@
+//! What a run tries again once its steps are done: errors that may not be chance, and new bugs.
+
+use agentuity::command::Op;
+use futures::StreamExt;
+
+use super::calls::Point;
+use super::findings::FoundAt;
+use super::ledger::Met;
+use super::noise;
+use super::phases::Run;
+use super::triage::triage;
+use super::trial::{Trial, Trials};
+use crate::finding::{CaseStep, Finding};
+use crate::record::Event;
+
+/// Each costs a sandbox or more, and a run with more has a high rate of errors anyway.
+const MAX_SUSPECTS: usize = 3;
+
+/// How often a suspect's error must come again. By chance, each time is about 1 in 100.
+const REPEATS: u32 = 3;
+
+/// What one more new bug adds to the run's budget.
+const SANDBOXES_PER_BUG: u32 = 8;
+
+/// The triage of one bug uses about as many sandboxes at once as this many lanes.
+const LANES_PER_TRIAGE: usize = 4;
+
+/// A point at which a call has met a 502 or 503 every time so far.
+#[derive(Debug)]
+pub struct Suspect {
+    ops: (Op, Op),
+    found_at: FoundAt,
+}
+
+impl Run<'_> {
+    /// `ran` is the start in which the calls were made.
+    pub fn add_points(&self, points: &[Point], ran: &CaseStep, found_at: &FoundAt) {
+        let mut outcome = self.outcome.lock();
+        for point in points {
+            self.job.points.add(point.ops, point.met_error);
+            if point.met_error && outcome.suspects.iter().all(|it| it.ops != point.ops) {
+                let (mut found_at, mut step) = (found_at.clone(), ran.clone());
+                let action = self.job.steps.actions.find(&step.action.id);
+                found_at.check = action
+                    .zip(point.check.as_ref())
+                    .and_then(|(it, id)| it.check(id).cloned());
+                step.selection.checks = Vec::from_iter(point.check.clone());
+                step.selection.inputs_left_out.clear();
+                found_at.case.steps = vec![CaseStep {
+                    input: None,
+                    ..step
+                }];
+                outcome.suspects.push(Suspect {
+                    ops: point.ops,
+                    found_at,
+                });
+            }
+        }
+    }
+
+    pub async fn examine_suspects(&self) {
+        let mut suspects = std::mem::take(&mut self.outcome.lock().suspects);
+        suspects.retain(|it| self.job.points.always_errs(it.ops));
+        for Suspect { ops, found_at } in suspects.into_iter().take(MAX_SUSPECTS) {
+            let label = noise::at_point(ops.0, ops.1).label;
+            let mut repeats = 0;
+            while self.may_try_again() && !self.job.findings.has_met(&label).await {
+                self.sandboxes.budget.allow_replacing(0);
+                let Trial::Reproduced(again) =
+                    self.trials(&label).in_fresh_sandbox(&found_at.case).await
+                else {
+                    self.job.points.add(ops, false);
+                    break;
+                };
+                repeats += 1;
+                if repeats == REPEATS {
+                    self.add_finding(Met {
+                        finding: found_at.bug(&again.bug),
+                        input: None,
+                        outage: None,
+                    })
+                    .await;
+                    break;
+                }
+            }
+        }
+    }
+
+    pub async fn triage(&self) {
+        let new_bugs = std::mem::take(&mut self.outcome.lock().new_bugs);
+        let bundled = new_bugs.iter().filter(|it| it.action.bundled).count() as u32;
+        self.sandboxes
+            .budget
+            .grow(bundled.saturating_sub(1) * SANDBOXES_PER_BUG);
+        let at_once = (self.job.scheduler.lanes / LANES_PER_TRIAGE).max(1);
+        futures::stream::iter(new_bugs)
+            .for_each_concurrent(at_once, |finding| self.triage_one(finding))
+            .await;
+    }
+
+    async fn triage_one(&self, mut finding: Finding) {
+        let job = self.job;
+        if job.options.triages && self.may_try_again() {
+            job.events.emit(Event::Triaging {
+                fingerprint: finding.fingerprint.clone(),
+            });
+            let trials = self.trials(&finding.label);
+            finding.triage = Some(
+                triage(
+                    trials,
+                    &finding.case,
+                    job.direct.as_ref(),
+                    job.options.shrink_time,
+                )
+                .await,
+            );
+            job.events.emit(Event::Found(Box::new(finding)));
+        }
+    }
+
+    /// While deletes fail, each further sandbox would be one more left behind.
+    fn may_try_again(&self) -> bool {
+        !self.job.should_stop() && !self.sandboxes.inventory.has_leftovers()
+    }
+
+    fn trials<'a>(&'a self, label: &'a str) -> Trials<'a> {
+        Trials {
+            steps: &self.job.steps,
+            sandboxes: &self.sandboxes,
+            label,
+        }
+    }
+}

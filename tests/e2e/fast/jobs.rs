@@ -1,0 +1,189 @@
+//! Checks that run side by side, a deadline, and estimates.
+
+use std::collections::BTreeSet;
+
+use agentuity::command::{Access, Op, Place};
+use serde_json::{Value, json};
+use strum::IntoEnumIterator;
+
+use crate::support::{Cloud, World, bugs, column};
+
+const RUN: &str = "run --driver api --pace off --no-file --no-triage";
+
+/// All of a report that does not depend on time or on ids.
+fn outcome(report: &Value) -> Value {
+    let checks = report["actions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|it| it["checks"].as_array().unwrap());
+    let checks = checks.map(|it| {
+        json!([
+            it["id"],
+            it["result"],
+            it["fingerprints"],
+            it["failed_inputs"]
+        ])
+    });
+    let findings = report["findings"].as_array().unwrap().iter();
+    let findings = findings.map(|it| json!([it["fingerprint"], it["check"], it["count"]]));
+    json!([checks.collect::<Value>(), findings.collect::<Value>()])
+}
+
+#[test]
+fn results_and_their_order_do_not_depend_on_the_number_of_jobs() {
+    let run = format!(
+        "{RUN} --local --fault env-lost-on-resume,exit-code-seven-bits --actions A1,C5,B2,A11.exit-codes,A15,G3.pauses,E2"
+    );
+    for stopping in ["", "--keep-going"] {
+        let [one, six] =
+            [1, 6].map(|jobs| World::new().report(&format!("{run} {stopping} --jobs {jobs}"), 1));
+        assert_eq!(outcome(&one), outcome(&six), "{stopping}");
+        assert_eq!(bugs(&six).len() > 1, stopping == "--keep-going");
+    }
+}
+
+#[test]
+fn jobs_keep_to_the_cap_and_to_the_quota_and_still_run_every_check() {
+    for (emulator, cap, most) in [
+        ("", "--max-sandboxes 3", 3),
+        ("--conditions quota=3", "", 3),
+        ("", "", 12),
+    ] {
+        let cloud = Cloud::start(&format!("--latency 20ms {emulator}"));
+        let run = format!(
+            "{RUN} --jobs 6 {cap} --actions A1,A2,B2,C1,E1,F12.two-sandboxes,D10.delete-paused,A19.run-input"
+        );
+        let report = World::on(&cloud).report(&run, 0);
+        assert_eq!(
+            column(&report["actions"], "result"),
+            ["pass"; 8],
+            "{emulator}{cap}"
+        );
+        let peak = cloud.state()["peak_live"].as_u64().unwrap();
+        assert!(
+            (most / 2 + 1..=most).contains(&peak) || (most == 12 && peak >= 6),
+            "{emulator}{cap}: {peak}"
+        );
+        assert_eq!(cloud.live(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_deadline_puts_the_core_checks_first_and_lists_what_it_cut_off() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    let report = world.report(
+        &format!("{RUN} --deadline 6s --actions A21,A1 --out record"),
+        0,
+    );
+    assert_eq!(column(&report["actions"], "result"), ["skip", "pass"]);
+    assert_eq!(report["not_reached"], json!(["A21.five-minutes"]));
+    assert!(
+        world
+            .read("record/report.md")
+            .contains("Not reached before the deadline: A21.five-minutes.")
+    );
+    assert!(
+        world
+            .read("record/junit.xml")
+            .contains(r#"<skipped message="not reached before the deadline""#)
+    );
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn a_call_that_hangs_until_the_deadline_is_not_green_and_leaves_nothing() {
+    for job in ["run --jobs 2", "campaign"] {
+        let cloud = Cloud::start("--fault exec-hangs");
+        let ran = World::on(&cloud).run(&format!(
+            "{job} --driver api --pace off --deadline 9s --actions D2,A1"
+        ));
+        ran.exits(2).says("`exec` had not answered for");
+        assert_eq!(cloud.live(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_deadline_too_short_for_anything_is_refused() {
+    World::new()
+        .run("run --local --deadline 1s")
+        .exits(2)
+        .says("at least 5s");
+}
+
+#[test]
+fn a_campaigns_dry_run_is_a_summary_that_grows_with_its_runs() {
+    let world = World::new();
+    let printed = world
+        .run("campaign --dry-run --runs 200")
+        .exits(0)
+        .prints("**Estimate**: about ");
+    assert!(printed.stdout.lines().count() < 12);
+    let [few, many] =
+        [20, 200].map(|runs| world.report(&format!("campaign --dry-run --runs {runs}"), 0));
+    let ratio =
+        many["estimate"]["calls"].as_f64().unwrap() / few["estimate"]["calls"].as_f64().unwrap();
+    assert!((9.0..11.0).contains(&ratio), "{ratio}");
+}
+
+/// Those that only the host sends, or that it has no use for in a check, each with the reason.
+const NEVER_UNDER_TEST: [(&str, &str); 1] = [(
+    "--network",
+    "the host's own create has it, and that goes through the CLI",
+)];
+
+#[test]
+fn the_full_pass_fits_its_estimate_and_has_every_command_and_option_under_test() {
+    let (world, run) = (
+        World::new(),
+        format!("{RUN} --local --actions all --keep-going --jobs 8"),
+    );
+    let estimate = world.report(&format!("{run} --dry-run"), 0)["estimate"].take();
+    let report = world.report(&run, 0);
+    for figure in ["calls", "sandboxes"] {
+        let ratio = estimate[figure].as_f64().unwrap() / report[figure].as_f64().unwrap();
+        assert!(
+            (0.75..=1.25).contains(&ratio),
+            "{figure}: {estimate}, and {}",
+            report[figure]
+        );
+    }
+    let skipped = report["actions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["result"] != "pass");
+    assert!(
+        skipped
+            .clone()
+            .all(|it| it["id"] == "F7" || it["reason"] == "it tests the CLI itself")
+    );
+
+    let commands = report["actions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|it| it["commands"].as_array().unwrap());
+    let tested: Vec<_> = commands.filter(|it| it["incidental"] == false).collect();
+    let mut missing = BTreeSet::new();
+    for op in Op::iter().filter(|op| op.spec().access != Access::HostOnly) {
+        let calls = tested.iter().filter(|it| it["name"] == op.to_string());
+        let lines: String = calls.map(|it| it["lines"].to_string()).collect();
+        let options = op
+            .spec()
+            .params
+            .iter()
+            .filter(|it| it.place == Place::Option)
+            .map(|it| format!("--{}", it.name));
+        let wanted = options
+            .chain(["--json".to_owned()])
+            .filter(|it| NEVER_UNDER_TEST.iter().all(|(name, _)| name != it));
+        missing.extend(
+            wanted
+                .filter(|option| !lines.contains(option))
+                .map(|option| format!("{op} {option}")),
+        );
+    }
+    assert_eq!(missing, BTreeSet::new());
+}

@@ -1,0 +1,146 @@
+//! The real CLI on a noisy service, and a CLI that is newer than any that is known.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::support::{Cloud, World, bugs, column, real_cli, write_program};
+
+fn run(flags: &str) -> String {
+    format!("run --pace off --cli {} {flags}", real_cli("2.0.21"))
+}
+
+#[test]
+fn output_that_the_cli_cuts_off_is_one_finding_about_the_cli() {
+    let report = World::new().report(
+        &run("--local --all-cli --conditions late-streams=100 --actions A1,A9"),
+        0,
+    );
+    assert_eq!(column(&report["actions"], "result"), ["pass"; 2]);
+    let titles = column(&report["findings"], "title");
+    assert!(
+        matches!(&titles[..], [only] if only.contains("should not cut off output that comes late")),
+        "{titles:?}"
+    );
+}
+
+#[test]
+fn the_clis_own_retries_are_seen_and_a_lagging_look_up_is_waited_for() {
+    let cloud = Cloud::start("--fault exec-reply-lost --conditions lag --behaviour creating-first");
+    let report = World::on(&cloud).report(&run("--actions A11.runs-once"), 0);
+    assert_eq!(
+        (&report["retried"]["502"], &report["actions"][0]["result"]),
+        (&json!(1), &json!("pass"))
+    );
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
+#[test]
+fn only_calls_under_test_go_through_the_cli_unless_all_are_to() {
+    let direct_requests = |flag: &str| {
+        let cloud = Cloud::start("");
+        cloud.request(Method::PUT, "/_emulator/requests", None);
+        World::on(&cloud)
+            .run(&run(&format!("--actions B4 {flag}")))
+            .exits(0);
+        let requests = cloud.request(Method::GET, "/_emulator/requests", None);
+        let is_direct = |it: &&Value| {
+            it["headers"]["user-agent"]
+                .as_str()
+                .unwrap()
+                .starts_with("fuzz-host/")
+        };
+        column(
+            &json!(
+                requests
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(is_direct)
+                    .collect::<Vec<_>>()
+            ),
+            "path",
+        )
+        .join(" ")
+    };
+    let paths = direct_requests("");
+    assert!(
+        paths.contains("/fs/mkdir/") && !paths.contains("/fs/rm/"),
+        "{paths}"
+    );
+    assert_eq!(direct_requests("--all-cli"), "");
+}
+
+/// It calls itself 3.1.9 and has `--parents` as `--make-parents`. Like Node, it loses what a pipe
+/// has not taken when it exits.
+fn newer_cli(world: &World) {
+    let script = format!(
+        r#"#!/bin/sh
+case " $* " in
+" --version ") echo 3.1.9; exit ;;
+" --help=json ") {cli} "$@" >schema; sed 's/"name": *"parents"/"name": "makeParents"/' schema; exit ;;
+*" --parents "*) echo "error: unknown option '--parents'" >&2; exit 1 ;;
+esac
+[ -p /dev/stdout ] || exec {cli} "$@"
+{cli} "$@" | head -c 65536
+"#,
+        cli = real_cli("2.0.21")
+    );
+    write_program(&world.path("newer"), &script);
+}
+
+#[test]
+fn a_newer_cli_is_called_untested_and_what_it_has_renamed_is_skipped() {
+    let world = World::new();
+    newer_cli(&world);
+    let report = world.report(
+        "run --local --pace off --cli ./newer --actions B1,A11.long-then-fails,I4 --out record",
+        0,
+    );
+    assert_eq!(
+        column(&report["actions"], "result"),
+        ["skip", "pass", "fail"]
+    );
+    assert!(
+        report["actions"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("has no `--parents`")
+    );
+    assert_eq!(
+        (&bugs(&report)[0]["known_as"], &report["cli_untested"]),
+        (&json!("cli-fault"), &json!(true))
+    );
+    for file in ["report.md", "report.html", "junit.xml", "tasks.json"] {
+        assert!(
+            world
+                .read(&format!("record/{file}"))
+                .contains("untested with"),
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn a_login_that_only_the_cli_can_read_is_named_as_why_nobody_is_blamed() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let mut world = World::on(&cloud);
+    world
+        .env
+        .retain(|(name, _)| name != "AGENTUITY_CLI_API_KEY");
+    let script = format!(
+        "#!/bin/sh\nAGENTUITY_CLI_API_KEY=in-a-keychain exec {} \"$@\"",
+        real_cli("2.0.21")
+    );
+    write_program(&world.path("keychain"), &script);
+    world.write("fuzz-host.toml", "shrink_time = 0");
+    world
+        .run("run --cli ./keychain --actions A2")
+        .exits(1)
+        .prints("only the CLI can read the login");
+    assert!(
+        cloud.tasks("bug")[0]["description"]
+            .as_str()
+            .unwrap()
+            .contains("only the CLI can read the login")
+    );
+}
