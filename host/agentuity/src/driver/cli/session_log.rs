@@ -40,9 +40,10 @@ impl SessionLog {
             .create(&logs)
             .ok()?;
         let next_period = jiff::Timestamp::now().as_second() / PERIOD_SECONDS + 1;
-        TempDir::with_prefix_in(format!("{next_period}-fuzz-host-"), logs)
-            .ok()
-            .map(SessionLog)
+        let folder = TempDir::with_prefix_in(format!("{next_period}-fuzz-host-"), logs).ok()?;
+        // Without this file the CLI prints a warning among its JSON.
+        std::fs::write(folder.path().join("session.json"), "{}").ok()?;
+        Some(SessionLog(folder))
     }
 
     pub fn id(&self) -> &OsStr {
