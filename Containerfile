@@ -10,7 +10,7 @@ RUN cargo build --locked --release
 
 FROM node:24-bookworm-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates \
+    && apt-get install --yes --no-install-recommends ca-certificates jq \
     && rm -rf /var/lib/apt/lists/* \
     && npm install --global bun@1.5.0 @agentuity/cli@2.0.21 \
     && install --directory --owner node /state

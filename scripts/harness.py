@@ -96,7 +96,7 @@ class Lab:
 def lab() -> Iterator[Lab]:
     """Builds a release, unless FUZZ_HOST_BINARY names the binary to measure."""
     binary = os.environ.get("FUZZ_HOST_BINARY")
-    subprocess.run([ROOT / "scripts/setup", "build", "sandbox", "cli"], check=True)
+    subprocess.run([ROOT / "scripts/setup", "build", "sandbox", "jq", "cli"], check=True)
     if not binary:
         subprocess.run(
             ["cargo", "build", "--locked", "--release", "--target-dir=target"], cwd=ROOT, check=True

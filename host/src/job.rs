@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agentuity::driver::ScriptRunner;
 use anyhow::{Context, Result};
 use engine::cleanup::Sweeper;
 use engine::journal::Journal;
@@ -11,7 +12,7 @@ use engine::plan::{Scheduler, Seed};
 use engine::record::{self, Event, FORMAT_VERSION, Header, JobKind, Record, Recorder};
 use engine::run::{
     self, Deadline, FetchUrl, FindingLog, Job, Options, Points, Provisioning, Runtimes, StepRunner,
-    Wanted,
+    Surroundings, Wanted,
 };
 use jiff::Timestamp;
 use runtime::Catalog;
@@ -241,6 +242,13 @@ impl<'a> StartedJob<'a> {
             },
             scheduler: testing.scheduler,
             points: Points::default(),
+            surroundings: Surroundings {
+                regions: config.regions.clone(),
+                scripts: ScriptRunner::find(
+                    config.cli.as_deref(),
+                    self.connection.endpoint.environment.clone(),
+                ),
+            },
             fastest: self.connection.fastest.clone(),
             client: self.connection.client.clone(),
             direct: self.connection.direct.clone(),

@@ -16,6 +16,7 @@ from wit_world.imports import check as host
 __all__ = ["Action", "Failure", "Plugin", "Step", "draw", "each_input", "note", "skip"]
 
 T = TypeVar("T")
+Judgement = dict[str, object] | None
 
 note = host.note
 skip = host.skip
@@ -31,11 +32,14 @@ class Failure:
     kind: str
     label: str
 
-    def unless(self, holds: bool, expected: str, actual: object) -> None:
+    def unless(self, holds: bool, expected: str, actual: object, judged: Judgement = None) -> None:
+        """`judged` lets the bug's script give a verdict. wit/plugin.wit describes it, at `judge`."""
+        if judged and not holds:
+            host.judge(json.dumps(judged))
         host.assert_(holds, self.label, self.kind, expected, repr(actual))
 
-    def unless_equal(self, expected: object, actual: object) -> None:
-        self.unless(expected == actual, repr(expected), actual)
+    def unless_equal(self, expected: object, actual: object, judged: Judgement = None) -> None:
+        self.unless(expected == actual, repr(expected), actual, judged)
 
 
 def each_input(kinds: dict[str, T], test: Callable[[T], object]) -> None:
@@ -76,7 +80,7 @@ class Step:
         made: T = self._shared[name]
         return made
 
-    def run(self, command: str, incidental: bool = False, **values: object) -> Any:
+    def run(self, command: str, incidental: bool = False, only_observes: bool = False, **values: object) -> Any:
         """Runs a row of the command table, and gives its JSON. An error reply is a bug.
 
         A list repeats its parameter, and `_` in a parameter's name stands for `-`.
@@ -84,6 +88,8 @@ class Step:
         call = _command(command, values)
         if incidental:
             call.incidental()
+        if only_observes:
+            call.only_observes()
         return json.loads(call.start().wait().json() or "{}")
 
     def refusal(self, command: str, **values: object) -> Any:

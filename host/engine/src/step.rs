@@ -35,6 +35,8 @@ pub struct Request {
     pub invalid: Option<String>,
     /// Whether it only sets up or observes.
     pub is_incidental: bool,
+    /// Whether it changes nothing, although it runs a command.
+    pub only_observes: bool,
 }
 
 /// A reply as a plugin reads it. The WIT file describes each field.

@@ -24,6 +24,10 @@ fn junit(record: &Record) -> String {
 
 fn shrunk(bug: Finding) -> Finding {
     let minimal = Minimal {
+        has_verdict: true,
+        was_run: true,
+        category: None,
+        cause: None,
         case: bug.case.clone(),
         script: ["printf a > in.txt".to_owned()]
             .into_iter()
@@ -34,6 +38,7 @@ fn shrunk(bug: Finding) -> Finding {
     };
     let triage = Triage {
         lacks_direct_login: false,
+        places: Vec::new(),
         reproduced: 1,
         attempts: 3,
         blame: Some(Blame::Service),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fuzz_host_sdk::generate::{Printout, quote};
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Call, Failure, Kind, Sandbox, Step, advice, check};
+use fuzz_host_sdk::{Call, Failure, Judgement, Kind, Sandbox, Step, advice, check};
 use sha2::{Digest, Sha256};
 
 /// Where a command starts, and the only folder that is sure to persist.
@@ -53,24 +53,29 @@ const WRONG_PROCESS_STATUS: Failure = Failure::new(
 
 /// The command ran to its end, and exited with `code`.
 pub fn exits(output: &Output, code: u8) {
+    let exit_code = || Judgement::field("exitCode", [code]).of(output.fields());
     let status = output.status();
-    check::that(UNFINISHED, output.is_finished(), "a final status", &status);
     check::that(
-        EARLY_TIMEOUT,
+        UNFINISHED.judged(exit_code()),
+        output.is_finished(),
+        "a final status",
+        &status,
+    );
+    check::that(
+        EARLY_TIMEOUT.judged(exit_code()),
         status.as_deref() != Some("timeout"),
         "the command finishes",
         &status,
     );
-    let actual = output.exit_code();
     check::that(
-        WRONG_EXIT_CODE,
-        actual == Some(code.into()),
+        WRONG_EXIT_CODE.judged(exit_code()),
+        output.exit_code() == Some(code.into()),
         format_args!("exit code {code}"),
         output,
     );
     if code == 0 {
         check::equal(
-            WRONG_STATUS,
+            WRONG_STATUS.judged(Judgement::field("status", ["completed"]).of(output.fields())),
             "completed",
             status.as_deref().unwrap_or("completed"),
         );
@@ -81,7 +86,12 @@ pub fn exits(output: &Output, code: u8) {
 /// The CLI's own status carries the command's exit code.
 pub fn cli_exits(output: &Output, code: u8) {
     let status = output.process_status().unwrap_or(-1);
-    check::equal(WRONG_PROCESS_STATUS, i32::from(code), status);
+    let judgement = Judgement::exit_status(code.into()).of(output.fields());
+    check::equal(
+        WRONG_PROCESS_STATUS.judged(judgement),
+        i32::from(code),
+        status,
+    );
 }
 
 /// [`exits`] and [`cli_exits`]. If the CLI always exits with 0, only action A2 reports that.
@@ -101,7 +111,7 @@ pub fn prints(output: &Output, expected: &str) {
 /// Stdout is exactly `expected`. The command must not write to stderr, which may be mixed in.
 pub fn stdout_is(output: &Output, expected: &str) {
     if !may_be_cut(output, expected.len()) {
-        same_text(expected, &output.stdout());
+        same_text(expected, &output.stdout(), Some(printed(output, expected)));
     }
 }
 
@@ -120,14 +130,23 @@ pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
         }
     };
     let mixed = out.chars().any(|c| is_stderr(&c)) || err.chars().any(|c| stdout.contains(c));
+    let apart = |stream, text: &str| {
+        output
+            .stderr()
+            .map(|_| Judgement::field(stream, [text]).of(output.fields()))
+    };
     check::that(
-        MIXED_STREAMS,
+        MIXED_STREAMS.judged(if out == stdout {
+            apart("stderr", stderr)
+        } else {
+            apart("stdout", stdout)
+        }),
         !mixed,
         "each stream holds only what was written to it",
         output,
     );
-    same_text(stdout, &out);
-    check::same_bytes(STDERR_WRONG, stderr, err);
+    same_text(stdout, &out, apart("stdout", stdout));
+    check::same_bytes(STDERR_WRONG.judged(apart("stderr", stderr)), stderr, err);
 }
 
 /// Whether the printout exceeds the service's output limit. `run` and job logs do not say when they
@@ -140,7 +159,12 @@ fn may_be_cut(output: &Output, len: usize) -> bool {
     output.is_truncated() && len > UNCUT_BYTES
 }
 
-fn same_text(expected: &str, actual: &str) {
+/// The judgement that this command printed `text`.
+pub fn printed(output: &Output, text: &str) -> Judgement {
+    Judgement::stdout([text]).of(output.fields())
+}
+
+fn same_text(expected: &str, actual: &str, judgement: Option<Judgement>) {
     let only_blanks_lost =
         expected.trim_end() == actual.trim_end() && !actual.len().is_power_of_two();
     let failure = if !expected.starts_with(actual) {
@@ -150,7 +174,7 @@ fn same_text(expected: &str, actual: &str) {
     } else {
         CUT_SHORT
     };
-    check::same_bytes(failure, expected, actual);
+    check::same_bytes(failure.judged(judgement), expected, actual);
     [ALTERED, END_LOST, CUT_SHORT].into_iter().for_each(held);
 }
 
@@ -180,10 +204,15 @@ pub fn shell(sandbox: &Sandbox, script: &str) -> String {
     output.stdout()
 }
 
-/// Like [`shell`], for output that a check depends on. The script prints a final marker, so that
+/// Like [`shell`], for a script that changes nothing, and whose output a check depends on. The script prints a final marker, so that
 /// lost output is reported as such, and not as a bug in whatever the script was reading.
 pub fn read(sandbox: &Sandbox, script: &str) -> String {
-    let printed = shell(sandbox, &format!("{script}; echo end"));
+    let output = sandbox
+        .shell(&format!("{script}; echo end"))
+        .only_observes()
+        .run();
+    exits(&output, 0);
+    let printed = output.stdout();
     let whole = printed.trim_end().strip_suffix("end");
     check::that(
         END_LOST,
@@ -194,10 +223,16 @@ pub fn read(sandbox: &Sandbox, script: &str) -> String {
     whole.unwrap_or_default().to_owned()
 }
 
+/// Runs the plainest command that shows what a check has found wrong, so that the bug's script can
+/// end in it. `right` says what it should give.
+pub fn look(call: Call<Output>, right: Judgement) -> Option<Judgement> {
+    call.only_observes().attempt().ok().map(|_| right)
+}
+
 /// The sandbox still runs commands.
 pub fn answers(sandbox: &Sandbox) {
     prints(
-        &sandbox.exec(["echo", "alive"]).incidental().run(),
+        &sandbox.exec(["echo", "alive"]).only_observes().run(),
         "alive\n",
     );
 }
@@ -217,7 +252,7 @@ pub fn counted(sandbox: &Sandbox, stem: &str) -> Call<Output> {
         .map(|output| {
             exits(&output, 0);
             if let Ok(runs) = output.stdout().trim().parse::<u32>() {
-                check::equal(NOT_ONCE, 1, runs);
+                check::equal(NOT_ONCE.judged(printed(&output, "1\n")), 1, runs);
             }
             output
         })
@@ -260,11 +295,19 @@ pub fn echoing(arguments: &[String]) -> Vec<String> {
 
 /// The command from [`echoing`] got exactly these arguments.
 pub fn arguments_are(output: &Output, arguments: &[String]) {
-    check::same_bytes(
-        ARGUMENTS_CHANGED,
-        nul_terminated(arguments),
-        decoded(output),
-    );
+    let expected = nul_terminated(arguments);
+    let failure = ARGUMENTS_CHANGED.judged(printed(output, &as_encoded(expected.as_bytes())));
+    check::same_bytes(failure, expected, decoded(output));
+}
+
+/// What a script that is wrapped by [`encoding`] prints for these bytes.
+pub fn as_encoded(bytes: &[u8]) -> String {
+    const BYTES_PER_LINE: usize = 57;
+    let bytes = [bytes, b"."].concat();
+    bytes
+        .chunks(BYTES_PER_LINE)
+        .map(|line| BASE64_STANDARD.encode(line) + "\n")
+        .collect()
 }
 
 /// What `printf '%s\0'` prints for these words.
@@ -282,7 +325,7 @@ pub fn takes_long_arguments(sandbox: &Sandbox, arguments: &[String]) {
     let expected = sha256((arguments.join("\n") + "\n").as_bytes());
     let holds = output.stdout().starts_with(&expected);
     check::that(
-        ARGUMENTS_CHANGED,
+        ARGUMENTS_CHANGED.judged(printed(&output, &format!("{expected}  -\n"))),
         holds,
         format_args!("arguments with the SHA-256 {expected}"),
         output.stdout(),

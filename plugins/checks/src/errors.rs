@@ -1,6 +1,6 @@
 //! What must hold when a call cannot be done.
 
-use fuzz_host_sdk::{Call, Failure, Kind, Refusal, Step, check};
+use fuzz_host_sdk::{Call, Failure, Judgement, Kind, Refusal, Step, check};
 
 /// The call fails with a clear error, which should name `culprit`. `what` describes the call's
 /// input, such as "a missing path".
@@ -8,7 +8,7 @@ pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal 
     let label = format!("`{}` succeeds on {what}", call.name());
     let Err(refusal) = call.attempt() else {
         check::fail(
-            Failure::composed(Kind::SilentFailure, label),
+            Failure::composed(Kind::SilentFailure, label).judged(Judgement::is_refused()),
             "a clear error",
             "success",
         );
@@ -24,7 +24,7 @@ pub fn rejects<T: 'static>(call: Call<T>, what: &str, culprit: &str) {
     let refusal = refuses(call, what, culprit);
     let is_5xx = refusal.status().is_some_and(|status| status >= 500);
     check::that(
-        Failure::composed(Kind::VagueError, label),
+        Failure::composed(Kind::VagueError, label).judged(Judgement::no_server_error()),
         !is_5xx,
         "a 4xx",
         refusal,

@@ -1,7 +1,7 @@
 //! What must hold of the service's records of commands.
 
 use fuzz_host_sdk::records::{Execution, Output};
-use fuzz_host_sdk::{Failure, Kind, Sandbox, check, org, poll};
+use fuzz_host_sdk::{Failure, Judgement, Kind, Sandbox, check, org, poll};
 
 use crate::listing::{LAG, MAX_PAGE};
 
@@ -25,10 +25,12 @@ const STUCK: Failure = Failure::new(
 /// `execution get` gives the same status and exit code as the command's reply.
 pub fn recorded(output: &Output) {
     let id = output.execution_id();
-    agrees(
-        &poll(LAG, || org::execution(&id).run(), Execution::is_finished),
-        output,
-    );
+    let execution = poll(LAG, || org::execution(&id).run(), Execution::is_finished);
+    let judgement = match output.status() == Some(execution.status()) {
+        true => Judgement::field("exitCode", [output.exit_code()]),
+        false => Judgement::field("status", [output.status()]),
+    };
+    agrees(&execution, output, &judgement);
 }
 
 /// `execution list` has these executions as their replies gave them, and none that is unfinished.
@@ -53,21 +55,45 @@ pub fn listed(sandbox: &Sandbox, outputs: &[Output]) {
         check::that(STUCK, execution.is_finished(), "a final status", execution);
     }
     let ids: Vec<String> = outputs.iter().map(Output::execution_id).collect();
+    let unlisted = outputs
+        .iter()
+        .find(|output| find(&listing, output).is_none());
     check::that(
-        UNLISTED,
+        UNLISTED.judged(
+            unlisted.map(|it| Judgement::listed("executions", ("executionId", &it.execution_id()))),
+        ),
         complete(&listing),
         format_args!("a listing with {ids:?}"),
         &listing,
     );
     for output in outputs {
         if let Some(execution) = find(&listing, output) {
-            agrees(&execution, output);
+            let (id, status) = (execution.id(), output.status());
+            let judgement = match status == Some(execution.status()) {
+                true => Judgement::item(
+                    "executions",
+                    ("executionId", &id),
+                    "exitCode",
+                    [output.exit_code()],
+                ),
+                false => Judgement::item("executions", ("executionId", &id), "status", [status]),
+            };
+            agrees(&execution, output, &judgement);
         }
     }
 }
 
-fn agrees(execution: &Execution, output: &Output) {
-    check::that(STUCK, execution.is_finished(), "a final status", execution);
+fn agrees(execution: &Execution, output: &Output, judgement: &Judgement) {
+    check::that(
+        STUCK.judged(judgement.clone()),
+        execution.is_finished(),
+        "a final status",
+        execution,
+    );
     let recorded = (Some(execution.status()), execution.exit_code());
-    check::equal(DISAGREES, (output.status(), output.exit_code()), recorded);
+    check::equal(
+        DISAGREES.judged(judgement.clone()),
+        (output.status(), output.exit_code()),
+        recorded,
+    );
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_sdk::records::Job;
-use fuzz_host_sdk::{Failure, Kind, Sandbox, check, poll};
+use fuzz_host_sdk::{Failure, Judgement, Kind, Sandbox, check, poll};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -18,7 +18,11 @@ const STUCK: Failure = Failure::new(
 pub fn start(sandbox: &Sandbox, script: &str) -> Job {
     let argv = ["sh", "-c", script];
     let job = sandbox.start_job(argv).run();
-    check::equal(WRONG_COMMAND, &argv[..], job.command());
+    check::equal(
+        WRONG_COMMAND.judged(Judgement::field("command", [argv.to_vec()])),
+        &argv[..],
+        job.command(),
+    );
     job
 }
 
@@ -29,7 +33,13 @@ pub fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
         || sandbox.job(&job.id()).incidental().run(),
         Job::is_finished,
     );
-    check::that(STUCK, job.is_finished(), "a final status", &job);
+    let ended = Judgement::field("status", ["completed", "failed", "cancelled"]);
+    check::that(
+        STUCK.judged(ended),
+        job.is_finished(),
+        "a final status",
+        &job,
+    );
     job
 }
 

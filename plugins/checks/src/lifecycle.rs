@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::{ListedSandbox, Phase, SandboxInfo};
-use fuzz_host_sdk::{Call, Failure, Kind, Refusal, Sandbox, Step, check, draw, org, poll};
+use fuzz_host_sdk::{
+    Call, Failure, Judgement, Kind, Refusal, Sandbox, Step, check, draw, org, poll,
+};
 
 use crate::command::{self, HOME};
 use crate::errors;
@@ -78,13 +80,17 @@ pub fn reaches(sandbox: &Sandbox, phase: Phase, after: &str) -> SandboxInfo {
         format!("a sandbox has the wrong status after `{after}`"),
     );
     check::that(
-        failure,
+        failure.judged(status_in(phase)),
         Phase::of(&info.status()) == phase,
-        format_args!("a status that means {phase:?}"),
+        phase.statuses().join(" or "),
         info.status(),
     );
     check::equal(WRONG_SANDBOX, sandbox.id(), info.id());
     info
+}
+
+fn status_in(phase: Phase) -> Judgement {
+    Judgement::field("status", phase.statuses().iter().copied())
 }
 
 /// Waits until the sandbox is not on its way from one phase to another.
@@ -197,7 +203,7 @@ pub fn ends(sandbox: &Sandbox) {
         ended,
     );
     check::that(
-        STILL_LIVE,
+        STILL_LIVE.judged(status_in(Phase::Ended)),
         ended(&reply),
         "terminated, deleted or not found",
         &reply,

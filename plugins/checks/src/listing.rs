@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_sdk::records::{ListedSandbox, Page, Phase, SandboxInfo};
-use fuzz_host_sdk::{Call, Failure, Kind, Sandbox, advice, check, org, poll};
+use fuzz_host_sdk::{Call, Failure, Judgement, Kind, Sandbox, advice, check, org, poll};
 
 /// How far a listing may be behind.
 pub const LAG: Duration = Duration::from_secs(15);
@@ -73,6 +73,19 @@ fn has(page: &Page<ListedSandbox>, sandbox: &Sandbox) -> bool {
     page.items.iter().any(|entry| entry.id() == sandbox.id())
 }
 
+fn is_listed(sandbox: &Sandbox) -> Judgement {
+    Judgement::listed("sandboxes", ("id", sandbox.id()))
+}
+
+fn is_listed_as(sandbox: &Sandbox, phase: Phase) -> Judgement {
+    Judgement::item(
+        "sandboxes",
+        ("id", sandbox.id()),
+        "status",
+        phase.statuses().iter().copied(),
+    )
+}
+
 /// The listing has the sandbox, in this phase.
 pub fn shows(sandbox: &Sandbox, phase: Phase) -> ListedSandbox {
     let in_phase = |entry: &ListedSandbox| Phase::of(&entry.status()) == phase;
@@ -82,15 +95,15 @@ pub fn shows(sandbox: &Sandbox, phase: Phase) -> ListedSandbox {
         |entry| entry.as_ref().is_some_and(in_phase),
     ) else {
         check::fail(
-            UNLISTED,
+            UNLISTED.judged(is_listed(sandbox)),
             format_args!("an entry for {}", sandbox.id()),
             "none",
         );
     };
     check::that(
-        STALE,
+        STALE.judged(is_listed_as(sandbox, phase)),
         in_phase(&entry),
-        format_args!("a status that means {phase:?}"),
+        phase.statuses().join(" or "),
         entry.status(),
     );
     entry
@@ -119,7 +132,7 @@ pub fn filters(sandbox: &Sandbox, other: &str) {
     if !has(&page, sandbox) {
         let by_name = named(sandbox).run();
         check::that(
-            NAME_FILTER,
+            NAME_FILTER.judged(is_listed(sandbox)),
             has(&by_name, sandbox),
             sandbox.name(),
             by_name.items,
@@ -130,7 +143,11 @@ pub fn filters(sandbox: &Sandbox, other: &str) {
             "it is absent",
         );
     }
-    check::equal(FILTERED_TOTAL, page.items.len() as u64, page.total);
+    check::equal(
+        FILTERED_TOTAL.judged(Judgement::field("total", [page.items.len()])),
+        page.items.len() as u64,
+        page.total,
+    );
     // The match may be by substring.
     let foreign = page.items.iter().find(|entry| {
         !entry
@@ -149,7 +166,7 @@ pub fn filters(sandbox: &Sandbox, other: &str) {
         |page| !has(page, sandbox),
     );
     check::that(
-        STATUS_FILTER,
+        STATUS_FILTER.judged(Judgement::unlisted("sandboxes", ("id", sandbox.id()))),
         !has(&page, sandbox),
         format_args!("only sandboxes that are {other}"),
         page.items,
@@ -165,7 +182,7 @@ pub fn drops(sandbox: &Sandbox) {
     };
     let entry = poll(LAG, live, Option::is_none).or_else(live);
     check::that(
-        STILL_LISTED,
+        STILL_LISTED.judged(is_listed_as(sandbox, Phase::Ended).or_no_item()),
         entry.is_none(),
         "no entry, or one that has ended",
         entry,

@@ -1,7 +1,7 @@
 //! What must hold of the records of checkpoints and snapshots.
 
 use fuzz_host_sdk::records::{Checkpoint, Snapshot};
-use fuzz_host_sdk::{Call, Failure, Kind, Sandbox, Step, check, org, poll};
+use fuzz_host_sdk::{Call, Failure, Judgement, Kind, Sandbox, Step, check, org, poll};
 
 use crate::listing::{LAG, MAX_PAGE};
 
@@ -57,14 +57,17 @@ pub fn checkpoints_are(
         Kind::InconsistentState,
         format!("a checkpoint is not listed once after {after}"),
     );
+    let missing = present.iter().find(|name| count(&names, name) != 1);
+    let staying = absent.iter().find(|name| count(&names, name) != 0);
     check::that(
-        failure,
+        failure.judged(missing.map(|name| Judgement::listed("checkpoints", ("name", name)))),
         has_all(&names),
         format_args!("a listing with {present:?}"),
         &names,
     );
     check::that(
-        CHECKPOINT_STAYS,
+        CHECKPOINT_STAYS
+            .judged(staying.map(|name| Judgement::unlisted("checkpoints", ("name", name)))),
         has_none(&names),
         format_args!("a listing without {absent:?}"),
         &names,
@@ -86,7 +89,11 @@ pub fn delete(step: &Step, call: Call<()>) {
         } else {
             EMPTY_REPLY
         };
-        check::fail(failure, "success", refusal.message());
+        check::fail(
+            failure.judged(Judgement::succeeds()),
+            "success",
+            refusal.message(),
+        );
     }
 }
 
@@ -96,7 +103,11 @@ pub fn create_snapshot(call: Call<(String, Snapshot)>, tag: Option<&str>) -> Sna
     check::equal(SNAPSHOT_MISNAMED, name, snapshot.name());
     // Without a tag, the service may choose one, such as `latest`.
     if tag.is_some() {
-        check::equal(WRONG_TAG, tag, snapshot.tag().as_deref());
+        check::equal(
+            WRONG_TAG.judged(Judgement::field("tag", [tag])),
+            tag,
+            snapshot.tag().as_deref(),
+        );
     }
     snapshot
 }
@@ -113,7 +124,10 @@ pub fn snapshot_listed(sandbox: &Sandbox, created: &Snapshot) {
     match poll(LAG, || listed(sandbox, &created.id()), Option::is_some) {
         Some(entry) => same_snapshot(created, &entry),
         None => check::fail(
-            SNAPSHOT_UNLISTED,
+            SNAPSHOT_UNLISTED.judged(Judgement::listed(
+                "snapshots",
+                ("snapshotId", &created.id()),
+            )),
             format_args!("an entry for {}", created.id()),
             "none",
         ),
@@ -128,8 +142,12 @@ pub fn delete_snapshot(step: &Step, sandbox: &Sandbox, id: &str) {
         || listed(sandbox, id).or_else(|| org::snapshot(id).attempt().ok()),
         Option::is_none,
     );
+    let judgement = found.as_ref().map(|it| match it.fields().command() {
+        "snapshot get" => Judgement::is_refused(),
+        _ => Judgement::unlisted("snapshots", ("snapshotId", id)),
+    });
     check::that(
-        SNAPSHOT_STAYS,
+        SNAPSHOT_STAYS.judged(judgement),
         found.is_none(),
         "it is neither listed nor found",
         found,

@@ -16,7 +16,8 @@ def variable(step: Step) -> None:
     first, second = (draw.text("ab =&é", 1, 20) for _ in range(2))
     step.run("env", set=f"{name}={first}")
     step.run("env", set=f"{name}={second}")
-    STALE.unless_equal(second + "\n", step.run("exec", argv=["printenv", name]).get("output"))
+    printed = step.run("exec", argv=["printenv", name], only_observes=True).get("output")
+    STALE.unless_equal(second + "\n", printed, judged={"of": "stdout", "one_of": [second + "\n"]})
 
 
 @action.check("file", "A file has its last content")

@@ -5,10 +5,11 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::bindings::agentuity as host;
-use crate::{Entry, Failure, Fields, Kind, Refusal, Tree, check};
+use crate::{Entry, Failure, Fields, Judgement, Kind, Refusal, Tree, check};
 
 thread_local! {
     static IS_INCIDENTAL: Cell<bool> = const { Cell::new(false) };
+    static STARTED: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Makes every call that `work` starts [`incidental`](Call::incidental).
@@ -70,7 +71,8 @@ impl Call<Reply> {
             if fields.get::<Option<bool>>("success") == Some(false) {
                 let label = format!("`{}` gives no error, yet does not succeed", reply.name);
                 check::fail(
-                    Failure::composed(Kind::SilentFailure, label),
+                    Failure::composed(Kind::SilentFailure, label)
+                        .judged(Judgement::succeeds().of(&fields)),
                     "success",
                     fields.json(),
                 );
@@ -123,6 +125,13 @@ impl<T: 'static> Call<T> {
         self
     }
 
+    /// Says that a command inside the sandbox changes nothing, so that a case can do without it.
+    /// It is [`incidental`](Call::incidental) too.
+    pub fn only_observes(self) -> Self {
+        self.command.only_observes();
+        self
+    }
+
     /// Changes what the call gives.
     pub fn map<U>(self, change: impl FnOnce(T) -> U + 'static) -> Call<U> {
         let read = self.read;
@@ -155,6 +164,7 @@ impl<T: 'static> Call<T> {
         }
         Pending {
             pending: self.command.start(),
+            number: STARTED.replace(STARTED.get() + 1),
             name: self.name,
             read: self.read,
         }
@@ -191,6 +201,7 @@ impl<T> fmt::Debug for Call<T> {
 #[must_use = "a reply that is not awaited is not checked"]
 pub struct Pending<T> {
     name: String,
+    number: usize,
     pending: host::Pending,
     read: Box<dyn FnOnce(Reply) -> T>,
 }
@@ -200,6 +211,7 @@ impl<T> Pending<T> {
     pub fn wait(self) -> T {
         (self.read)(Reply {
             name: self.name,
+            number: self.number,
             reply: self.pending.wait(),
         })
     }
@@ -246,6 +258,7 @@ impl Invalid {
 #[derive(Debug)]
 pub struct Reply {
     name: String,
+    number: usize,
     reply: host::Reply,
 }
 
@@ -311,6 +324,10 @@ impl Reply {
     }
 
     fn parse(&self, json: Option<String>) -> Option<Fields> {
-        Some(Fields::new(&self.name, serde_json::from_str(&json?).ok()?))
+        Some(Fields::new(
+            &self.name,
+            self.number,
+            serde_json::from_str(&json?).ok()?,
+        ))
     }
 }

@@ -13,9 +13,13 @@
 //! }
 //! ```
 
+mod plain;
+
 use std::borrow::Cow;
 use std::fmt::{Debug, Display};
 
+use self::plain::plain;
+use crate::Judgement;
 use crate::bindings::check as host;
 
 /// How much of a long value is shown on each side of the first difference.
@@ -69,6 +73,7 @@ impl Kind {
 pub struct Failure {
     kind: Kind,
     label: Cow<'static, str>,
+    judgement: Option<Judgement>,
 }
 
 /// The older name of [`Failure`].
@@ -80,6 +85,7 @@ impl Failure {
         Failure {
             kind,
             label: Cow::Borrowed(label),
+            judgement: None,
         }
     }
 
@@ -88,13 +94,24 @@ impl Failure {
         Failure {
             kind,
             label: Cow::Owned(label),
+            judgement: None,
         }
+    }
+
+    /// Says which reply is judged and how, so that the bug's script can give a verdict.
+    #[must_use]
+    pub fn judged(mut self, judgement: impl Into<Option<Judgement>>) -> Self {
+        self.judgement = judgement.into();
+        self
     }
 }
 
 /// Ends the check with this failure.
 pub fn fail(failure: Failure, expected: impl Display, actual: impl Display) -> ! {
     let (expected, actual) = (expected.to_string(), actual.to_string());
+    if let Some(judgement) = &failure.judgement {
+        host::judge(&judgement.json());
+    }
     host::assert(
         false,
         &failure.label,
@@ -108,7 +125,11 @@ pub fn fail(failure: Failure, expected: impl Display, actual: impl Display) -> !
 /// Fails unless `holds`. `expected` says in words what should be so.
 pub fn that(failure: Failure, holds: bool, expected: impl Display, actual: impl Debug) {
     if !holds {
-        fail(failure, expected, format_args!("{actual:?}"));
+        fail(
+            failure,
+            plain(&expected.to_string()),
+            plain(&format!("{actual:?}")),
+        );
     }
     host::assert(true, &failure.label, failure.kind.name(), "", "");
 }

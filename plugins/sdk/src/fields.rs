@@ -16,29 +16,40 @@ use crate::{Failure, Kind, check};
 /// let url: Option<String> = info.fields().get("url");
 /// # }
 /// ```
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Fields {
     command: Rc<str>,
+    /// The place of its call among those that the action started.
+    call: usize,
     value: Value,
 }
 
 impl Fields {
-    pub(crate) fn new(command: &str, value: Value) -> Self {
+    pub(crate) fn new(command: &str, call: usize, value: Value) -> Self {
         Fields {
             command: command.into(),
+            call,
             value,
         }
+    }
+
+    fn part(&self, value: Value) -> Self {
+        Fields {
+            command: self.command.clone(),
+            call: self.call,
+            value,
+        }
+    }
+
+    pub(crate) fn call(&self) -> usize {
+        self.call
     }
 
     /// The field at `path`, such as `runtime.name`. Unless `T` is an `Option`, a missing one ends
     /// the step as a malformed reply.
     pub fn get<T: Field>(&self, path: &str) -> T {
         let value = path.split('.').fold(&self.value, |value, key| &value[key]);
-        let found = Fields {
-            command: self.command.clone(),
-            value: value.clone(),
-        };
-        T::read(found).unwrap_or_else(|| {
+        T::read(self.part(value.clone())).unwrap_or_else(|| {
             let label = format!("the reply of `{}` has no valid `{path}`", self.command);
             let expected = format_args!("a reply with `{path}`");
             check::fail(
@@ -57,6 +68,12 @@ impl Fields {
     /// The command that gave the reply, such as `fs ls`.
     pub fn command(&self) -> &str {
         &self.command
+    }
+}
+
+impl PartialEq for Fields {
+    fn eq(&self, other: &Self) -> bool {
+        self.command == other.command && self.value == other.value
     }
 }
 
@@ -120,15 +137,9 @@ impl<T: Field> Field for Option<T> {
 
 impl<T: Field> Field for Vec<T> {
     fn read(found: Fields) -> Option<Self> {
-        let Value::Array(items) = found.value else {
-            return None;
-        };
-        let read = |value| {
-            T::read(Fields {
-                command: found.command.clone(),
-                value,
-            })
-        };
-        items.into_iter().map(read).collect()
+        let items = found.value.as_array()?.iter();
+        items
+            .map(|item| T::read(found.part(item.clone())))
+            .collect()
     }
 }

@@ -32,6 +32,7 @@
 //! | Share costly set-up between checks | [`Step::shared`] |
 //! | Try many kinds of input, so that none hides another | [`check::input`] |
 //! | Conclude | [`check`], [`advice`] |
+//! | Let a bug's script give a verdict | [`Judgement`] |
 //! | Wait for something that may lag | [`poll`] |
 
 #![warn(missing_docs)]
@@ -45,6 +46,7 @@ pub mod check;
 pub mod draw;
 mod fields;
 pub mod generate;
+mod judgement;
 mod named_check;
 pub mod org;
 pub mod records;
@@ -60,6 +62,7 @@ pub use action::{Action, Grant, Tier};
 pub use call::{Call, Invalid, Pending, Reply, incidentally};
 pub use check::{Failure, Fault, Kind};
 pub use fields::{Field, Fields};
+pub use judgement::Judgement;
 pub use named_check::Check;
 pub use refusal::Refusal;
 pub use sandbox::Sandbox;

@@ -209,11 +209,19 @@ pub enum Phase {
 impl Phase {
     /// The phase that a status belongs to.
     pub fn of(status: &str) -> Self {
-        match status {
-            "idle" | "running" => Phase::Ready,
-            "paused" | "suspended" => Phase::Asleep,
-            "terminated" | "deleted" | "failed" => Phase::Ended,
-            _ => Phase::Changing,
+        let mut settled = [Phase::Ready, Phase::Asleep, Phase::Ended].into_iter();
+        settled
+            .find(|phase| phase.statuses().contains(&status))
+            .unwrap_or(Phase::Changing)
+    }
+
+    /// The statuses that mean it. `Changing` has no fixed ones.
+    pub fn statuses(self) -> &'static [&'static str] {
+        match self {
+            Phase::Ready => &["idle", "running"],
+            Phase::Asleep => &["paused", "suspended"],
+            Phase::Ended => &["terminated", "deleted", "failed"],
+            Phase::Changing => &[],
         }
     }
 }

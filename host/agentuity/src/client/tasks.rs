@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{CallError, Client, document, text_of};
 use crate::command::Op;
@@ -26,6 +26,8 @@ pub struct Task {
     pub creator: [String; 2],
     /// The values that are strings. `None` where the reply does not show metadata.
     pub metadata: Option<BTreeMap<String, String>>,
+    /// All of its metadata, which an update replaces as a whole.
+    pub raw_metadata: Map<String, Value>,
     /// Only a task that was fetched by its id has these.
     pub children: Vec<Task>,
 }
@@ -49,6 +51,7 @@ pub struct TaskChange {
     pub title: Option<String>,
     pub description: Option<String>,
     pub status: Option<&'static str>,
+    pub metadata: Option<Value>,
 }
 
 impl Client {
@@ -111,6 +114,7 @@ impl Client {
         let call = (self.prepare(Op::TaskUpdate).with("task", id))
             .with_optional("title", change.title)
             .with_optional("description", change.description)
+            .with_optional("metadata", change.metadata)
             .with_optional("status", change.status);
         self.ask(&call).await.map(drop)
     }
@@ -139,6 +143,7 @@ impl Task {
             is_deleted: task["deleted"] == true,
             creator: ["id", "name"].map(|field| text_of(&task["creator"], field)),
             metadata: task.get("metadata").map(strings),
+            raw_metadata: task["metadata"].as_object().cloned().unwrap_or_default(),
             children: Vec::new(),
         }
     }

@@ -18,5 +18,6 @@ pub use reply::{Ending, Reply, ReplyError, Retry, Trouble};
 pub use shell::quote;
 pub use spec::{Access, Cost, Grant, Kind, Param, Place, Prints, Resource, Route, Spec, Transfer};
 pub use table::Op;
+pub use transfer::local::DOWNLOADED_FILE;
 pub(crate) use transfer::{Download, local};
 pub use transfer::{Entry, EntryKind, Format, Upload};

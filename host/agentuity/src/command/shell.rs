@@ -3,6 +3,7 @@
 //! A plugin chooses the values, and any line may be left out later. So values are masked before
 //! they are quoted, and no line relies on an earlier one to be harmless.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use base64::Engine;
@@ -39,6 +40,24 @@ impl Call {
             .into_iter()
             .map(pasteable)
             .collect()
+    }
+
+    /// Whether its shell lines make the very same call, with the very same files.
+    pub fn is_pasted_exactly(&self) -> bool {
+        let masked = self.masked();
+        let is_kept = |entry: &Entry| {
+            stand_in_notice(entry).is_none()
+                && matches!(
+                    redact(&String::from_utf8_lossy(&entry.content)),
+                    Cow::Borrowed(_)
+                )
+        };
+        masked.values == self.values
+            && masked.entries == self.entries
+            && self.entries.len() <= MAX_LISTED_ENTRIES
+            && self.entries.iter().all(is_kept)
+            && self.check().is_ok()
+            && self.shell_lines() == self.lines(&Quirks::default())
     }
 
     fn masked(&self) -> Call {
@@ -147,7 +166,13 @@ fn pack_tree(format: Format) -> String {
 
 fn stand_in_notice(entry: &Entry) -> Option<String> {
     let size = entry.content.len();
-    (size > MAX_INLINE_BYTES).then(|| {
+    (size > MAX_INLINE_BYTES
+        && !entry
+            .content
+            .iter()
+            .all_equal_value()
+            .is_ok_and(|byte| *byte == 0 || byte.is_ascii_alphanumeric()))
+    .then(|| {
         format!(
             "# Similar data stands in for a file of {size} bytes. A replay has the exact content"
         )
@@ -164,6 +189,12 @@ fn write_file(path: &str, content: &[u8]) -> String {
     let slack = if is_inline { 0 } else { 3 };
     let is_text = text.len() + slack >= head.len() && !text.contains('\0');
     let source = match (is_inline, is_text) {
+        (false, true) if content[0].is_ascii_alphanumeric() && content.iter().all_equal() => {
+            format!(
+                "head -c {size} /dev/zero | tr '\\0' {}",
+                char::from(content[0])
+            )
+        }
         (true, true) => format!("printf %s {}", quote(&redact(text))),
         (true, false) => format!("echo {} | base64 -d", BASE64.encode(content)),
         (false, true) => {

@@ -204,6 +204,10 @@ pub struct Spec {
     pub moves_disk: bool,
     /// Whether the CLI opens its local database for it, apart from looking up a sandbox.
     pub opens_database: bool,
+    /// Whether it changes nothing in the service.
+    pub only_reads: bool,
+    /// The part of the service that it belongs to, as a category of actions.
+    pub area: &'static str,
 }
 
 /// A command that anyone may use on one sandbox, and that only prints its result.
@@ -223,6 +227,8 @@ pub(super) const fn command(words: &'static str, params: &'static [Param]) -> Sp
         reads_stdin: false,
         moves_disk: false,
         opens_database: false,
+        only_reads: false,
+        area: "Lifecycle",
     }
 }
 

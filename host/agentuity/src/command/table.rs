@@ -167,14 +167,19 @@ impl Op {
                 route: NamedRegion, access: CREATE, creates: Some(Resource::Sandbox),
                 makes: Some(Kind::SandboxId), transfer: Transfer::InitialFiles,
                 runs_command: true, reads_stdin: true,
+                area: "Execution",
             },
-            Op::Get => row! { "cloud sandbox get" [SANDBOX] },
+            Op::Get => row! {
+                "cloud sandbox get" [SANDBOX]
+                only_reads: true,
+            },
             Op::List => row! {
                 "cloud sandbox list" [
                     opt("name", Kind::Text), SANDBOX_STATUS, LIMIT.between(0.0, f64::MAX),
                     OFFSET.between(0.0, f64::MAX), SORT, DIRECTION,
                 ]
                 route: Org, access: ORG_READ,
+                only_reads: true,
             },
             Op::Delete => row! { "cloud sandbox delete" [SANDBOX] deletes: Some(Kind::SandboxId) },
             Op::Pause => row! { "cloud sandbox pause" [SANDBOX] moves_disk: true },
@@ -183,58 +188,98 @@ impl Op {
                 "cloud sandbox env" [
                     SANDBOX, arg("set", Kind::Assignment).optional().many(), opt("delete", Kind::Text).many(),
                 ]
+                area: "Environment",
             },
-            Op::Stats => row! { "cloud sandbox stats" [] route: DefaultRegion, access: ORG_READ },
+            Op::Stats => row! {
+                "cloud sandbox stats" []
+                route: DefaultRegion, access: ORG_READ,
+                only_reads: true,
+            },
             Op::Events => row! {
-                "cloud sandbox events" [SANDBOX, LIMIT, switch("reverse")] route: SandboxInOrg,
+                "cloud sandbox events" [SANDBOX, LIMIT, switch("reverse")]
+                route: SandboxInOrg,
+                only_reads: true,
             },
             Op::Exec => row! {
                 "cloud sandbox exec" [SANDBOX, ARGV, TIMEOUT]
                 makes: Some(Kind::ExecutionId), runs_command: true,
+                area: "Execution",
             },
             Op::RuntimeList => row! {
-                "cloud sandbox runtime list" [LIMIT, OFFSET] route: DefaultRegion, access: ORG_READ,
+                "cloud sandbox runtime list" [LIMIT, OFFSET]
+                route: DefaultRegion, access: ORG_READ,
+                only_reads: true,
             },
             Op::ExecutionGet => row! {
                 "cloud sandbox execution get" [arg("execution", Kind::ExecutionId).called("executionId")]
                 route: DefaultRegion,
+                only_reads: true, area: "Execution",
             },
             Op::ExecutionList => row! {
-                "cloud sandbox execution list" [SANDBOX, LIMIT] lists: Some((Kind::ExecutionId, "executions")),
+                "cloud sandbox execution list" [SANDBOX, LIMIT]
+                lists: Some((Kind::ExecutionId, "executions")),
+                only_reads: true, area: "Execution",
             },
-            Op::FsLs => row! { "cloud sandbox fs ls" [SANDBOX, PATH.optional()] },
-            Op::FsMkdir => row! { "cloud sandbox fs mkdir" [SANDBOX, PATH, switch("parents")] },
-            Op::FsRm => row! { "cloud sandbox fs rm" [SANDBOX, PATH] },
-            Op::FsRmdir => row! { "cloud sandbox fs rmdir" [SANDBOX, PATH, RECURSIVE] },
+            Op::FsLs => row! {
+                "cloud sandbox fs ls" [SANDBOX, PATH.optional()]
+                only_reads: true, area: "Files",
+            },
+            Op::FsMkdir => row! {
+                "cloud sandbox fs mkdir" [SANDBOX, PATH, switch("parents")]
+                area: "Files",
+            },
+            Op::FsRm => row! {
+                "cloud sandbox fs rm" [SANDBOX, PATH]
+                area: "Files",
+            },
+            Op::FsRmdir => row! {
+                "cloud sandbox fs rmdir" [SANDBOX, PATH, RECURSIVE]
+                area: "Files",
+            },
             Op::FsCpIn => row! {
                 "cloud sandbox fs cp" [SANDBOX.called("source"), PATH.called("source"), RECURSIVE, switch("strict")]
                 transfer: Transfer::CopyIn,
+                area: "Files",
             },
             Op::FsCpOut => row! {
                 "cloud sandbox fs cp" [SANDBOX.called("source"), PATH.called("source"), RECURSIVE]
                 transfer: Transfer::CopyOut,
+                only_reads: true, area: "Files",
             },
             Op::FsUpload => row! {
-                "cloud sandbox fs upload" [SANDBOX, ARCHIVE_PATH, FORMAT] transfer: Transfer::ArchiveIn,
+                "cloud sandbox fs upload" [SANDBOX, ARCHIVE_PATH, FORMAT]
+                transfer: Transfer::ArchiveIn,
+                area: "Files",
             },
             Op::FsDownload => row! {
-                "cloud sandbox fs download" [SANDBOX, ARCHIVE_PATH, FORMAT] transfer: Transfer::ArchiveOut,
+                "cloud sandbox fs download" [SANDBOX, ARCHIVE_PATH, FORMAT]
+                transfer: Transfer::ArchiveOut,
+                only_reads: true, area: "Files",
             },
             Op::CheckpointCreate => row! {
                 "cloud sandbox checkpoint create" [SANDBOX, arg("checkpoint", Kind::NewCheckpoint).called("name")]
                 makes: Some(Kind::Checkpoint), moves_disk: true,
+                area: "Checkpoint",
             },
-            Op::CheckpointList => row! { "cloud sandbox checkpoint list" [SANDBOX] },
+            Op::CheckpointList => row! {
+                "cloud sandbox checkpoint list" [SANDBOX]
+                only_reads: true, area: "Checkpoint",
+            },
             Op::CheckpointRestore => row! {
-                "cloud sandbox checkpoint restore" [SANDBOX, CHECKPOINT] moves_disk: true,
+                "cloud sandbox checkpoint restore" [SANDBOX, CHECKPOINT]
+                moves_disk: true,
+                area: "Checkpoint",
             },
             Op::CheckpointDelete => row! {
-                "cloud sandbox checkpoint delete" [SANDBOX, CHECKPOINT] deletes: Some(Kind::Checkpoint),
+                "cloud sandbox checkpoint delete" [SANDBOX, CHECKPOINT]
+                deletes: Some(Kind::Checkpoint),
+                area: "Checkpoint",
             },
             Op::SnapshotCreate => row! {
                 "cloud sandbox snapshot create" [SANDBOX, NAME, opt("tag", Kind::Text), DESCRIPTION]
                 route: SandboxInOrg, access: CREATE, creates: Some(Resource::Snapshot),
                 makes: Some(Kind::SnapshotId), moves_disk: true,
+                area: "Snapshot",
             },
             // No `lists`, which would make the ids the caller's own: a service that ignored the
             // filter would hand a plugin other people's snapshots to delete.
@@ -244,28 +289,46 @@ impl Op {
                     LIMIT, OFFSET, SORT, DIRECTION,
                 ]
                 route: DefaultRegion,
+                only_reads: true, area: "Snapshot",
             },
-            Op::SnapshotGet => {
-                row! { "cloud sandbox snapshot get" [SNAPSHOT] route: DefaultRegion }
-            }
+            Op::SnapshotGet => row! {
+                "cloud sandbox snapshot get" [SNAPSHOT]
+                route: DefaultRegion,
+                only_reads: true, area: "Snapshot",
+            },
             Op::SnapshotTag => row! {
                 "cloud sandbox snapshot tag" [SNAPSHOT, arg("tag", Kind::Text).optional(), switch("clear")]
                 route: DefaultRegion,
+                area: "Snapshot",
             },
             Op::SnapshotDelete => row! {
-                "cloud sandbox snapshot delete" [SNAPSHOT] route: DefaultRegion, deletes: Some(Kind::SnapshotId),
+                "cloud sandbox snapshot delete" [SNAPSHOT]
+                route: DefaultRegion, deletes: Some(Kind::SnapshotId),
+                area: "Snapshot",
             },
-            Op::JobCreate => {
-                row! { "cloud sandbox job create" [SANDBOX, ARGV] makes: Some(Kind::JobId) }
-            }
-            Op::JobGet => row! { "cloud sandbox job get" [SANDBOX, JOB] },
+            Op::JobCreate => row! {
+                "cloud sandbox job create" [SANDBOX, ARGV]
+                makes: Some(Kind::JobId),
+                area: "Execution",
+            },
+            Op::JobGet => row! {
+                "cloud sandbox job get" [SANDBOX, JOB]
+                only_reads: true, area: "Execution",
+            },
             Op::JobList => row! {
-                "cloud sandbox job list" [SANDBOX, LIMIT.between(1.0, 100.0)] lists: Some((Kind::JobId, "jobs")),
+                "cloud sandbox job list" [SANDBOX, LIMIT.between(1.0, 100.0)]
+                lists: Some((Kind::JobId, "jobs")),
+                only_reads: true, area: "Execution",
             },
             Op::JobLogs => row! {
-                "cloud sandbox job logs" [SANDBOX, JOB, switch("stderr")] prints: Prints::LogThenResult,
+                "cloud sandbox job logs" [SANDBOX, JOB, switch("stderr")]
+                prints: Prints::LogThenResult,
+                only_reads: true, area: "Execution",
             },
-            Op::JobDestroy => row! { "cloud sandbox job destroy" [SANDBOX, JOB, switch("force")] },
+            Op::JobDestroy => row! {
+                "cloud sandbox job destroy" [SANDBOX, JOB, switch("force")]
+                area: "Execution",
+            },
             Op::TaskCreate => row! {
                 "cloud task create" [
                     arg("title", Kind::Text), DESCRIPTION, METADATA, Param { required: true, ..TASK_TYPE }, PRIORITY,
@@ -279,7 +342,9 @@ impl Op {
                 route: DefaultRegion, access: Access::HostOnly, opens_database: true,
             },
             Op::TaskGet => row! {
-                "cloud task get" [TASK] route: DefaultRegion, access: Access::HostOnly, opens_database: true,
+                "cloud task get" [TASK]
+                route: DefaultRegion, access: Access::HostOnly, opens_database: true,
+                only_reads: true,
             },
             Op::TaskList => row! {
                 "cloud task list" [
@@ -287,12 +352,17 @@ impl Op {
                     switch("deleted"), LIMIT, OFFSET,
                 ]
                 route: DefaultRegion, access: Access::HostOnly,
+                only_reads: true,
             },
-            Op::RegionList => {
-                row! { "cloud region list" [] route: Account, access: Access::HostOnly }
-            }
+            Op::RegionList => row! {
+                "cloud region list" []
+                route: Account, access: Access::HostOnly,
+                only_reads: true,
+            },
             Op::Whoami => row! {
-                "auth whoami" [] route: Account, access: Access::HostOnly, prints: Prints::ResultTwice,
+                "auth whoami" []
+                route: Account, access: Access::HostOnly, prints: Prints::ResultTwice,
+                only_reads: true,
             },
         }
     }

@@ -9,7 +9,7 @@ mod profile;
 
 pub use api::{ApiDriver, http_client};
 use async_trait::async_trait;
-pub use cli::{CliDriver, schema_mismatches};
+pub use cli::{CliDriver, ScriptRunner, schema_mismatches};
 pub use environment::Environment;
 use semver::Version;
 use serde::{Deserialize, Serialize};

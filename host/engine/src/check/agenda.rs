@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::{Selection, input_key};
+use super::{Judgement, Selection, input_key};
 use crate::action::Action;
 use crate::step::Verdict;
 
@@ -60,6 +60,8 @@ pub struct Progress {
     pub place: Place,
     /// Whether it ended because it needed a set-up that was lost.
     pub lacked_a_set_up: bool,
+    /// How the assertion that failed judged its reply, if it said.
+    pub judgement: Option<Judgement>,
 }
 
 #[derive(Debug)]
@@ -165,8 +167,16 @@ impl Agenda {
         Ok(())
     }
 
+    /// For the next assertion.
+    pub fn judge(&self, judgement: Judgement) {
+        self.0.lock().progress.judgement = Some(judgement);
+    }
+
     pub fn held(&self, label: String) {
-        let labels = &mut self.0.lock().progress.labels;
+        let Progress {
+            labels, judgement, ..
+        } = &mut self.0.lock().progress;
+        *judgement = None;
         if labels.len() < MAX_NAMES {
             labels.insert(label);
         }

@@ -1,10 +1,12 @@
 //! The named check: one property that an action tests.
 
 mod agenda;
+mod judgement;
 
 use std::collections::BTreeSet;
 
 pub use agenda::{Agenda, Passed, Place, Progress};
+pub use judgement::{Judgement, Reading};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use text::markdown::{code, fence, inline, shell_fence};
 
-use super::{CREATOR, Task, task_url};
-use crate::finding::{Blame, Finding, FindingType, NO_DIRECT_LOGIN, Token};
+use super::{CREATOR, Task, TaskChange, task_url};
+use crate::finding::{Blame, Finding, FindingType, Minimal, NO_DIRECT_LOGIN, replay_command};
 use crate::plan::ActionRef;
 use crate::record::{Entry, Header, Record};
 
@@ -22,7 +22,6 @@ const MAX_DESCRIPTION_BYTES: usize = 120_000;
 /// With these, the longest description stays well inside both limits.
 const MAX_SCRIPT_BYTES: usize = 20_000;
 const MAX_COMMANDS_BYTES: usize = 12_000;
-const MAX_TOKEN_BYTES: usize = 12_000;
 
 pub fn epic_title(record: &Record, issues: usize) -> String {
     format!(
@@ -130,17 +129,55 @@ pub fn child_metadata(finding: &Finding) -> Value {
         "region": finding.sandbox.region,
         "seed": finding.seed,
         "action_id": finding.action.id,
-        "category": finding.action.category,
+        "category": finding.category(),
         "tags": [TAG],
         "fingerprint": finding.fingerprint,
     });
     if let Some(check) = &finding.check {
         metadata["check"] = json!(check.id);
     }
+    if let Some(cause) = finding.cause() {
+        metadata["cause"] = json!(cause);
+    }
     if let Some(session_id) = &finding.session_id {
         metadata["session_id"] = json!(session_id);
     }
     metadata
+}
+
+/// The key of the metadata that lists the other fingerprints which a task stands for.
+pub const ALIASES: &str = "also_fingerprints";
+
+/// The change that makes a task stand for one more finding.
+pub fn with_alias(task: &Task, finding: &Finding) -> TaskChange {
+    let mut metadata = task.raw_metadata.clone();
+    let earlier = task
+        .metadata(ALIASES)
+        .into_iter()
+        .flat_map(str::split_whitespace);
+    metadata.insert(
+        ALIASES.to_owned(),
+        earlier
+            .chain([finding.fingerprint.as_str()])
+            .join(" ")
+            .into(),
+    );
+    let found_by = finding
+        .check
+        .as_ref()
+        .map_or(&finding.action.id, |it| &it.id);
+    let description = format!(
+        "{}\n\nAlso seen as: {} (by {}, {})",
+        task.description,
+        inline(&finding.label),
+        inline(found_by),
+        finding.fingerprint
+    );
+    TaskChange {
+        metadata: Some(metadata.into()),
+        description: Some(description).filter(|it| it.len() <= MAX_DESCRIPTION_CHARS),
+        ..TaskChange::default()
+    }
 }
 
 /// The old description with the news added, in full or in brief. `None` if neither fits.
@@ -160,10 +197,23 @@ fn bug(entry: &Entry) -> String {
     let (finding, header, count) = (&entry.finding, &entry.job, entry.count);
     let triage = finding.triage.clone().unwrap_or_default();
     let minimal = triage.minimal.as_ref().map(|minimal| {
+        // Half a script would give no verdict.
+        let is_too_long = minimal
+            .script
+            .iter()
+            .map(|line| line.len() + 1)
+            .sum::<usize>()
+            > MAX_SCRIPT_BYTES;
+        let script = if is_too_long {
+            &vec![replay_command(header, finding)]
+        } else {
+            &minimal.script
+        };
         let (expected, actual) = (fence("", &minimal.expected), fence("", &minimal.actual));
         format!(
-            "{}\n\nExpected:\n\n{expected}\n\nActual:\n\n{actual}",
-            shell(&minimal.script, MAX_SCRIPT_BYTES)
+            "{}\n\n{}\n\nExpected:\n\n{expected}\n\nActual:\n\n{actual}",
+            shell_fence(script),
+            script_note(minimal)
         )
     });
     let blame = match triage.blame {
@@ -174,13 +224,19 @@ fn bug(entry: &Entry) -> String {
     };
     let inputs = (!entry.inputs.is_empty())
         .then(|| ("Failing Inputs", inline(&entry.inputs.iter().join("; "))));
-    let reproduction = fields(context(finding).into_iter().chain(inputs).chain([
-        ("Runtime", inline(&finding.sandbox.runtime)),
-        ("Random Seed", finding.seed.to_string()),
-        ("Confirmed", triage.confirmation()),
-        ("Fault In", blame.to_owned()),
-        ("Times Seen", count.max(1).to_string()),
-    ]));
+    let reproduction = fields(
+        context(finding)
+            .into_iter()
+            .chain(inputs)
+            .chain(triage.where_it_shows().map(|it| ("Where", inline(&it))))
+            .chain([
+                ("Runtime", inline(&finding.sandbox.runtime)),
+                ("Random Seed", finding.seed.to_string()),
+                ("Confirmed", triage.confirmation()),
+                ("Fault In", blame.to_owned()),
+                ("Times Seen", count.max(1).to_string()),
+            ]),
+    );
     let environment = fields([
         ("Service", inline(&header.service_name())),
         ("CLI", cli(header)),
@@ -196,7 +252,14 @@ fn bug(entry: &Entry) -> String {
         ("Reproduction", reproduction),
         (
             "Commands Executed",
-            shell(&finding.commands, MAX_COMMANDS_BYTES),
+            shell(
+                &finding.commands,
+                if triage.minimal.is_some() {
+                    MAX_COMMANDS_BYTES / 8
+                } else {
+                    MAX_COMMANDS_BYTES
+                },
+            ),
         ),
         ("Expected Behavior", fence("", &finding.expected)),
         ("Actual Behavior", fence("", &finding.actual)),
@@ -275,29 +338,27 @@ pub fn is_from_renamed_plugin(description: &str, action: &ActionRef) -> bool {
     named.peek().is_some() && named.all(|it| it.ends_with(&same_bytes) && it != plugin(action))
 }
 
-/// The command that repeats the bug on any machine that has fuzz-host and the plugin.
-fn replay(header: &Header, finding: &Finding) -> String {
-    let token = Token::new(finding, header).encode();
-    let command = if token.len() <= MAX_TOKEN_BYTES {
-        format!("fuzz-host replay --case {token}")
+/// What the script needs and does.
+fn script_note(minimal: &Minimal) -> String {
+    let needs = if minimal.has_verdict {
+        "`agentuity` and `jq`"
     } else {
-        let actions = finding
-            .case
-            .steps
-            .iter()
-            .flat_map(|step| match &step.selection.checks[..] {
-                [] => std::slice::from_ref(&step.action.id),
-                checks => checks,
-            })
-            .join(",");
-        let (seed, region, driver) = (finding.seed, &finding.sandbox.region, header.driver);
-        format!(
-            "fuzz-host run --no-file --fail-on-known --seed {seed} --region {region} --driver {driver} --actions {actions}"
-        )
+        "`agentuity`, `jq` and `fuzz-host`"
+    };
+    let tried = if minimal.was_run {
+        " It was run once, and exited 1."
+    } else {
+        ""
     };
     format!(
+        "Paste this into bash or zsh, with {needs}. It exits 1 while the bug is there, 0 when it is gone, and 2 if it cannot tell.{tried}"
+    )
+}
+
+fn replay(header: &Header, finding: &Finding) -> String {
+    format!(
         "This exits 1 while the bug is there, and 0 once it is gone.\n\n{}",
-        fence("sh", &command)
+        fence("sh", &replay_command(header, finding))
     )
 }
 

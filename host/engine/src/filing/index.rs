@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use agentuity::CallError;
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
-use super::description::is_from_renamed_plugin;
+use super::description::{ALIASES, is_from_renamed_plugin};
 use super::{CREATOR, Task, Tracker};
 use crate::finding::{Finding, Fingerprint, Known, TaskState};
 
@@ -26,6 +27,7 @@ struct Indexed {
     id: String,
     title: String,
     fingerprint: Fingerprint,
+    cause: Option<Fingerprint>,
     state: TaskState,
     /// Used as the time at which it was closed, which listings do not give.
     updated: Option<Timestamp>,
@@ -66,19 +68,26 @@ impl Index {
                 "cancelled" => TaskState::Cancelled,
                 _ => TaskState::Open,
             };
-            let Task {
-                id, title, updated, ..
-            } = task;
-            index
-                .epics
-                .extend(is_epic.then(|| (id.clone(), title.clone())));
-            index.tasks.extend(fingerprint.map(|fingerprint| Indexed {
-                id,
-                title,
-                fingerprint,
-                state,
-                updated,
-            }));
+            let aliases = task
+                .metadata(ALIASES)
+                .into_iter()
+                .flat_map(str::split_whitespace);
+            for fingerprint in fingerprint
+                .into_iter()
+                .chain(aliases.filter_map(Fingerprint::find))
+            {
+                let (id, title, updated) = (task.id.clone(), task.title.clone(), task.updated);
+                let cause = task.metadata("cause").and_then(Fingerprint::find);
+                index.tasks.push(Indexed {
+                    id,
+                    title,
+                    fingerprint,
+                    cause,
+                    state,
+                    updated,
+                });
+            }
+            index.epics.extend(is_epic.then_some((task.id, task.title)));
         }
         index.mark_closed_in_bulk();
         Ok(index)
@@ -86,7 +95,12 @@ impl Index {
 
     fn mark_closed_in_bulk(&mut self) {
         let closed_at = |task: &Indexed| task.updated.filter(|_| task.state == TaskState::Done);
-        let times: Vec<_> = self.tasks.iter().filter_map(closed_at).collect();
+        let times: Vec<_> = self
+            .tasks
+            .iter()
+            .unique_by(|it| &it.id)
+            .filter_map(closed_at)
+            .collect();
         for task in &mut self.tasks {
             let Some(own) = closed_at(task) else { continue };
             if times
@@ -98,6 +112,15 @@ impl Index {
                 task.state = TaskState::ClosedInBulk;
             }
         }
+    }
+
+    /// The open task of another finding that has this one's cause.
+    pub(super) fn with_the_cause_of(&self, finding: &Finding) -> Option<&String> {
+        let cause = finding.cause()?;
+        self.tasks
+            .iter()
+            .find(|it| it.state == TaskState::Open && it.cause.as_ref() == Some(cause))
+            .map(|it| &it.id)
     }
 
     /// The epic with this title that was filed for this record.

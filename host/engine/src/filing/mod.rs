@@ -46,6 +46,10 @@ impl Filer<'_> {
                     entry.finding.known.is_some(),
                     entry.finding.finding_type,
                     entry.finding.priority,
+                    entry
+                        .finding
+                        .minimal()
+                        .map_or(usize::MAX, |it| it.script.concat().len()),
                 )
             })
             .collect_vec();
@@ -65,11 +69,24 @@ impl Filer<'_> {
     }
 
     async fn file_all(&self, own_epic: Option<&str>, pending: &[&Entry], index: &Index) {
-        let (mut tasks_left, mut new) = (self.max_tasks, Vec::new());
+        let (mut tasks_left, mut new, mut alike) =
+            (self.max_tasks, Vec::<&Entry>::new(), Vec::new());
         for &entry in pending {
             let filing = match self.standing(index, entry).await {
                 Err(error) => Err(error),
                 Ok(Standing::Tracked { id, .. }) => Ok(self.adopt(own_epic, id).await),
+                Ok(Standing::New) if let Some(task) = index.with_the_cause_of(&entry.finding) => {
+                    self.add_to(task, entry).await
+                }
+                Ok(Standing::New)
+                    if entry.finding.cause().is_some()
+                        && new
+                            .iter()
+                            .any(|it| it.finding.cause() == entry.finding.cause()) =>
+                {
+                    alike.push(entry);
+                    continue;
+                }
                 _ if tasks_left == 0 => Ok(Filing::HeldBack),
                 Ok(Standing::Regressed { id }) => {
                     tasks_left -= 1;
@@ -92,8 +109,28 @@ impl Filer<'_> {
                 Ok(epic) => self.create_child(entry, epic).await,
                 Err(error) => Err(error.clone()),
             };
-            self.note(entry, filing);
+            self.note(entry, filing.clone());
+            for other in alike
+                .iter()
+                .filter(|it| it.finding.cause() == entry.finding.cause())
+            {
+                match &filing {
+                    Ok(Filing::Created { task }) => {
+                        self.note(other, self.add_to(task, other).await)
+                    }
+                    _ => self.note(other, filing.clone()),
+                }
+            }
         }
+    }
+
+    /// One cause makes one task, however many checks meet it.
+    async fn add_to(&self, task: &str, entry: &Entry) -> Result<Filing, CallError> {
+        let change = description::with_alias(&self.tracker.get(task).await?, &entry.finding);
+        self.tracker.update(task, change).await?;
+        Ok(Filing::Tracked {
+            task: task.to_owned(),
+        })
     }
 
     /// A task under this record's own epic was created by an earlier filing that lost the reply.
@@ -112,7 +149,7 @@ impl Filer<'_> {
         let change = TaskChange {
             status: Some("open"),
             description: description::with_regression(&old.description, entry),
-            title: None,
+            ..TaskChange::default()
         };
         self.tracker.update(&task, change).await?;
         Ok(Filing::Reopened { task })
@@ -251,7 +288,7 @@ impl Filer<'_> {
             let change = TaskChange {
                 title: Some(description::epic_title(&record, children.len())),
                 description: Some(description::epic(&record, &children)),
-                status: None,
+                ..TaskChange::default()
             };
             self.tracker.update(&id, change).await
         };

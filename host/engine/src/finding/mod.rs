@@ -6,7 +6,7 @@ mod token;
 
 pub use fingerprint::{Fingerprint, mask};
 pub use model::{
-    Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Priority,
-    TaskState, Triage,
+    Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Place,
+    Priority, TaskState, Triage,
 };
-pub use token::Token;
+pub use token::{Token, replay_command};

@@ -1,5 +1,6 @@
 //! A finding, as records keep it.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -93,6 +94,9 @@ pub struct Triage {
     /// Whether there is no `blame` because only the CLI can read the login.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lacks_direct_login: bool,
+    /// Where the minimal case was tried, its own place first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Place>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -104,14 +108,32 @@ pub enum Blame {
     Service,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub region: String,
+    pub runtime: String,
+    pub shows: bool,
+}
+
 /// The smallest case that failed the same way in a fresh sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Minimal {
     pub case: Case,
-    /// Shell lines to paste: create, the steps, delete.
+    /// Shell lines that exit 1 while the bug is there, 0 when it is gone, and 2 if they cannot tell.
+    /// In an older record they only make the calls.
     pub script: Vec<String>,
     pub expected: String,
     pub actual: String,
+    /// False if the script leaves the verdict to `fuzz-host replay`.
+    #[serde(default)]
+    pub has_verdict: bool,
+    /// Whether a shell has run the script, and it exited 1.
+    #[serde(default)]
+    pub was_run: bool,
+    /// The part of the service that its calls point at.
+    pub category: Option<String>,
+    /// Findings that have the same are one bug.
+    pub cause: Option<Fingerprint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -172,10 +194,30 @@ impl Finding {
 
     pub fn title_with(&self, fingerprint: &Fingerprint) -> String {
         let heading = match self.finding_type {
-            FindingType::Bug => &self.action.category,
+            FindingType::Bug => self.category(),
             FindingType::Enhancement => "Enhancement",
         };
         format!("[sandbox-fuzz] {heading}: {} [{fingerprint}]", self.label)
+    }
+
+    pub fn minimal(&self) -> Option<&Minimal> {
+        self.triage.as_ref()?.minimal.as_ref()
+    }
+
+    pub fn cause(&self) -> Option<&Fingerprint> {
+        self.minimal()?.cause.as_ref()
+    }
+
+    /// That of its minimal case, where that says more than the action which happened to meet it.
+    pub fn category(&self) -> &str {
+        let is_the_clis = self
+            .triage
+            .as_ref()
+            .is_some_and(|it| it.blame == Some(Blame::Cli));
+        let of_case = self.minimal().and_then(|it| it.category.as_deref());
+        of_case
+            .filter(|_| !is_the_clis)
+            .unwrap_or(&self.action.category)
     }
 
     /// Whether it is about a property that no source promises.
@@ -199,6 +241,22 @@ impl Finding {
 impl Triage {
     pub fn intermittent(&self) -> bool {
         self.reproduced < self.attempts
+    }
+
+    /// Such as `shows in usw (bun:1), and not in usc (bun:1)`, if it was tried in more than one place.
+    pub fn where_it_shows(&self) -> Option<String> {
+        let list = |shows| {
+            self.places
+                .iter()
+                .filter(|it| it.shows == shows)
+                .map(|it| format!("{} ({})", it.region, it.runtime))
+                .join(", ")
+        };
+        match (self.places.len(), list(false)) {
+            (..=1, _) => None,
+            (_, spared) if spared.is_empty() => Some(format!("shows in {}", list(true))),
+            (_, spared) => Some(format!("shows in {}, and not in {spared}", list(true))),
+        }
     }
 
     /// Such as `reproduced 1 of 3 (intermittent)`.

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use flate2::Compression;
 use flate2::read::{ZlibDecoder, ZlibEncoder};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Blame, Case, Finding};
@@ -14,6 +15,9 @@ use crate::plan::Seed;
 use crate::record::{Header, ServiceKind};
 
 const PREFIX: &str = "case1.";
+
+/// A task has room for two of these.
+const MAX_TOKEN_BYTES: usize = 12_000;
 
 /// Above all that fits in a task once it is packed, and low enough that a crafted token cannot
 /// fill memory.
@@ -45,6 +49,8 @@ impl Token {
             intermittent: triage.is_none_or(|it| it.attempts == 0 || it.intermittent()),
             case: triage
                 .and_then(|triage| triage.minimal.as_ref())
+                // Shrinking a bug that comes and goes leaves it fewer chances to show.
+                .filter(|_| triage.is_some_and(|it| !it.intermittent()))
                 .map_or(&finding.case, |minimal| &minimal.case)
                 .clone(),
         }
@@ -58,6 +64,27 @@ impl Token {
             .expect("memory does not fail");
         format!("{PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(packed))
     }
+}
+
+/// The command that repeats the bug on any machine that has fuzz-host and the plugin.
+pub fn replay_command(header: &Header, finding: &Finding) -> String {
+    let token = Token::new(finding, header).encode();
+    if token.len() <= MAX_TOKEN_BYTES {
+        return format!("fuzz-host replay --case {token}");
+    }
+    let mut checks = finding
+        .case
+        .steps
+        .iter()
+        .flat_map(|step| match &step.selection.checks[..] {
+            [] => std::slice::from_ref(&step.action.id),
+            checks => checks,
+        });
+    let (seed, region, driver) = (finding.seed, &finding.sandbox.region, header.driver);
+    format!(
+        "fuzz-host run --no-file --fail-on-known --seed {seed} --region {region} --driver {driver} --actions {}",
+        checks.join(",")
+    )
 }
 
 impl FromStr for Token {

@@ -11,8 +11,9 @@ use parking_lot::Mutex;
 
 use super::exchange::Exchange;
 use super::sandboxes::Sandboxes;
+use super::script::Sent;
 use super::{noise, tools};
-use crate::check::{Agenda, Place};
+use crate::check::{Agenda, Judgement, Place};
 use crate::judge;
 use crate::policy::Scope;
 use crate::record::{CommandRecord, Event, Events};
@@ -37,6 +38,18 @@ pub struct Handling {
     pub began: Instant,
     /// The labels of the bugs that are looked for. Only these make a failure of a retried error.
     pub sought: Vec<String>,
+    /// Whether the calls themselves are kept, so that they can be sent again.
+    pub keeps_calls: bool,
+}
+
+/// What is known of a call before it is sent.
+struct Begun {
+    number: usize,
+    start_ms: u64,
+    place: Place,
+    expect_failure: bool,
+    is_incidental: bool,
+    only_observes: bool,
 }
 
 /// A call that was answered, as `noise` sees it.
@@ -61,6 +74,11 @@ pub struct Log {
     /// The sandboxes that the step deleted itself.
     pub deleted: BTreeSet<String>,
     pub may_have_acted_twice: bool,
+    pub sent: Vec<Sent>,
+    /// How many calls have been started.
+    pub started: usize,
+    /// Set if a call that had to succeed was refused.
+    pub judgement: Option<Judgement>,
     pub points: Vec<Point>,
     /// The tools that its commands inside the sandbox mention.
     pub tools: BTreeSet<&'static str>,
@@ -89,6 +107,7 @@ impl StepCalls {
     pub fn take_log(&self) -> Log {
         let mut log = std::mem::take(&mut *self.log.lock());
         log.commands.sort_by_key(|command| command.start_ms);
+        log.sent.sort_by_key(|sent| sent.number);
         log
     }
 
@@ -130,8 +149,14 @@ impl StepCalls {
         &self,
         call: &Call,
         reply: &Reply,
-        (start_ms, place): (u64, Place),
-        (expect_failure, is_incidental): (bool, bool),
+        Begun {
+            number,
+            start_ms,
+            place,
+            expect_failure,
+            is_incidental,
+            only_observes,
+        }: Begun,
     ) -> Option<Verdict> {
         let mut exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
         (exchange.record.check, exchange.record.set_up) = (place.check.clone(), place.set_up);
@@ -175,6 +200,15 @@ impl StepCalls {
         log.tools
             .extend(call.all("argv").flat_map(tools::mentioned));
         log.commands.push(exchange.record.clone());
+        if self.handling.keeps_calls {
+            let only_reads = only_observes || call.op.spec().only_reads;
+            log.sent.push(Sent {
+                number,
+                call: call.clone(),
+                record: exchange.record.clone(),
+                only_reads,
+            });
+        }
         log.sandboxes_made += u32::from(call.op.spec().creates == Some(Resource::Sandbox));
         log.trouble = log.trouble.or(reply.trouble);
         if call.op.spec().deletes == Some(Kind::SandboxId) {
@@ -183,6 +217,8 @@ impl StepCalls {
         if !log.rule_broken {
             log.evidence = Some(exchange);
             log.rule_broken = matches!(verdict, Some(Verdict::Fail(_)));
+            let was_refused = log.rule_broken && reply.error.is_some() && !expect_failure;
+            log.judgement = was_refused.then(|| Judgement::must_succeed(number));
         }
         if verdict.is_none() {
             for suggestion in judge::suggestions(call, reply, self.handling.slow_call) {
@@ -202,18 +238,24 @@ impl StepCalls {
 #[async_trait]
 impl CallHandler for StepCalls {
     async fn call(self: Arc<Self>, request: Request) -> Result<Answer, Verdict> {
-        let expect_failure = request.expect_failure || request.invalid.is_some();
-        let is_incidental = request.is_incidental;
+        let begun = Begun {
+            number: {
+                let mut log = self.log.lock();
+                log.started += 1;
+                log.started - 1
+            },
+            start_ms: self.handling.began.elapsed().as_millis() as u64,
+            place: self.agenda.place(),
+            expect_failure: request.expect_failure || request.invalid.is_some(),
+            is_incidental: request.is_incidental,
+            only_observes: request.only_observes,
+        };
         let call = self
             .scope
             .lock()
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
-        let start = (
-            self.handling.began.elapsed().as_millis() as u64,
-            self.agenda.place(),
-        );
-        let client = if is_incidental {
+        let client = if begun.is_incidental {
             &self.handling.incidental
         } else {
             &self.sandboxes.client
@@ -224,7 +266,7 @@ impl CallHandler for StepCalls {
         self.log.lock().waiting.retain(|it| *it != waiting);
         let reply = reply?;
         self.scope.lock().observe(&call, &reply);
-        if let Some(verdict) = self.review(&call, &reply, start, (expect_failure, is_incidental)) {
+        if let Some(verdict) = self.review(&call, &reply, begun) {
             return Err(verdict);
         }
         Ok(Answer {

@@ -14,7 +14,7 @@ use super::bug::Bug;
 use super::exchange::MAX_OUTPUT_CHARS;
 use crate::check::Check;
 use crate::filing::{Index, Tracker};
-use crate::finding::{Case, Finding, FindingType, Fingerprint, Known, Priority};
+use crate::finding::{Case, Finding, FindingType, Fingerprint, Known, Priority, replay_command};
 use crate::plan::{ActionRef, Seed};
 use crate::record::{CommandRecord, Event, Events, Header, JobKind};
 use crate::step::Suggestion;
@@ -231,6 +231,15 @@ impl FindingLog {
         Significance {
             fails_the_run: self.job.counts(finding),
             is_first,
+        }
+    }
+
+    /// Gives a verdict to a script that has none of its own.
+    pub(super) fn end_script_in_replay(&self, finding: &mut Finding) {
+        let replay = replay_command(&self.job, finding);
+        let minimal = finding.triage.as_mut().and_then(|it| it.minimal.as_mut());
+        if let Some(minimal) = minimal.filter(|it| !it.has_verdict) {
+            minimal.script.push(replay);
         }
     }
 

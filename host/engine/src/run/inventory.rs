@@ -88,6 +88,7 @@ struct Held {
     name: String,
     /// The sandbox that a snapshot was taken of.
     source: Option<String>,
+    region: String,
     creation: Creation,
     /// If its create was retried: when a twin from the first try is sure to be listed.
     twin_listed_by: Option<Instant>,
@@ -130,21 +131,12 @@ impl Inventory {
                 call.op
             ));
         };
-        let item = Item {
-            resource,
-            name: name.clone(),
-            region: call.region.clone(),
-            since: Timestamp::now(),
-            id: None,
-        };
-        let unjournalled =
-            |error| format!("cannot write to the journal, so nothing more is created: {error}");
-        self.job.journal.creating(item).map_err(unjournalled)?;
+        self.write_down(resource, &name, &call.region)?;
 
         let (sender, receiver) = tokio::sync::oneshot::channel();
         {
             let mut state = self.state.lock();
-            let source = call.get("sandbox").map(str::to_owned);
+            let (source, region) = (call.get("sandbox").map(str::to_owned), call.region.clone());
             let (inventory, client, key) = (self.clone(), client.clone(), name.clone());
             let task = tokio::spawn(async move {
                 let reply = client.send(&call).await;
@@ -160,6 +152,7 @@ impl Inventory {
                 resource,
                 name,
                 source,
+                region,
                 creation: Creation::Unanswered,
                 twin_listed_by: None,
                 since: Instant::now(),
@@ -170,6 +163,49 @@ impl Inventory {
         receiver
             .await
             .map_err(|_| "the create was cut off".to_owned())
+    }
+
+    /// For what another process is about to create under this name. It is looked for when it is released.
+    pub fn expect(
+        &self,
+        resource: Resource,
+        name: &str,
+        region: &str,
+        slot: Option<OwnedSemaphorePermit>,
+    ) -> Result<(), String> {
+        self.write_down(resource, name, region)?;
+        let mut state = self.state.lock();
+        state.account.sandboxes += u32::from(resource == Resource::Sandbox);
+        state.held.push(Held {
+            resource,
+            name: name.to_owned(),
+            source: None,
+            region: region.to_owned(),
+            creation: Creation::Doubtful,
+            twin_listed_by: None,
+            since: Instant::now(),
+            task: None,
+            _slot: slot,
+        });
+        Ok(())
+    }
+
+    /// Says that the process has ended by itself, and so has no create under way.
+    pub fn expect_no_more(&self, name: &str) {
+        self.with_held(name, |held| held.creation = Creation::Refused);
+    }
+
+    fn write_down(&self, resource: Resource, name: &str, region: &str) -> Result<(), String> {
+        let item = Item {
+            resource,
+            name: name.to_owned(),
+            region: region.to_owned(),
+            since: Timestamp::now(),
+            id: None,
+        };
+        let unjournalled =
+            |error| format!("cannot write to the journal, so nothing more is created: {error}");
+        self.job.journal.creating(item).map_err(unjournalled)
     }
 
     /// How many sandboxes the run has spent.
@@ -258,22 +294,27 @@ impl Inventory {
             tokio::time::sleep_until(time.into()).await;
         }
         let found = self.with_held(name, |held| {
-            (held.resource, held.creation.clone(), held.source.clone())
+            (
+                held.resource,
+                held.creation.clone(),
+                held.source.clone(),
+                self.client.in_region(&held.region),
+            )
         });
-        let Some((resource, creation, source)) = found else {
+        let Some((resource, creation, source, client)) = found else {
             return;
         };
         let leftover = |id, reason| Leftover {
             resource,
             name: name.to_owned(),
             id,
-            region: self.client.region().to_owned(),
+            region: client.region().to_owned(),
             reason,
         };
 
         let (mut leftovers, mut bugs) = (Vec::new(), Vec::new());
         let ids = self
-            .find(resource, name, &creation, source.as_deref())
+            .find(&client, resource, name, &creation, source.as_deref())
             .await
             .unwrap_or_else(|reason| {
                 leftovers.push(leftover(None, reason));
@@ -282,11 +323,11 @@ impl Inventory {
         // It stays in the journal, so that a later sweep finds it if the create takes effect late.
         let may_still_land = creation == Creation::Doubtful && ids.is_empty();
         for id in ids {
-            let removal = remove(&self.client, resource, name, &id).await;
+            let removal = remove(&client, resource, name, &id).await;
             bugs.extend(
                 removal
                     .failed_delete
-                    .map(|(call, reply)| failed_delete(&self.client, &call, &reply)),
+                    .map(|(call, reply)| failed_delete(&client, &call, &reply)),
             );
             leftovers.extend(removal.remains.map(|reason| leftover(Some(id), reason)));
         }
@@ -310,6 +351,7 @@ impl Inventory {
     /// is sent again after a 502.
     async fn find(
         &self,
+        client: &Client,
         resource: Resource,
         name: &str,
         creation: &Creation,
@@ -324,7 +366,7 @@ impl Inventory {
         };
         let mut waits = LOOK_AGAIN.into_iter();
         loop {
-            let listed = self.client.listing(resource, filter).await;
+            let listed = client.listing(resource, filter).await;
             let ids = listed
                 .iter()
                 .flatten()

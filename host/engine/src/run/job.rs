@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::budget::Budget;
 use super::sandboxes::Sandboxes;
-use super::{FindingLog, Points, Provisioning, StepRunner};
+use super::{FindingLog, Points, Provisioning, StepRunner, Surroundings};
 use crate::plan::{SandboxSpec, Scheduler, Seed};
 use crate::record::{Events, JobKind};
 
@@ -36,6 +36,7 @@ pub struct Job {
     pub fastest: Client,
     pub scheduler: Scheduler,
     pub points: Points,
+    pub surroundings: Surroundings,
     pub provisioning: Arc<Provisioning>,
     pub steps: StepRunner,
     pub findings: FindingLog,

@@ -147,6 +147,17 @@ impl Sandboxes {
         }
     }
 
+    /// The same budget and inventory, for sandboxes of another kind or in another region.
+    pub fn elsewhere(&self, spec: SandboxSpec) -> Self {
+        let [client, fastest] = [&self.client, &self.fastest].map(|it| it.in_region(&spec.region));
+        Sandboxes {
+            client,
+            fastest,
+            spec,
+            ..self.clone()
+        }
+    }
+
     /// How many more sandboxes the run may create.
     pub fn left(&self) -> u32 {
         self.budget
@@ -156,10 +167,25 @@ impl Sandboxes {
 
     /// Creates a sandbox for this action's plugin and waits until it is ready.
     pub async fn open(&self, action: Option<&Action>, wait: Wait) -> Result<Sandbox, SetupError> {
+        self.open_for(Tenant::of(action), wait).await
+    }
+
+    /// For calls that were made before in the sandbox that `create` made.
+    pub async fn open_like(&self, create: &Call, wait: Wait) -> Result<Sandbox, SetupError> {
+        self.open_for(
+            Tenant {
+                plugin: None,
+                network: create.has("network"),
+            },
+            wait,
+        )
+        .await
+    }
+
+    async fn open_for(&self, tenant: Tenant, wait: Wait) -> Result<Sandbox, SetupError> {
         if self.left() == 0 {
             return Err(SetupError::OverBudget);
         }
-        let tenant = Tenant::of(action);
         let (create, reply) = self.create(tenant.network, wait).await?;
         let name = create.get("name").unwrap_or_default().to_owned();
         let prepared = async {

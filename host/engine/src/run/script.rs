@@ -1,156 +1,303 @@
-//! Turns the commands that a case ran into a script to paste, with variables in place of ids.
+//! Turns the calls that a case made into a script that exits 1 while the bug is there, 0 when it is
+//! gone, and 2 if it cannot tell. It is one subshell, so that pasting it closes no terminal.
 
 #[cfg(test)]
 mod in_a_jail;
 
-use agentuity::command::{Call, Op, Resource};
+use agentuity::command::{Call, Op, Resource, Transfer, quote};
+use itertools::Itertools;
 
+use super::sandboxes::Sandbox;
+use crate::check::{Judgement, Reading};
 use crate::record::CommandRecord;
 
 /// A shorter gap between two commands is the host's own work, not a wait of the action.
 const MIN_SLEEP_MS: u64 = 400;
 
-/// `create` made the sandbox with this id. The script is that call, the commands of each step,
-/// the deletes, and then `afterwards`.
-pub fn write(
-    create: &Call,
-    sandbox_id: &str,
-    steps: &[Vec<CommandRecord>],
-    afterwards: &[CommandRecord],
-) -> Vec<String> {
-    let mut create = create.clone();
-    create
-        .values
-        .retain(|(name, _)| !["description", "paused-timeout"].contains(name));
-    let mut script = Script::default();
-    script.add_call(&create.shell_lines());
-    script.note_id("sandboxId", sandbox_id);
-    steps.iter().for_each(|commands| script.append(commands));
-    script.delete_what_was_made(&create.org, &create.region);
-    script.append(afterwards);
-    script.with_variables()
+/// How often, a second apart, a script asks again for what may lag.
+const TRIES: u32 = 10;
+
+/// A call as it was made.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    /// Its place among the calls that its action started.
+    pub number: usize,
+    pub call: Call,
+    pub record: CommandRecord,
+    pub only_reads: bool,
+}
+
+/// All the calls of a case, on one line of time.
+#[derive(Clone, Debug, Default)]
+pub struct Transcript {
+    /// The call that made the sandbox, and its id.
+    pub sandbox: Option<(Call, String)>,
+    pub calls: Vec<Sent>,
+    /// The place in `calls` of the one that was judged wrong, and how.
+    pub judged: Option<(usize, Judgement)>,
+    /// What comes after the deletes.
+    pub afterwards: Vec<CommandRecord>,
+}
+
+/// How the last call is judged.
+pub struct Verdict {
+    pub reading: Reading,
+    /// Whether the action asked again and again, as it does for what may lag.
+    pub is_patient: bool,
+}
+
+impl Sent {
+    pub fn end_ms(&self) -> u64 {
+        self.record.start_ms + self.record.duration_ms
+    }
+}
+
+impl Transcript {
+    pub fn in_sandbox(sandbox: &Sandbox) -> Self {
+        Transcript {
+            sandbox: Some((sandbox.create.clone(), sandbox.id.clone())),
+            ..Transcript::default()
+        }
+    }
+
+    /// Adds one step's calls. `judged` names a call by its number.
+    pub fn add(&mut self, mut calls: Vec<Sent>, judged: Option<(usize, Judgement)>) {
+        let place =
+            |number| Some(self.calls.len() + calls.iter().position(|it| it.number == number)?);
+        self.judged = judged.and_then(|(number, judgement)| Some((place(number)?, judgement)));
+        let offset = self.calls.iter().map(Sent::end_ms).max().unwrap_or(0);
+        calls.iter_mut().for_each(|it| it.record.start_ms += offset);
+        self.calls.extend(calls);
+    }
+
+    /// Without a verdict the script only shows the calls, and the caller adds a line that judges.
+    pub fn script(&self, verdict: Option<&Verdict>) -> Vec<String> {
+        let Some((create, id)) = &self.sandbox else {
+            return self
+                .afterwards
+                .iter()
+                .flat_map(|it| it.lines.clone())
+                .collect();
+        };
+        let mut script = Script {
+            is_strict: verdict.is_some(),
+            ..Script::default()
+        };
+        let used = |id: &str| {
+            self.calls
+                .iter()
+                .flat_map(|it| &it.record.lines)
+                .any(|line| line.contains(id))
+        };
+        let has_files = self.calls.iter().any(|it| {
+            !it.call.entries.is_empty()
+                || matches!(
+                    it.call.op.spec().transfer,
+                    Transfer::CopyOut | Transfer::ArchiveOut
+                )
+        });
+        if has_files {
+            script
+                .lines
+                .push(r#"dir=$(mktemp -d) && cd "$dir" || exit 2"#.to_owned());
+            script.clean_up.push(r#"rm -rf "$dir""#.to_owned());
+        }
+        script.resumes_first = self.calls.iter().any(|it| it.call.op == Op::Pause);
+        let mut plain = create.clone();
+        plain
+            .values
+            .retain(|(name, _)| !["description", "paused-timeout"].contains(name));
+        script.capture(&plain, &plain.shell_lines(), ("sandboxId", id));
+
+        let (mut idle_from, mut in_background) = (None, false);
+        for (index, sent) in self.calls.iter().enumerate() {
+            if let Some(gap) = idle_from.and_then(|end| sent.record.start_ms.checked_sub(end)) {
+                script
+                    .lines
+                    .extend(std::mem::take(&mut in_background).then(|| "wait".to_owned()));
+                script
+                    .lines
+                    .extend((gap >= MIN_SLEEP_MS).then(|| format!("sleep {}", gap.div_ceil(1000))));
+            }
+            idle_from = idle_from.max(Some(sent.end_ms()));
+            let next = self.calls.get(index + 1);
+            let lasts = !sent.call.op.spec().runs_command && sent.call.op.spec().creates.is_some();
+            match (&sent.record.made, verdict.filter(|_| next.is_none())) {
+                (_, Some(verdict)) => script.judge(sent, verdict),
+                (Some((field, id)), _) if lasts || used(id) => {
+                    script.capture(&sent.call, &sent.record.lines, (field, id))
+                }
+                _ if sent.record.exit_code.is_none() => {
+                    script.call(&sent.record.lines, " & sleep 20; kill -9 $!")
+                }
+                _ if next.is_some_and(|next| next.record.start_ms < sent.end_ms()) => {
+                    script.call(&sent.record.lines, " &");
+                    in_background = true;
+                }
+                _ if script.is_strict && sent.record.exit_code == Some(0) => {
+                    script.call(&sent.record.lines, " >/dev/null || exit 2")
+                }
+                _ => script.call(&sent.record.lines, ""),
+            }
+        }
+        script
+            .lines
+            .extend(in_background.then(|| "wait".to_owned()));
+        if !self.afterwards.is_empty() {
+            script.lines.push("clean_up".to_owned());
+            self.afterwards
+                .iter()
+                .for_each(|it| script.call(&it.lines, ""));
+        }
+        script.finish()
+    }
 }
 
 #[derive(Default)]
 struct Script {
     lines: Vec<String>,
-    /// The lines that call the CLI. Only they get variables: in a local path, one that is empty
-    /// could turn `sbx_1../` into `../`.
-    calls: Vec<usize>,
-    made: Vec<Made>,
-}
-
-/// An id, and the line whose reply gave it.
-struct Made {
-    field: String,
-    id: String,
-    line: usize,
+    /// The last made comes first.
+    clean_up: Vec<String>,
+    /// Each id, and the variable that holds it.
+    variables: Vec<(String, String)>,
+    /// Whether a set-up that fails ends it.
+    is_strict: bool,
+    /// A service may refuse to delete a paused sandbox.
+    resumes_first: bool,
 }
 
 impl Script {
-    /// The lines that make a call's files, and then the call.
-    fn add_call(&mut self, lines: &[String]) {
-        self.lines.extend_from_slice(lines);
-        self.calls.push(self.lines.len() - 1);
+    /// Adds the lines that make a call's files, and gives the call's own.
+    ///
+    /// Only that gets variables: in a local path, one that is empty could turn `sbx_1../` into `../`.
+    fn prepare(&mut self, lines: &[String]) -> String {
+        let (call, files) = lines.split_last().expect("a call has a line");
+        self.lines.extend_from_slice(files);
+        self.with_variables(call)
     }
 
-    /// Notes an id that the last line's reply gave.
-    fn note_id(&mut self, field: &str, id: &str) {
-        self.made.push(Made {
-            field: field.to_owned(),
-            id: id.to_owned(),
-            line: self.lines.len() - 1,
-        });
+    fn with_variables(&self, line: &str) -> String {
+        self.variables
+            .iter()
+            .fold(line.to_owned(), |line, (id, name)| {
+                substitute(&line, id, name)
+            })
     }
 
-    /// Keeps the step's waits and overlaps, which may be what shows the bug.
-    fn append(&mut self, commands: &[CommandRecord]) {
-        let (mut idle_from, mut in_background) = (None, false);
-        for (index, command) in commands.iter().enumerate() {
-            if let Some(gap) = idle_from.and_then(|end| command.start_ms.checked_sub(end)) {
-                if std::mem::take(&mut in_background) {
-                    self.lines.push("wait".into());
-                }
-                if gap >= MIN_SLEEP_MS {
-                    self.lines.push(format!("sleep {}", gap.div_ceil(1000)));
-                }
-            }
-            self.add_call(&command.lines);
-            let end = command.start_ms + command.duration_ms;
-            idle_from = idle_from.max(Some(end));
-            let overlapped = commands
-                .get(index + 1)
-                .is_some_and(|next| next.start_ms < end);
-            match (&command.made, self.lines.last_mut()) {
-                // Its id may be needed later, and a command in the background cannot set a variable.
-                (Some((field, id)), _)
-                    if !command.name.parse().is_ok_and(ends_its_own_sandbox)
-                        && (!overlapped || field != "executionId") =>
-                {
-                    self.note_id(field, id);
-                }
-                (_, Some(line)) if overlapped => {
-                    line.push_str(" &");
-                    in_background = true;
-                }
-                _ => {}
-            }
-        }
-        if in_background {
-            self.lines.push("wait".into());
-        }
+    fn call(&mut self, lines: &[String], ending: &str) {
+        let call = self.prepare(lines);
+        self.lines.push(call + ending);
     }
 
-    fn delete_what_was_made(&mut self, org: &str, region: &str) {
-        let delete = |Made { field, id, .. }: &Made| {
-            let resource = match field.as_str() {
-                "sandboxId" => Resource::Sandbox,
-                "snapshotId" => Resource::Snapshot,
-                _ => return None,
-            };
-            Some(resource.delete(id, org, region).shell_lines())
+    fn capture(&mut self, call: &Call, lines: &[String], (field, id): (&str, &str)) {
+        let line = self.prepare(lines);
+        let name = self.declare(call, (field, id));
+        self.lines.push(format!(
+            "{name}=$({line} | jq -r .{field}); [ \"${name}\" ] || exit 2"
+        ));
+    }
+
+    /// Gives the id a variable, and has what it names deleted at the end.
+    fn declare(&mut self, call: &Call, (field, id): (&str, &str)) -> String {
+        let stem = field.trim_end_matches("Id").to_ascii_uppercase();
+        let name = match self
+            .variables
+            .iter()
+            .filter(|(_, name)| name.starts_with(&stem))
+            .count()
+        {
+            0 => stem,
+            count => format!("{stem}{}", count + 1),
         };
-        let deletes: Vec<_> = self.made.iter().rev().filter_map(delete).collect();
-        for delete in deletes {
-            if !delete.iter().all(|line| self.lines.contains(line)) {
-                self.add_call(&delete);
+        self.variables.push((id.to_owned(), name.clone()));
+        if let Some(resource) = call
+            .op
+            .spec()
+            .creates
+            .filter(|_| !call.op.spec().runs_command)
+        {
+            let line = |call: Call| self.with_variables(&call.shell_lines().join("; "));
+            let mut delete = line(resource.delete(id, &call.org, &call.region));
+            if self.resumes_first && resource == Resource::Sandbox {
+                let resume =
+                    line(Call::new(Op::Resume, &call.org, &call.region).with("sandbox", id));
+                delete = format!("{resume} 2>&1; {delete}");
             }
+            self.clean_up
+                .insert(0, format!("[ \"${name}\" ] && {{ {delete}; }}"));
         }
+        name
     }
 
-    /// Captures each id that a later call uses, and puts its variable there.
-    fn with_variables(self) -> Vec<String> {
-        let Script {
-            mut lines,
-            calls,
-            made,
-        } = self;
-        let mut names: Vec<String> = Vec::new();
-        for Made { field, id, line } in made {
-            let later = || calls.iter().copied().filter(|call| *call > line);
-            if id.is_empty() || !later().any(|call| lines[call].contains(&id)) {
-                continue;
-            }
-            let stem = field.trim_end_matches("Id").to_ascii_uppercase();
-            let name = match names.iter().filter(|name| name.starts_with(&stem)).count() {
-                0 => stem,
-                count => format!("{stem}{}", count + 1),
-            };
-            lines[line] = format!(
-                r#"{name}=$({} | sed -n 's/.*"{field}": *"\([^"]*\)".*/\1/p')"#,
-                lines[line]
-            );
-            for call in later() {
-                lines[call] = substitute(&lines[call], &id, &name);
-            }
-            names.push(name);
+    fn judge(
+        &mut self,
+        sent: &Sent,
+        Verdict {
+            reading,
+            is_patient,
+        }: &Verdict,
+    ) {
+        let mut call = self.prepare(&sent.record.lines);
+        let spec = sent.call.op.spec();
+        if let Some(field) = spec
+            .makes
+            .and_then(|it| it.id_field())
+            .filter(|_| spec.creates.is_some() && !spec.runs_command)
+        {
+            // Once the bug is gone, this call makes something that has to be deleted.
+            let name = self.declare(&sent.call, (field, "made-by-the-last-call"));
+            self.lines.push(format!(
+                "reply=$({call}); {name}=$(printf %s \"$reply\" | jq -r '.{field} // empty')"
+            ));
+            call = r#"printf %s "$reply""#.to_owned();
         }
-        lines
+        let right = reading
+            .right
+            .iter()
+            .map(|it| self.with_variables(&quote(it)))
+            .collect_vec();
+        let is_right = right
+            .iter()
+            .map(|it| format!("[ \"$got\" = {it} ]"))
+            .join(" || ");
+        let read = format!(
+            "got=$({})",
+            self.with_variables(&reading.pipeline("\0"))
+                .replace('\0', &call)
+        );
+        self.lines.push(match is_patient {
+            true => format!(
+                "n=0; until {read}; {is_right} || [ $((n += 1)) = {TRIES} ]; do sleep 1; done"
+            ),
+            false => read,
+        });
+        self.lines.push(format!(
+            r#"printf '{}: expected %s, got %s\n' {} "$got""#,
+            reading.name(),
+            right.join("' or '")
+        ));
+        self.lines.push(r#"[ "$got" ] || exit 2"#.to_owned());
+        self.lines.push(is_right);
     }
-}
 
-fn ends_its_own_sandbox(op: Op) -> bool {
-    op.spec().creates.is_some() && op.spec().runs_command
+    fn finish(self) -> Vec<String> {
+        // The reader's shell may have variables of these names, for sandboxes of their own.
+        let unset = self
+            .variables
+            .iter()
+            .map(|(_, name)| name.as_str())
+            .join(" ");
+        let start = [
+            format!("( unset dir {unset}"),
+            format!("clean_up() {{ {}; }} >/dev/null", self.clean_up.join("; ")),
+            "trap clean_up EXIT; trap 'exit 2' HUP INT TERM".to_owned(),
+        ];
+        start
+            .into_iter()
+            .chain(self.lines)
+            .chain([")".to_owned()])
+            .collect()
+    }
 }
 
 /// Replaces `id` with the variable, stepping out of any single quotes around it.
@@ -203,42 +350,63 @@ mod tests {
         );
     }
 
+    pub(super) fn sent(
+        call: Call,
+        (start_ms, duration_ms): (u64, u64),
+        made: Option<&str>,
+    ) -> Sent {
+        let record = serde_json::json!({
+            "name": call.op.to_string(), "lines": call.shell_lines(), "start_ms": start_ms, "duration_ms": duration_ms,
+            "exit_code": 0, "output": "", "made": made.map(|id| ["jobId", id]),
+        });
+        Sent {
+            number: 0,
+            record: serde_json::from_value(record).unwrap(),
+            call,
+            only_reads: false,
+        }
+    }
+
+    pub(super) fn transcript(calls: Vec<Sent>) -> Transcript {
+        let sandbox = Some((Call::new(Op::Create, "org_1", "usw"), "sbx_1".to_owned()));
+        Transcript {
+            sandbox,
+            calls,
+            ..Transcript::default()
+        }
+    }
+
     #[test]
     fn waits_and_overlaps_are_kept_and_used_ids_are_captured() {
-        let command = |line: &str, start_ms, duration_ms, made: Option<&str>| CommandRecord {
-            check: None,
-            set_up: None,
-            is_incidental: false,
-            name: String::new(),
-            lines: vec![line.to_owned()],
-            start_ms,
-            duration_ms,
-            exit_code: Some(0),
-            output: String::new(),
-            session_id: None,
-            made: made.map(|id| ("jobId".to_owned(), id.to_owned())),
-        };
-        let commands = [
-            command("slow", 0, 900, None),
-            command("quick", 100, 50, None),
-            command("start", 905, 10, Some("job_1")),
-            command("unused", 915, 10, Some("job_2")),
-            command("logs job_1", 2400, 10, None),
+        let call = |op| Call::new(op, "org_1", "usw").with("sandbox", "sbx_1");
+        let calls = vec![
+            sent(call(Op::Pause), (0, 900), None),
+            sent(call(Op::Get), (100, 50), None),
+            sent(
+                call(Op::JobCreate).with("argv", "a"),
+                (905, 10),
+                Some("job_1"),
+            ),
+            sent(
+                call(Op::JobCreate).with("argv", "b"),
+                (915, 10),
+                Some("job_2"),
+            ),
+            sent(call(Op::JobGet).with("job", "job_1"), (2400, 10), None),
         ];
-        let mut script = Script::default();
-        script.append(&commands);
-        let capture = r#"JOB=$(start | sed -n 's/.*"jobId": *"\([^"]*\)".*/\1/p')"#;
-        assert_eq!(
-            script.with_variables(),
-            [
-                "slow &",
-                "quick",
-                "wait",
-                capture,
-                "unused",
-                "sleep 2",
-                "logs \"$JOB\""
-            ]
-        );
+        let script = transcript(calls)
+            .script(None)
+            .join("\n")
+            .replace("agentuity cloud sandbox ", "")
+            .replace(" --json --", "");
+        let expected = r#"pause "$SANDBOX" &
+get "$SANDBOX"
+wait
+JOB=$(job create "$SANDBOX" a | jq -r .jobId); [ "$JOB" ] || exit 2
+job create "$SANDBOX" b
+sleep 2
+job get "$SANDBOX" "$JOB"
+)"#;
+        assert!(script.ends_with(expected), "{script}");
     }
 }

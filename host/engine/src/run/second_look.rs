@@ -20,7 +20,7 @@ const MAX_SUSPECTS: usize = 3;
 const REPEATS: u32 = 3;
 
 /// What one more new bug adds to the run's budget.
-const SANDBOXES_PER_BUG: u32 = 8;
+const SANDBOXES_PER_BUG: u32 = 12;
 
 /// The triage of one bug uses about as many sandboxes at once as this many lanes.
 const LANES_PER_TRIAGE: usize = 4;
@@ -111,9 +111,11 @@ impl Run<'_> {
                     &finding.case,
                     job.direct.as_ref(),
                     job.options.shrink_time,
+                    &job.surroundings,
                 )
                 .await,
             );
+            job.findings.end_script_in_replay(&mut finding);
             job.events.emit(Event::Found(Box::new(finding)));
         }
     }

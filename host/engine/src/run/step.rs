@@ -11,9 +11,10 @@ use super::bug::Bug;
 use super::calls::{Handling, Log, Point, StepCalls};
 use super::deadline::{Deadline, before};
 use super::sandboxes::{Sandbox, Sandboxes};
+use super::script::Sent;
 use super::{FetchUrl, Runtimes, tools};
 use crate::action::{Action, ActionRunner, Tier};
-use crate::check::{Agenda, Progress, Selection, input_key};
+use crate::check::{Agenda, Judgement, Progress, Selection, input_key};
 use crate::draw::{Source, Tape};
 use crate::finding::CaseStep;
 use crate::judge;
@@ -100,6 +101,10 @@ pub struct Observed {
     pub assertions: u32,
     pub log: String,
     pub points: Vec<Point>,
+    /// Kept only where a bug is looked for.
+    pub sent: Vec<Sent>,
+    /// How the call with this number was judged wrong, if that is known.
+    pub judged: Option<(usize, Judgement)>,
 }
 
 pub enum Ended {
@@ -146,6 +151,7 @@ impl StepRunner {
             record: step.record,
             slow_call: self.slow_call,
             began: step.began,
+            keeps_calls: step.sought.is_some(),
             sought: self
                 .sought
                 .iter()
@@ -195,6 +201,12 @@ impl StepRunner {
         };
         before(ends_at, sandboxes.inventory.release(is_its_own)).await;
 
+        let judgement = if log.rule_broken {
+            log.judgement
+        } else {
+            progress.judgement.clone()
+        };
+        let judged = judgement.and_then(|it| Some((it.call.or(log.started.checked_sub(1))?, it)));
         let by_host = log.suggestions.into_iter().map(|it| (String::new(), it));
         let by_plugin = outcome
             .suggestions
@@ -216,6 +228,8 @@ impl StepRunner {
             assertions: outcome.assertions,
             log: outcome.log,
             points: log.points,
+            sent: log.sent,
+            judged,
         }
     }
 

@@ -194,6 +194,7 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
         fastest: client.clone(),
         scheduler: Default::default(),
         points: Points::default(),
+        surroundings: Surroundings::default(),
         provisioning: Provisioning::new("job", Arc::new(Journal::in_memory()), 2),
         steps: StepRunner {
             actions: Arc::new(Actions(actions)),

@@ -4,19 +4,23 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use agentuity::Client;
+use agentuity::command::Resource;
 use async_trait::async_trait;
 use futures::future::join_all;
-use text::secrets::excerpt;
 
 use super::deadline::{Deadline, before};
-use super::exchange::MAX_OUTPUT_CHARS;
+use super::minimal::{self, Surroundings};
 use super::sandboxes::{Sandbox, Wait};
+use super::script::Transcript;
 use super::trial::{Reproduction, Trial, Trials};
 use crate::draw::{Oracle, Tape, Test, shrink};
-use crate::finding::{Blame, Case, Minimal, Triage};
+use crate::finding::{Blame, Case, Triage};
 
 /// How many fresh sandboxes a bug is rerun in.
 const CONFIRMATIONS: u32 = 3;
+
+/// A case that creates sandboxes of its own does so in every trial. The budget grows for this many.
+const TRIALS_WITH_EXTRAS: u32 = 12;
 
 /// Bounds shrinking where tests are so cheap that its time limit would allow thousands.
 const MAX_SHRINK_TESTS: u32 = 400;
@@ -41,6 +45,7 @@ pub async fn triage(
     case: &Case,
     direct: Option<&Client>,
     shrink_time: Option<Duration>,
+    around: &Surroundings,
 ) -> Triage {
     let (mut triage, reproduction) = confirm(trials, case).await;
     let Some(mut best) = reproduction else {
@@ -77,16 +82,15 @@ pub async fn triage(
         .deadline
         .map_or(deadline, |job| deadline.min(halfway(job.for_testing())));
     best = drop_earlier_checks(trials, best, deadline).await;
+    if best.case.steps.iter().all(|it| it.action.bundled) {
+        trials
+            .sandboxes
+            .budget
+            .grow(extras_of(&best.transcript) * TRIALS_WITH_EXTRAS);
+    }
     let simpler = simplify_draws(fastest, &best.case, deadline).await;
-    let Reproduction { case, bug, script } = *verify(trials, simpler).await.unwrap_or(best);
-    let [expected, actual] =
-        [bug.failure.expected, bug.failure.actual].map(|text| excerpt(&text, MAX_OUTPUT_CHARS));
-    triage.minimal = Some(Minimal {
-        case,
-        script,
-        expected,
-        actual,
-    });
+    let found = *verify(trials, simpler).await.unwrap_or(best);
+    minimal::describe([trials, fastest], found, &mut triage, around).await;
     triage
 }
 
@@ -119,7 +123,8 @@ async fn rerun(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduct
             trials.sandboxes.budget.renew_extras();
             trial = trials.in_fresh_sandbox(case).await;
         }
-        triage.attempts += u32::from(!matches!(trial, Trial::Unjudged));
+        // One that failed in another way never came to the point.
+        triage.attempts += u32::from(matches!(trial, Trial::Passed | Trial::Reproduced(_)));
         if let Trial::Reproduced(again) = trial {
             (triage.reproduced, best) = (triage.reproduced + 1, Some(again));
         }
@@ -197,8 +202,8 @@ struct SharedSandbox<'a> {
     round: u32,
 }
 
-/// What shrinking leaves for the check in a fresh sandbox, whose action may create two more.
-const RESERVED_SANDBOXES: u32 = 3;
+/// What shrinking leaves for verifying its result, for leaving out calls, and for what comes after.
+const RESERVED_SANDBOXES: u32 = 2 + minimal::RESERVED_SANDBOXES;
 
 impl SharedSandbox<'_> {
     /// The shared sandbox, replaced if it is too old or no longer runs commands.
@@ -233,6 +238,7 @@ impl Oracle for SharedSandbox<'_> {
         let Some(Some(sandbox)) = before(Some(self.deadline), self.usable_sandbox()).await else {
             return Test::Exhausted;
         };
+        self.trials.sandboxes.budget.renew_extras();
         let mut case = self.best.clone();
         let Some(last) = case.steps.last_mut() else {
             return Test::Exhausted;
@@ -254,6 +260,15 @@ impl Oracle for SharedSandbox<'_> {
             _ => Test::Passes,
         }
     }
+}
+
+/// How many sandboxes a bundled case creates beside its own.
+fn extras_of(transcript: &Transcript) -> u32 {
+    let creates = transcript
+        .calls
+        .iter()
+        .filter(|it| it.call.op.spec().creates == Some(Resource::Sandbox));
+    creates.count() as u32
 }
 
 fn checks_in(case: &Case) -> usize {

@@ -6,7 +6,7 @@ use super::deadline::{Deadline, before};
 use super::findings::title_of;
 use super::probe::probe;
 use super::sandboxes::{Sandbox, Sandboxes, SetupError, Wait};
-use super::script;
+use super::script::Transcript;
 use super::step::{Ended, Step};
 use crate::action::Action;
 use crate::draw::Source;
@@ -26,7 +26,7 @@ pub struct Reproduction {
     /// With the draws that were really used.
     pub case: Case,
     pub bug: Bug,
-    pub script: Vec<String>,
+    pub transcript: Transcript,
 }
 
 /// Tries cases to see whether they show the bug with this label.
@@ -46,12 +46,11 @@ impl Trials<'_> {
         {
             Some(Ok(sandbox)) => sandbox,
             Some(Err(SetupError::Bug(bug))) if case.steps.is_empty() => {
-                let script = bug
-                    .commands
-                    .iter()
-                    .flat_map(|it| it.lines.clone())
-                    .collect();
-                return self.compare(*bug, case.clone(), script);
+                let transcript = Transcript {
+                    afterwards: bug.commands.clone(),
+                    ..Transcript::default()
+                };
+                return self.compare(*bug, case.clone(), transcript);
             }
             _ => return Trial::Unjudged,
         };
@@ -61,14 +60,17 @@ impl Trials<'_> {
             && !sandboxes.inventory.was_left(&sandbox.id)
             && let (_, Some(bug)) = probe(&sandboxes.client, &sandbox.id).await
         {
-            let script = script::write(&sandbox.create, &sandbox.id, &[], &bug.commands);
-            return self.compare(bug, case.clone(), script);
+            let transcript = Transcript {
+                afterwards: bug.commands.clone(),
+                ..Transcript::in_sandbox(&sandbox)
+            };
+            return self.compare(bug, case.clone(), transcript);
         }
         trial
     }
 
     pub async fn in_sandbox(&self, sandbox: &Sandbox, case: &Case) -> Trial {
-        let (mut steps, mut commands) = (Vec::new(), Vec::new());
+        let (mut steps, mut transcript) = (Vec::new(), Transcript::in_sandbox(sandbox));
         for recorded in &case.steps {
             let Some(action) = self.steps.actions.find(&recorded.action.id) else {
                 return Trial::Unjudged;
@@ -80,7 +82,7 @@ impl Trials<'_> {
             };
             let seen = self.steps.run(self.sandboxes, step).await;
             steps.push(seen.case_step);
-            commands.push(seen.commands);
+            transcript.add(seen.sent, seen.judged);
             match seen.ended {
                 Ended::Pass => {}
                 Ended::Skip(_) if steps.len() < case.steps.len() => {}
@@ -92,8 +94,7 @@ impl Trials<'_> {
                         sandbox: case.sandbox.clone(),
                         steps,
                     };
-                    let script = script::write(&sandbox.create, &sandbox.id, &commands, &[]);
-                    return self.compare(*bug, case, script);
+                    return self.compare(*bug, case, transcript);
                 }
                 Ended::Skip(_)
                 | Ended::OutOfTime(_)
@@ -110,9 +111,13 @@ impl Trials<'_> {
         self.steps.actions.find(&case.steps.last()?.action.id)
     }
 
-    fn compare(&self, bug: Bug, case: Case, script: Vec<String>) -> Trial {
+    fn compare(&self, bug: Bug, case: Case, transcript: Transcript) -> Trial {
         if title_of(&bug.failure.label) == self.label {
-            Trial::Reproduced(Box::new(Reproduction { case, bug, script }))
+            Trial::Reproduced(Box::new(Reproduction {
+                case,
+                bug,
+                transcript,
+            }))
         } else {
             Trial::Different
         }

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use text::line;
 
-use super::{facts_list, listing, task};
+use super::{facts_list, listing, prose, task};
 use crate::view::{FindingView, View};
 
 pub(super) fn section(view: &View) -> Markup {
@@ -41,14 +41,14 @@ fn card(view: &View, found: &FindingView) -> Markup {
         details.card.finding id=(finding.fingerprint) open[tone == "fail"] {
             summary {
                 span.badge.(tone) { (tag) }
-                span.name { b { (line(found.found_by())) } " " (line(&finding.label)) }
+                span.name { b { (line(found.found_by())) } " " (prose(&line(&finding.label))) }
                 span.quiet { (finding.fingerprint) }
             }
             div.body {
                 p {
                     @if let Some(id) = found.entry.task_id() { (task(view, id)) ": " } @else { "No task: " }
                     (line(&found.standing))
-                    @for remark in &found.remarks { " · " (line(remark)) }
+                    @for remark in &found.remarks { " · " (prose(&line(remark))) }
                 }
                 @if let Some(minimal) = found.minimal {
                     (listing("Minimal case", &text::shell::script(&minimal.script)))

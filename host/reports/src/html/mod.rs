@@ -117,7 +117,7 @@ fn about(view: &View) -> Markup {
 
 /// The terms and values of a `dl`, leaving out the terms without a value.
 fn facts_list(facts: impl IntoIterator<Item = (&'static str, String)>) -> Markup {
-    html! { @for (term, value) in facts { @if !value.is_empty() { dt { (term) } dd { (line(&value)) } } } }
+    html! { @for (term, value) in facts { @if !value.is_empty() { dt { (term) } dd { (prose(&line(&value))) } } } }
 }
 
 fn alert(title: &str, items: impl IntoIterator<Item = impl ToString>) -> Markup {
@@ -125,15 +125,18 @@ fn alert(title: &str, items: impl IntoIterator<Item = impl ToString>) -> Markup 
         .into_iter()
         .map(|item| line(&item.to_string()))
         .collect_vec();
-    html! { @if !items.is_empty() { section.alert { h2 { (title) } ul { @for item in items { li { (item) } } } } } }
+    html! { @if !items.is_empty() { section.alert { h2 { (title) } ul { @for item in items { li { (prose(&item)) } } } } } }
 }
 
 fn badge(result: StepResult, label: &str) -> Markup {
     html! { span.badge.(result) { (label) } }
 }
 
-/// Our own sentences, in which backticks mark commands.
+/// Text in which backticks mark code, unless one has no partner.
 fn prose(sentences: &str) -> Markup {
+    if sentences.matches('`').count() % 2 == 1 {
+        return html! { (sentences) };
+    }
     html! { @for (index, part) in sentences.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 

@@ -80,6 +80,7 @@ fn remarks(entry: &Entry) -> Vec<String> {
         (!inputs.is_empty()).then(|| format!("failing inputs: {inputs}")),
         (entry.count > 1).then(|| format!("seen {} times", entry.count)),
         triage.as_ref().map(|triage| triage.confirmation()),
+        triage.as_ref().and_then(|triage| triage.where_it_shows()),
         blame.map(|blame| match blame {
             Blame::Cli => "the fault is in the CLI".to_owned(),
             Blame::Service => "the fault is in the service".to_owned(),

@@ -179,6 +179,12 @@ impl wit::HostCommand for Guest {
         Ok(())
     }
 
+    fn only_observes(&mut self, draft: Resource<Draft>) -> Result<()> {
+        let request = &mut self.table.get_mut(&draft)?.request;
+        (request.is_incidental, request.only_observes) = (true, true);
+        Ok(())
+    }
+
     fn make_invalid(&mut self, draft: Resource<Draft>, form: String) -> Result<()> {
         let draft = self.table.get_mut(&draft)?;
         draft.grow(form.len())?;

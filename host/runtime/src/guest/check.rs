@@ -77,6 +77,18 @@ impl Host for Guest {
         Ok(())
     }
 
+    fn judge(&mut self, how: String) -> Result<()> {
+        self.meter.traffic.spend(how.len())?;
+        let judgement = how.parse().map_err(|why: String| {
+            Stop::misuse(format!(
+                "gave a judgement that is not valid: {}",
+                line(&why, MAX_LABEL_CHARS)
+            ))
+        })?;
+        self.agenda()?.judge(judgement);
+        Ok(())
+    }
+
     fn assert(
         &mut self,
         holds: bool,

@@ -1,7 +1,7 @@
 //! Making, restoring and deleting checkpoints, and the state that each should hold.
 
 use fuzz_host_sdk::records::{Checkpoint, Phase};
-use fuzz_host_sdk::{Failure, Kind, check, draw};
+use fuzz_host_sdk::{Failure, Judgement, Kind, check, draw};
 
 use super::{Cause, SandboxModel, State};
 use crate::lifecycle::First;
@@ -43,7 +43,11 @@ impl SandboxModel<'_> {
 
     /// Records a checkpoint of the present state that the caller made itself.
     pub fn checkpointed(&mut self, name: &str, checkpoint: &Checkpoint) {
-        check::equal(RENAMED, name, checkpoint.name());
+        check::equal(
+            RENAMED.judged(Judgement::field("name", [name]).of(checkpoint.fields())),
+            name,
+            checkpoint.name(),
+        );
         self.checkpoints.push(SavedCheckpoint {
             name: name.to_owned(),
             id: checkpoint.id(),

@@ -1,7 +1,9 @@
 //! The file commands that act on one path: `mkdir`, `cp`, `rm` and `rmdir`.
 
 use fuzz_host_sdk::records::Removal;
-use fuzz_host_sdk::{Call, Entry, EntryKind, Failure, Kind, Refusal, Tree, check, incidentally};
+use fuzz_host_sdk::{
+    Call, Entry, EntryKind, Failure, Judgement, Kind, Refusal, Tree, check, incidentally,
+};
 
 use super::{Cause, SandboxModel};
 use crate::errors;
@@ -119,7 +121,11 @@ impl SandboxModel<'_> {
         self.set_cause(Cause::plain(cause));
         if removal.found() == Some(false) {
             self.check();
-            check::fail(NOT_FOUND, "found: true", "found: false");
+            check::fail(
+                NOT_FOUND.judged(Judgement::field("found", [true]).of(removal.fields())),
+                "found: true",
+                "found: false",
+            );
         }
     }
 
@@ -136,7 +142,11 @@ impl SandboxModel<'_> {
         }
         let actual = first
             .unwrap_or_else(|refusal| check::fail(FLAKY_DOWNLOAD, "the file", refusal.message()));
-        check::same_bytes(WRONG_DOWNLOAD, expected, actual);
+        check::same_bytes(
+            WRONG_DOWNLOAD.judged(Judgement::download(&expected)),
+            expected,
+            actual,
+        );
     }
 
     /// `fs cp` out of `via`, an indirect path to `path`, gives the file's bytes or is refused.

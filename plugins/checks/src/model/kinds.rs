@@ -36,7 +36,12 @@ impl SandboxModel<'_> {
             let expected: Tree = entries.map(|(path, it)| (path, it.clone())).collect();
             let mut actual = seen.clone();
             actual.retain(|path, _| is_in(path));
-            observed::compare(&expected, &actual, self.cause);
+            observed::compare(
+                &expected,
+                &actual,
+                self.cause,
+                Some((&self.sandbox, &self.path(""))),
+            );
         };
         let folders = self.tree().paths(EntryKind::Folder);
         compare(&|path| !path.contains('/') && !folders.contains(&path));
@@ -53,7 +58,9 @@ impl SandboxModel<'_> {
         let answers = observed::read(&self.sandbox, None, &queries, false).values;
         self.some_are_left(&answers, self.cause);
         for (file, answer) in self.state.unusual_files.iter().zip(&answers) {
-            check::input(file.what, || file.compare(answer, file.what, self.cause));
+            check::input(file.what, || {
+                self.compare_one(file, answer, file.what, self.cause)
+            });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::ListedFile;
-use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Tree, check, incidentally};
+use fuzz_host_sdk::{Entry, EntryKind, Failure, Judgement, Kind, Tree, check, incidentally};
 
 use super::SandboxModel;
 use crate::command;
@@ -42,7 +42,7 @@ impl SandboxModel<'_> {
         command::shell(&self.sandbox, &script);
         let listed = self.sandbox.list(&folder).run().len();
         check::that(
-            CUT_SHORT,
+            CUT_SHORT.judged(Judgement::count("files", count)),
             listed == count,
             format_args!("{count} entries"),
             listed,
@@ -92,7 +92,10 @@ fn listing_failure(tree: &Tree, listing: &[ListedFile]) -> Option<(Failure, Stri
         .iter()
         .filter(|(path, _)| !path.starts_with('.') && !path.contains('/'));
     if let Some((path, _)) = required.find(|(path, _)| !paths.iter().any(|listed| listed == path)) {
-        return Some((UNLISTED, format!("an entry for {path:?}")));
+        return Some((
+            UNLISTED.judged(Judgement::listed("files", ("path", path))),
+            format!("an entry for {path:?}"),
+        ));
     }
     listing
         .iter()
@@ -104,7 +107,14 @@ fn listing_failure(tree: &Tree, listing: &[ListedFile]) -> Option<(Failure, Stri
                     entry_failure(entry, file)?,
                     format!("{path:?} is {entry:?}"),
                 )),
-                None => Some((EXTRA_ENTRY, format!("no further entry for {path:?}"))),
+                None => Some((
+                    EXTRA_ENTRY.judged(
+                        tree.get(path)
+                            .is_none()
+                            .then(|| Judgement::unlisted("files", ("path", path))),
+                    ),
+                    format!("no further entry for {path:?}"),
+                )),
             }
         })
 }
@@ -117,10 +127,21 @@ fn entry_failure(entry: &Entry, file: &ListedFile) -> Option<Failure> {
             .is_some_and(|target| target.as_bytes() != entry.content());
         return wrong_target.then_some(WRONG_TYPE);
     }
+    let path = file.path();
     if file.is_folder() != (kind == EntryKind::Folder) || file.is_link() == Some(true) {
-        Some(WRONG_TYPE)
+        Some(WRONG_TYPE.judged(Judgement::item(
+            "files",
+            ("path", &path),
+            "isDir",
+            [kind == EntryKind::Folder],
+        )))
     } else if kind == EntryKind::File && file.size() != entry.content().len() as u64 {
-        Some(WRONG_SIZE)
+        Some(WRONG_SIZE.judged(Judgement::item(
+            "files",
+            ("path", &path),
+            "size",
+            [entry.content().len()],
+        )))
     } else if file.mode().is_empty()
         || entry
             .mode()

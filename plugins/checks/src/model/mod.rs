@@ -181,13 +181,20 @@ impl<'a> SandboxModel<'a> {
         {
             observed::accept_details(tree, &seen.files);
         }
-        observed::compare(self.tree(), &seen.files, self.cause);
+        observed::compare(
+            self.tree(),
+            &seen.files,
+            self.cause,
+            Some((&self.sandbox, &self.path(""))),
+        );
         if let Some(tree) = &mut self.state.tree {
             observed::learn_modes(tree, &seen.files);
         }
         let (unusual_files, variables) = seen.values.split_at(unusual);
         self.compare_unusual(unusual_files, self.cause);
-        self.state.variables.compare(variables, self.cause);
+        self.state
+            .variables
+            .compare(&self.sandbox, variables, self.cause);
     }
 
     /// Records that a call was refused, so that the next `check` verifies that it changed nothing.

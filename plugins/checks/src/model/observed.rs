@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use fuzz_host_sdk::generate::quote;
-use fuzz_host_sdk::{Entry, EntryKind, Failure, Kind, Sandbox, Tree, check};
+use fuzz_host_sdk::{Entry, EntryKind, Failure, Judgement, Kind, Sandbox, Tree, check};
 
 use super::Cause;
 use crate::command::{self, sha256};
@@ -13,6 +13,9 @@ use crate::command::{self, sha256};
 /// own lines otherwise. So `e PATH` and `f PATH` name entries and files, and `s` and `h` then have a
 /// line for each: its mode and size, or its hash. `l PATH` is followed by a link's target.
 const LIST_FILES: &str = r#"find . ! -name . -exec sh -c 'printf "e %s\0" "$@"; printf "s %s\0" "$(stat -c "%f %s" "$@")"' sh {} +; find . -type f -exec sh -c 'printf "f %s\0" "$@"; printf "h %s\0" "$(sha256sum "$@")"' sh {} +; find . -type l -exec sh -c 'for l do printf "l %s\0%s\0" "$l" "$(readlink "$l")"; done' sh {} +"#;
+
+/// A longer file is looked at by its hash.
+const MAX_CAT_BYTES: usize = 160;
 
 const TYPE_BITS: u32 = 0o170_000;
 const PERMISSION_BITS: u32 = 0o777;
@@ -91,7 +94,7 @@ pub(super) fn read(
     } else {
         let encoded = sandbox
             .shell(&command::encoding(&parts.join("; ")))
-            .incidental()
+            .only_observes()
             .run();
         String::from_utf8_lossy(&command::decoded(&encoded)).into_owned()
     };
@@ -234,16 +237,65 @@ pub(super) fn describe(tree: &Tree) -> Files {
         .collect()
 }
 
-/// `actual` matches `expected`. A mode that the model does not know may be anything.
-pub(super) fn compare(expected: &Tree, actual: &Files, cause: Cause) {
-    let expected = describe(expected);
+/// Looks at one entry with the plainest tool that shows how it differs from `expected`.
+fn look(
+    sandbox: &Sandbox,
+    path: &str,
+    expected: Option<&Entry>,
+    difference: Difference,
+) -> Option<Judgement> {
+    let content = expected.map(Entry::content).unwrap_or_default();
+    let is_plain = |text: &&str| {
+        (1..=MAX_CAT_BYTES).contains(&text.len())
+            && text
+                .bytes()
+                .all(|it| it.is_ascii_graphic() || b" \n".contains(&it))
+    };
+    let prints = |text: String| Judgement::stdout([text]);
+    let (argv, right) = match (difference, str::from_utf8(content).ok().filter(is_plain)) {
+        (Difference::FileMissing | Difference::Content, Some(text)) => {
+            (vec!["cat"], prints(text.to_owned()))
+        }
+        (Difference::Content, None) => (
+            vec!["sh", "-c", r#"sha256sum <"$0""#],
+            prints(format!("{}  -\n", sha256(content))),
+        ),
+        (Difference::FileMissing | Difference::FolderMissing, _) => {
+            (vec!["ls", "-d"], Judgement::field("exitCode", [0]))
+        }
+        // BusyBox exits with 1, and GNU with 2.
+        (Difference::LeftOver, _) => (vec!["ls", "-d"], Judgement::field("exitCode", [1, 2])),
+        (Difference::Link, _) => (
+            vec!["readlink"],
+            prints(format!("{}\n", String::from_utf8_lossy(content))),
+        ),
+        (Difference::Mode, _) => (
+            vec!["stat", "-c", "%a"],
+            prints(format!("{:o}\n", expected?.mode()?)),
+        ),
+    };
+    command::look(sandbox.exec(argv).with("argv", path), right)
+}
+
+/// `actual` matches `tree`. A mode that the model does not know may be anything. `inside` is the
+/// sandbox and the folder that `actual` was read in, unless it is a download.
+pub(super) fn compare(tree: &Tree, actual: &Files, cause: Cause, inside: Option<(&Sandbox, &str)>) {
+    let expected = describe(tree);
     let found = worst_difference(&expected, actual);
     let Some((difference, path)) = found else {
         return Difference::ALL
             .into_iter()
             .for_each(|it| command::held(it.failure(cause)));
     };
-    let failure = difference.failure(cause);
+    let look = |(sandbox, root)| {
+        look(
+            sandbox,
+            &format!("{root}/{path}"),
+            tree.get(path),
+            difference,
+        )
+    };
+    let failure = difference.failure(cause).judged(inside.and_then(look));
     let at = |files: &Files| match files.get(path) {
         Some(seen) => format!("{path:?} is {seen}"),
         None => format!("{path:?} does not exist"),

@@ -1,7 +1,7 @@
 //! Pausing and resuming, which must keep the whole state.
 
 use fuzz_host_sdk::records::{Phase, SandboxInfo};
-use fuzz_host_sdk::{Failure, Kind, check, draw};
+use fuzz_host_sdk::{Failure, Judgement, Kind, check, draw};
 
 use super::{Cause, SandboxModel};
 use crate::lifecycle::First;
@@ -63,7 +63,7 @@ impl SandboxModel<'_> {
         match errors::may_refuse(command::counted(&self.sandbox, self.step.folder_path()), "") {
             Some(output) => {
                 check::that(
-                    SILENT_WAKE,
+                    SILENT_WAKE.judged(Judgement::field("autoResumed", [true])),
                     output.woke_sandbox(),
                     "autoResumed: true",
                     &output,

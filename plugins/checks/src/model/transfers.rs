@@ -91,6 +91,7 @@ impl SandboxModel<'_> {
             &only_files(&expected, without_mode),
             &seen,
             Cause::plain("a tree is downloaded"),
+            None,
         );
         if format == Format::Tar {
             stays_executable(&expected, &actual);

@@ -5,7 +5,7 @@
 //! compared: a correct service may store a hard link as a copy, fill a hole, or leave out a pipe.
 
 use fuzz_host_sdk::generate::quote;
-use fuzz_host_sdk::{Failure, Kind, check, draw};
+use fuzz_host_sdk::{Failure, Judgement, Kind, check, draw};
 
 use super::{Cause, SandboxModel};
 use crate::{command, errors};
@@ -76,19 +76,30 @@ const UNUSUAL_FILES: [UnusualFile; 9] = [
     },
 ];
 
-impl UnusualFile {
-    pub(super) fn compare(&self, answer: &str, what: &str, cause: Cause) {
+impl SandboxModel<'_> {
+    /// `answer` is what reading the file gave, and `what` names it in the label.
+    pub(super) fn compare_one(&self, file: &UnusualFile, answer: &str, what: &str, cause: Cause) {
         let label = format!("{what} is lost or changed after {}", cause.words);
+        let holds = answer.split_whitespace().eq(file.expected.split(' '));
+        let look = || {
+            let script = format!(
+                "cd {} && echo $({})",
+                quote(&self.unusual_folder()),
+                file.read
+            );
+            command::look(
+                self.sandbox.shell(&script),
+                Judgement::stdout([format!("{}\n", file.expected)]),
+            )
+        };
         check::that(
-            Failure::composed(Kind::CorruptData, label),
-            answer.split_whitespace().eq(self.expected.split(' ')),
-            format_args!("`{}` prints {:?}", self.read, self.expected),
+            Failure::composed(Kind::CorruptData, label).judged((!holds).then(look).flatten()),
+            holds,
+            format_args!("`{}` prints {:?}", file.read, file.expected),
             answer,
         );
     }
-}
 
-impl SandboxModel<'_> {
     /// Creates the files. They are compared after each resume, restore or start from a snapshot.
     pub fn add_unusual_files(&mut self) {
         let kept = UNUSUAL_FILES.into_iter().filter_map(|it| draw::part(|| it));
@@ -132,14 +143,14 @@ impl SandboxModel<'_> {
     pub(super) fn compare_unusual(&self, answers: &[String], cause: Cause) {
         self.some_are_left(answers, cause);
         for (file, answer) in self.state.unusual_files.iter().zip(answers) {
-            file.compare(answer, file.what, cause);
+            self.compare_one(file, answer, file.what, cause);
         }
     }
 
     /// If all are lost, their being unusual is not the cause.
     pub(super) fn some_are_left(&self, answers: &[String], cause: Cause) {
         if answers.len() > 1 && answers.iter().all(String::is_empty) {
-            self.state.unusual_files[0].compare("", "a file", cause);
+            self.compare_one(&self.state.unusual_files[0], "", "a file", cause);
         }
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use fuzz_host_sdk::{Call, Failure, Fields, Kind, check};
+use fuzz_host_sdk::{Call, Failure, Fields, Judgement, Kind, Sandbox, check};
 
 use super::{Cause, SandboxModel};
-use crate::command::{held, sha256};
+use crate::command::{held, look, sha256};
 use crate::errors;
 
 /// A longer value is compared by its hash, so that no output limit can get in the way.
@@ -41,7 +41,7 @@ impl Variables {
     }
 
     /// Each answer to [`queries`](Self::queries) is a possible value, and from now on the only one.
-    pub(super) fn compare(&mut self, answers: &[String], cause: Cause) {
+    pub(super) fn compare(&mut self, sandbox: &Sandbox, answers: &[String], cause: Cause) {
         for ((name, values), answer) in self.0.iter_mut().zip(answers) {
             let long = is_long(values);
             let shown = |value: &Option<String>| {
@@ -75,7 +75,18 @@ impl Variables {
             };
             match fitting {
                 Some(value) => *values = vec![value],
-                None => check::fail(failure.clone(), state(shown(&values[0])), state(actual)),
+                None => {
+                    let printed = values
+                        .iter()
+                        .map(|it| it.as_ref().map_or_else(String::new, |it| format!("{it}\n")));
+                    let judgement =
+                        look(sandbox.exec(["printenv", name]), Judgement::stdout(printed));
+                    check::fail(
+                        failure.clone().judged(judgement),
+                        state(shown(&values[0])),
+                        state(actual),
+                    )
+                }
             }
             [lost, still_set, wrong].into_iter().for_each(held);
         }
@@ -171,8 +182,11 @@ impl SandboxModel<'_> {
                 self.check();
                 check::fail(
                     WRONG_REPLY,
-                    format_args!("{name}: {value:?}"),
-                    format_args!("{shown:?}"),
+                    value.map_or_else(
+                        || format!("no {name}"),
+                        |value| format!("{name}: {value:?}"),
+                    ),
+                    format_args!("{name}: {:?}", shown.unwrap_or_default()),
                 );
             }
         }

@@ -105,6 +105,8 @@ const PARTS: Check = Check::new("parts", "A set-up and an input can be begun", |
     check::begin_set_up("shared");
     let get = command("get", &[]);
     get.incidental();
+    get.only_observes();
+    check::judge(r#"{ "of": "success", "one_of": [true] }"#);
     verify("incidental", get.start().wait().json().is_some());
     check::end();
     verify("begin-input", check::begin_input("a kind"));

@@ -3,6 +3,7 @@
 mod process;
 mod schema;
 mod scratch;
+mod script;
 mod session_log;
 mod staging;
 
@@ -16,6 +17,7 @@ use async_trait::async_trait;
 use process::{Printed, Process};
 pub use schema::schema_mismatches;
 use scratch::Scratch;
+pub use script::ScriptRunner;
 use semver::Version;
 use session_log::SessionLog;
 use staging::Stage;

@@ -16,8 +16,11 @@ use crate::finding::{Blame, Case, CaseStep, Token};
 use crate::plan::Seed;
 use crate::record::{Record, ServiceKind, UNFINISHED};
 
-/// How often an intermittent bug must stay away before it counts as gone.
-const INTERMITTENT_TRIES: usize = 8;
+/// How often a bug must stay away before it counts as gone. One that shows half the time passes so
+/// many in under 1% of replays, and it may well have shown in every confirmation.
+const TRIES: usize = 7;
+/// The same for one that shows a quarter of the time.
+const INTERMITTENT_TRIES: usize = 17;
 
 /// What to run again.
 pub struct Replay {
@@ -234,7 +237,7 @@ impl Sought {
                 if token.intermittent {
                     INTERMITTENT_TRIES
                 } else {
-                    1
+                    TRIES
                 }
             ],
         }

@@ -7,7 +7,8 @@ use agentuity::command::{Call, Entry, EntryKind, Op};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::record::CommandRecord;
+use super::Sent;
+use super::tests::{sent, transcript};
 
 /// Text that masking changes, that a shell acts on, or that becomes a variable.
 const PIECES: [&str; 14] = [
@@ -49,40 +50,29 @@ fn entry() -> impl Strategy<Value = Entry> {
     })
 }
 
-fn command() -> impl Strategy<Value = CommandRecord> {
+fn command() -> impl Strategy<Value = Sent> {
     let call = |op| Call::new(op, "org_1", "usw").with("sandbox", "sbx_1");
     let upload = prop::collection::vec(entry(), 1..4).prop_map(move |entries| Call {
         entries,
         ..call(Op::FsUpload)
     });
     let exec = text().prop_map(move |word| call(Op::Exec).with("argv", word));
-    prop_oneof![3 => upload, 1 => exec].prop_map(|call| CommandRecord {
-        check: None,
-        set_up: None,
-        is_incidental: false,
-        name: call.op.to_string(),
-        lines: call.shell_lines(),
-        start_ms: 0,
-        duration_ms: 0,
-        exit_code: Some(0),
-        output: String::new(),
-        session_id: None,
-        made: None,
-    })
+    prop_oneof![3 => upload, 1 => exec].prop_map(|call| sent(call, (0, 0), None))
 }
 
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(300))]
 
-    /// Lines are left out at random, as any masking may do. The CLI fails, so every id is empty.
+    /// Lines are left out at random, as any masking may do. The CLI gives an id that climbs out.
     #[test]
     fn a_script_changes_nothing_outside_its_own_files(
         commands in prop::collection::vec(command(), 2..8),
         left_out in prop::collection::vec(prop::bool::weighted(0.2), 40),
     ) {
-        let create = Call::new(Op::Create, "org_1", "usw");
-        let mut lines = super::write(&create, "sbx_1", &[commands], &[]);
-        for (line, _) in lines.iter_mut().zip(left_out).filter(|(_, is_out)| *is_out) {
+        let mut lines = transcript(commands).script(None);
+        // The lines of the subshell itself, and of its folder, hold nothing that could be masked.
+        let last = lines.len() - 1;
+        for (line, _) in lines[4..last].iter_mut().zip(left_out).filter(|(_, is_out)| *is_out) {
             *line = text::shell::left_out(line);
         }
         let script = text::block(&text::shell::script(&lines));
@@ -96,7 +86,7 @@ proptest! {
             .args(["--unshare-net", "--ro-bind", "/", "/", "--dev", "/dev", "--bind"])
             .arg(jail.path())
             .args(["/tmp", "--chdir", "/tmp/work", "bash", "-c"])
-            .arg(format!("agentuity() {{ false; }}\n{script}\necho end"))
+            .arg(format!("agentuity() {{ [ $3 = create ] && echo '{{\"sandboxId\": \"../\"}}'; }}\n{script}\necho end"))
             .output()
             .unwrap();
 
@@ -104,9 +94,6 @@ proptest! {
         prop_assert_eq!(fs::read_to_string(&mine).unwrap(), "the reader's", "{}", &script);
         prop_assert_eq!(mine.metadata().unwrap().permissions(), before);
         prop_assert_eq!(fs::read_dir(jail.path()).unwrap().count(), 2, "{}", &script);
-        for file in fs::read_dir(&work).unwrap() {
-            let name = file.unwrap().file_name();
-            prop_assert!(name == "fuzz-tree" || name == "fuzz-archive.tar.gz", "{}", &script);
-        }
+        prop_assert_eq!(fs::read_dir(&work).unwrap().count(), 0, "{}", &script);
     }
 }
