@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +18,9 @@ CLI = ROOT / ".tools/bin/agentuity"
 
 # Nothing can listen here, and the CLI's own defaults are public hosts.
 NOWHERE = "http://127.0.0.1:0"
+
+# A hang is cut off sooner than by default. No honest command without a time-out takes this long.
+LIMITS = "[limits]\ncommand_time = '25s'\n"
 
 Json = dict[str, Any]
 
@@ -31,6 +36,15 @@ def bugs(report: Json) -> list[Json]:
 def table(head: list[str], rows: list[list[str]]) -> str:
     lines = [head, ["---"] * len(head), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def full_pass(fault: Json, actions: list[Json]) -> str:
+    """The flag for all actions of the fault's speed, from the one that docs/detection.md names for it."""
+    page = (ROOT / "docs/detection.md").read_text()
+    row = re.search(rf"^\| `{fault['name']}` \|.*", page, re.MULTILINE)
+    likely = re.findall(r"\b[A-Z]\d+\b", row[0] if row else "")
+    wanted = [it["id"] for it in actions if (it["tier"] == "slow") == fault["slow"]]
+    return f"--actions={','.join(sorted(wanted, key=lambda id: id not in likely))}"
 
 
 def check_nothing_left(url: str) -> None:
@@ -56,6 +70,17 @@ class Lab:
             "AGENTUITY_SKIP_VERSION_CHECK": "1",
             **{f"AGENTUITY_{api}_URL": NOWHERE for api in ("API", "CATALYST", "STREAM")},
         }
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator["Lab"]:
+        """One with its own folder and login, and the same configuration and compiled plugins."""
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            os.chmod(folder, 0o711)
+            shutil.copy(self.folder / "fuzz-host.toml", folder)
+            other = Lab(Path(self.binary), Path(folder))
+            other.env["XDG_CACHE_HOME"] = str(self.folder / ".cache")
+            other.env["BUN_RUNTIME_TRANSPILER_CACHE_PATH"] = str(self.folder / ".cache/bun")
+            yield other
 
     def start(self, *argv: str) -> subprocess.Popen[str]:
         pipe = subprocess.PIPE

@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
-use fuzz_host_sdk::generate::{self, Printout, quote};
+use fuzz_host_sdk::generate::{self, Printout};
 use fuzz_host_sdk::{Entry, EntryKind, Tree, draw};
+
+use crate::command::quote;
 
 /// Keeps the shell line that writes a file short.
 const MAX_FILE_BYTES: usize = 200;
@@ -302,5 +304,5 @@ fn printf(bytes: &[u8]) -> String {
             write!(format, "\\{byte:03o}").expect("writing to a string cannot fail");
         }
     }
-    format!("printf '{format}'")
+    format!("printf {}", quote(&format))
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fuzz_host_sdk::generate::{Printout, quote};
+use fuzz_host_sdk::generate::{self, Printout};
 use fuzz_host_sdk::records::Output;
 use fuzz_host_sdk::{Call, Failure, Judgement, Kind, Sandbox, Step, advice, check};
 use sha2::{Digest, Sha256};
@@ -50,6 +50,19 @@ const WRONG_PROCESS_STATUS: Failure = Failure::new(
     Kind::WrongExitCode,
     "the CLI's exit status is not the command's",
 );
+
+/// The text as one shell word, with no quotes if it needs none. A filed script quotes them again.
+pub fn quote(text: &str) -> String {
+    let is_plain = !text.is_empty()
+        && text
+            .bytes()
+            .all(|it| it.is_ascii_alphanumeric() || b"_./-".contains(&it));
+    if is_plain {
+        text.to_owned()
+    } else {
+        generate::quote(text)
+    }
+}
 
 /// The command ran to its end, and exited with `code`.
 pub fn exits(output: &Output, code: u8) {

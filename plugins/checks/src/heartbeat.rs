@@ -3,10 +3,9 @@
 
 use std::time::Duration;
 
-use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Failure, Sandbox, check, poll};
 
-use crate::command;
+use crate::command::{self, quote};
 
 /// Time for a service that asks a process to stop before it kills it.
 const GRACE: Duration = Duration::from_secs(10);

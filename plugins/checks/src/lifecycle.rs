@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::{ListedSandbox, Phase, SandboxInfo};
 use fuzz_host_sdk::{
     Call, Failure, Judgement, Kind, Refusal, Sandbox, Step, check, draw, org, poll,
 };
 
-use crate::command::{self, HOME};
+use crate::command::{self, HOME, quote};
 use crate::errors;
 use crate::listing::{LAG, MAX_PAGE};
 

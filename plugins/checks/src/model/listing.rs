@@ -1,11 +1,10 @@
 //! Compares what `fs ls` shows with the model.
 
-use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::records::ListedFile;
 use fuzz_host_sdk::{Entry, EntryKind, Failure, Judgement, Kind, Tree, check, incidentally};
 
 use super::SandboxModel;
-use crate::command;
+use crate::command::{self, quote};
 
 const FOLDER_STAYS: Failure = Failure::new(
     Kind::SilentFailure,

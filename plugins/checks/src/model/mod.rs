@@ -15,7 +15,6 @@ mod transfers;
 mod unusual_files;
 mod variables;
 
-use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Sandbox, Step, Tree, draw};
 
 use self::checkpoints::SavedCheckpoint;
@@ -25,6 +24,7 @@ use self::unusual_files::UnusualFile;
 use self::variables::Variables;
 use crate::change::{Change, ChangeKind};
 use crate::command;
+use crate::command::quote;
 
 /// The operation that a difference is attributed to.
 #[derive(Clone, Copy, Debug)]

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Entry, EntryKind, Failure, Judgement, Kind, Sandbox, Tree, check};
 
 use super::Cause;
-use crate::command::{self, sha256};
+use crate::command::{self, quote, sha256};
 
 /// Prints records that end in NUL. Names may hold line feeds, and only GNU's tools can end their
 /// own lines otherwise. So `e PATH` and `f PATH` name entries and files, and `s` and `h` then have a

@@ -4,10 +4,10 @@
 //! They are outside the step's folder, so drawn changes never touch them. Only their content is
 //! compared: a correct service may store a hard link as a copy, fill a hole, or leave out a pipe.
 
-use fuzz_host_sdk::generate::quote;
 use fuzz_host_sdk::{Failure, Judgement, Kind, check, draw};
 
 use super::{Cause, SandboxModel};
+use crate::command::quote;
 use crate::{command, errors};
 
 #[derive(Clone, Copy, Debug)]
