@@ -1,12 +1,10 @@
-# A Kubernetes Indexed Job that splits one campaign over four pods, and a Job that then files once.
+# A Kubernetes Indexed Job that splits one campaign over four pods. The last to end files for all.
 #
-# It needs an image with fuzz-host and CA certificates, a secret `agentuity` with the key
-# AGENTUITY_API_KEY, and a ReadWriteMany claim `fuzz-host-records`. For each campaign, choose a
-# new seed, in both Jobs.
+# It needs an image from the Containerfile, a secret `agentuity` with the key AGENTUITY_API_KEY, and
+# a ReadWriteMany claim `fuzz-host-records` whose file system has working locks.
 #
-#   kubectl apply -f indexed-job.yaml
-#   kubectl get job/fuzz-host-shards --watch    # until Complete, or Failed if a bug was found
-#   kubectl patch job/fuzz-host-file --patch '{"spec":{"suspend":false}}'
+# The Job's uid gives the seed and the folder, and the Job deletes itself when it has ended. So
+# `kubectl apply -f indexed-job.yaml` starts a new campaign each time, and all add to one history.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -17,64 +15,41 @@ spec:
   parallelism: 4
   # A second try would be refused, since its folder already holds a record.
   backoffLimitPerIndex: 0
+  ttlSecondsAfterFinished: 0
   template:
     spec:
       restartPolicy: Never
       # On SIGTERM, fuzz-host deletes its sandboxes before it exits.
       terminationGracePeriodSeconds: 180
+      # Lets the image's user write to the volume.
+      securityContext: { fsGroup: 1000 }
       containers:
         - name: shard
-          image: fuzz-host
-          command: [fuzz-host, campaign]
-          # The indexes are 0 to 3, and shard 0/4 is another name for 4/4.
-          args:
-            - --driver=api
-            - --runs=400
-            - --jobs=8
-            - --seed=$(SEED)
-            - --shard=$(INDEX)/4
-            - --out=/records/$(SEED)/shard-$(INDEX)
-            - --state-dir=/records/state
-          env:
-            - name: SEED
-              value: "1"
-            - name: INDEX
-              valueFrom:
-                fieldRef:
-                  fieldPath: metadata.annotations['batch.kubernetes.io/job-completion-index']
-          envFrom:
-            - secretRef: { name: agentuity }
-          volumeMounts:
-            - { name: records, mountPath: /records }
-      volumes:
-        - name: records
-          persistentVolumeClaim: { claimName: fuzz-host-records }
----
-apiVersion: batch/v1
-kind: Job
-metadata:
-  name: fuzz-host-file
-spec:
-  suspend: true
-  # Filing again makes no duplicates, so a failed one can be retried.
-  backoffLimit: 2
-  template:
-    spec:
-      restartPolicy: Never
-      containers:
-        - name: file
           image: fuzz-host
           workingDir: /records
           command: [sh, -c]
           args:
             - |
-              fuzz-host file --driver=api "$SEED"/shard-*
-              filed=$?
-              fuzz-host report --out="$SEED/merged" "$SEED"/shard-*
-              exit $filed
+              seed=`echo "$JOB_UID" | cksum | cut -d ' ' -f 1`
+              # The indexes are 0 to 3, and shard 0/4 is another name for 4/4.
+              fuzz-host campaign --seed "$seed" --shard "$JOB_COMPLETION_INDEX/4" \
+                --out "$JOB_UID/shard-$JOB_COMPLETION_INDEX" &
+              trap 'kill $!; wait; exit 143' TERM
+              wait $!
+              tested=$?
+              # Of those that find all four ended, only one can make the folder.
+              [ `ls "$JOB_UID"/shard-*/report.json | wc -l` = 4 ] && mkdir "$JOB_UID/merged" || exit $tested
+              fuzz-host file "$JOB_UID"/shard-* || exit
+              fuzz-host report --out "$JOB_UID/merged" "$JOB_UID"/shard-*
           env:
-            - name: SEED
-              value: "1"
+            - name: JOB_UID
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
+            - { name: FUZZ_HOST_DRIVER, value: api }
+            - { name: FUZZ_HOST_RUNS, value: "400" }
+            - { name: FUZZ_HOST_JOBS, value: "8" }
+            - { name: FUZZ_HOST_STATE_DIR, value: /records/state }
           envFrom:
             - secretRef: { name: agentuity }
           volumeMounts:

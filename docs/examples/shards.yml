@@ -66,10 +66,22 @@ jobs:
       # Each artifact goes into a folder of its name.
       - uses: actions/download-artifact@v4
       - run: chmod +x bin/fuzz-host
+      # The same history as that of scheduled.yml. `file` adds the shards to it.
+      - uses: actions/cache/restore@v4
+        with:
+          path: state
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: history-
       - name: File
         env:
           AGENTUITY_API_KEY: ${{ secrets.AGENTUITY_API_KEY }}
-        run: bin/fuzz-host file --driver api shard-*
+          FUZZ_HOST_WEBHOOK: ${{ secrets.SLACK_WEBHOOK }}
+        run: bin/fuzz-host file --driver api --state-dir state shard-*
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: state
+          key: history-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Report
         if: always()
         run: bin/fuzz-host report --out merged shard-*

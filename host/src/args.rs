@@ -16,7 +16,7 @@ use include_dir::{Dir, include_dir};
 use runtime::{Catalog, Sources};
 use strum::{EnumMessage, VariantArray};
 
-use crate::config::{Config, parse_org};
+use crate::config::{Config, parse_assignee, parse_org};
 use crate::terminal;
 
 static BUNDLED: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundled");
@@ -51,9 +51,8 @@ pub struct ServiceArgs {
     #[arg(long, value_name = "ID", env = "FUZZ_HOST_FILE_ORG", value_parser = parse_org)]
     file_org: Option<String>,
 
-    /// Where journals and records are kept [default: the platform's state folder]
-    #[arg(long, value_name = "DIR", env = "FUZZ_HOST_STATE_DIR")]
-    state_dir: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateArgs,
 }
 
 #[derive(Args, Clone, Default)]
@@ -61,6 +60,45 @@ pub struct PluginArgs {
     /// The folder of *.wasm files to load beside the bundled actions [default: ./plugins]
     #[arg(long, value_name = "DIR", env = "FUZZ_HOST_PLUGINS")]
     plugins: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Telling people")]
+pub struct TellingArgs {
+    /// Post each change to this webhook, in Slack's form. It is a secret, so prefer the variable
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "FUZZ_HOST_WEBHOOK",
+        hide_env_values = true
+    )]
+    webhook: Option<String>,
+
+    /// The id of the user or agent that new tasks are assigned to
+    #[arg(long, value_name = "ID", env = "FUZZ_HOST_ASSIGNEE", value_parser = parse_assignee)]
+    assignee: Option<String>,
+
+    /// Leave the task of a fixed bug open
+    #[arg(long, env = "FUZZ_HOST_NO_CLOSE", value_parser = BoolishValueParser::new())]
+    no_close: bool,
+
+    /// Write the history's figures here afterwards, for Prometheus's textfile collector
+    #[arg(long, value_name = "FILE", env = "FUZZ_HOST_METRICS_FILE")]
+    metrics_file: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct StateArgs {
+    /// Where journals, records and the history are kept [default: the platform's state folder]
+    #[arg(long, value_name = "DIR", env = "FUZZ_HOST_STATE_DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct CasesArgs {
+    /// The folder of the *.case files that run in every job [default: ./cases]
+    #[arg(long, value_name = "DIR", env = "FUZZ_HOST_CASES")]
+    cases: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -86,9 +124,40 @@ impl ServiceArgs {
         config.driver = self.driver.or(config.driver);
         config.all_cli |= self.all_cli;
         config.cli = self.cli.clone().or(config.cli.take());
-        config.state_dir = self.state_dir.clone().or(config.state_dir.take());
+        self.state.apply(config);
         set(&mut config.test_org, self.test_org.clone());
         set(&mut config.file_org, self.file_org.clone());
+    }
+}
+
+impl StateArgs {
+    pub fn apply(&self, config: &mut Config) {
+        config.state_dir = self.state_dir.clone().or(config.state_dir.take());
+    }
+}
+
+impl TellingArgs {
+    pub fn apply(&self, config: &mut Config) -> Result<()> {
+        // Not by clap, whose error would show the URL. A CI system gives a missing secret as an empty one.
+        if let Some(url) = self.webhook.as_deref().filter(|it| !it.trim().is_empty()) {
+            config.webhook = Some(url.parse().map_err(anyhow::Error::msg)?);
+        }
+        config.assignee = self.assignee.clone().or(config.assignee.take());
+        config.metrics_file = self.metrics_file.clone().or(config.metrics_file.take());
+        config.close_fixed &= !self.no_close;
+        Ok(())
+    }
+}
+
+impl CasesArgs {
+    pub fn named<'a>(&'a self, config: &'a Config) -> Option<&'a PathBuf> {
+        self.cases.as_ref().or(config.cases_dir.as_ref())
+    }
+
+    pub fn folder(&self, config: &Config) -> PathBuf {
+        self.named(config)
+            .cloned()
+            .unwrap_or_else(|| "cases".into())
     }
 }
 

@@ -1,18 +1,22 @@
-//! Wires the parts of a job together, and takes it through its stages: start, test, file, report.
+//! Wires the parts of a job together, and takes it through its stages: start, test, retest, file, remember, report.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agentuity::CallError;
+use agentuity::command::Trouble;
 use agentuity::driver::ScriptRunner;
 use anyhow::{Context, Result};
 use engine::cleanup::Sweeper;
+use engine::finding::Fingerprint;
 use engine::journal::Journal;
 use engine::plan::{Scheduler, Seed};
 use engine::record::{self, Event, FORMAT_VERSION, Header, JobKind, Record, Recorder};
 use engine::run::{
-    self, Deadline, FetchUrl, FindingLog, Job, Options, Points, Provisioning, Runtimes, StepRunner,
-    Surroundings, Wanted,
+    self, Deadline, FetchUrl, FindingLog, Job, Options, Points, Provisioning, Retests, Runtimes,
+    StepRunner, Surroundings, Wanted,
 };
 use jiff::Timestamp;
 use runtime::Catalog;
@@ -21,6 +25,7 @@ use crate::args::{self, ServiceArgs};
 use crate::commands::file_findings;
 use crate::config::Config;
 use crate::connect::{Connection, LOCAL_TASKS};
+use crate::memory::{Memory, Recalled};
 use crate::signals::Signals;
 use crate::terminal;
 
@@ -31,6 +36,7 @@ const LATE_START: &str = "the deadline came before testing could start; give --d
 pub struct Goal {
     pub kind: JobKind,
     pub seed: Seed,
+    pub label: Option<String>,
     pub runs: Option<u64>,
     pub shard: Option<String>,
     pub actions: Vec<String>,
@@ -51,6 +57,8 @@ pub struct Testing {
     pub regions: Vec<String>,
     /// The runtimes that must be on offer.
     pub runtimes: Vec<String>,
+    /// `None` for a job that has nothing to do with the history.
+    pub retests: Option<Retests>,
 }
 
 /// A job that has its connection, its journal and its record, and has created nothing yet.
@@ -103,6 +111,7 @@ impl<'a> StartedJob<'a> {
             started_at,
             tool_version: env!("CARGO_PKG_VERSION").to_owned(),
             seed: goal.seed,
+            label: goal.label,
             runs: goal.runs,
             shard: goal.shard,
             endpoint: connection.endpoint.environment.endpoint(),
@@ -151,6 +160,8 @@ impl<'a> StartedJob<'a> {
         self.recorder
             .observe_with(Box::new(terminal::Progress::new()));
         let mut record = self.conduct_quietly(testing, work).await;
+        // A record stays until the history has what it needs of it.
+        let prunes = prunes && record.changes.is_some();
         match reports::write_all(&record, &folder) {
             Ok(()) => terminal::say(&format!("Record and reports: {}", folder.display())),
             Err(error) => {
@@ -167,13 +178,20 @@ impl<'a> StartedJob<'a> {
     /// The same without progress and reports.
     pub async fn conduct_quietly(
         self,
-        testing: Testing,
+        mut testing: Testing,
         work: impl AsyncFnOnce(&Arc<Job>),
     ) -> Record {
         let (recorder, cancel) = (&self.recorder, &self.signals.cancel);
         for problem in testing.catalog.problems() {
             recorder.problem(problem.clone());
         }
+        let retests = testing.retests.take();
+        let (memory, recalled) = match retests {
+            Some(_) => self.recall().await,
+            None => None,
+        }
+        .unzip();
+        let Recalled { fixed, unfixed } = recalled.unwrap_or_default();
         let preparing = run::before(
             self.deadline.map(Deadline::for_testing),
             self.prepare(&testing),
@@ -183,8 +201,26 @@ impl<'a> StartedJob<'a> {
             .await
             .map(|it| it.context(LATE_START)?)
         {
-            Some(Ok(runtimes)) => work(&Arc::new(self.assemble(testing, runtimes))).await,
-            Some(Err(error)) => recorder.problem(format!("{error:#}")),
+            Some(Ok(runtimes)) => {
+                let job = Arc::new(self.assemble(testing, runtimes, fixed));
+                work(&job).await;
+                if let Some(retests) = retests.filter(|_| !recorder.record().was_down()) {
+                    job.retest(&Retests {
+                        bugs: unfixed,
+                        ..retests
+                    })
+                    .await;
+                }
+            }
+            Some(Err(error)) => {
+                if error
+                    .downcast_ref::<CallError>()
+                    .is_some_and(|it| it.trouble != Some(Trouble::OutOfTime))
+                {
+                    recorder.emit(Event::Unreachable {});
+                }
+                recorder.problem(format!("{error:#}"));
+            }
             None => {}
         }
         self.journal.close();
@@ -195,6 +231,9 @@ impl<'a> StartedJob<'a> {
             });
             cancel.run_until_cancelled(filing).await;
         }
+        if let Some(memory) = memory {
+            self.remember(&memory).await;
+        }
         self.connection.endpoint.close().await;
         recorder.emit(Event::Finished {
             wall_ms: crate::STARTED.elapsed().as_millis() as u64,
@@ -202,6 +241,47 @@ impl<'a> StartedJob<'a> {
             interrupted: self.signals.received(),
         });
         recorder.record()
+    }
+
+    /// A history that cannot be used makes the job incomplete, since a regression could go unseen.
+    async fn recall(&self) -> Option<(Memory<'a>, Recalled)> {
+        let memory = Memory::of(&self.header, self.config)
+            .and_then(|it| it.await_job(&self.header.id, &self.folder).map(|()| it));
+        // With `--local` and `--out`, a job needs no state folder.
+        let memory = memory
+            .inspect_err(|error| self.warn(format!("{error:#}")))
+            .ok()?;
+        let recalling = run::before(self.deadline.map(Deadline::for_testing), memory.recall());
+        match self.signals.cancel.run_until_cancelled(recalling).await?? {
+            Ok(recalled) => Some((memory, recalled)),
+            Err(error) => {
+                self.recorder.problem(format!("{error:#}"));
+                None
+            }
+        }
+    }
+
+    /// What the deadline or a signal cuts off is left to the next job.
+    async fn remember(&self, memory: &Memory<'_>) {
+        let tracker_of = |org: &str| self.connection.tracker(org);
+        let remembering = async {
+            match memory.remember(&self.recorder.record()).await {
+                Ok(changes) => self.recorder.emit(Event::Changed(changes)),
+                Err(error) => return self.recorder.problem(format!("{error:#}")),
+            }
+            memory
+                .pass_on(self.header.files.then_some(&tracker_of))
+                .await
+                .into_iter()
+                .for_each(|it| self.warn(it));
+        };
+        let remembering = run::before(self.deadline.map(Deadline::for_everything), remembering);
+        self.signals.cancel.run_until_cancelled(remembering).await;
+    }
+
+    fn warn(&self, warning: String) {
+        terminal::warn(&warning);
+        self.recorder.note(warning);
     }
 
     async fn prepare(&self, testing: &Testing) -> Result<Runtimes> {
@@ -230,7 +310,7 @@ impl<'a> StartedJob<'a> {
         Ok(runtimes)
     }
 
-    fn assemble(&self, testing: Testing, runtimes: Runtimes) -> Job {
+    fn assemble(&self, testing: Testing, runtimes: Runtimes, fixed: BTreeSet<Fingerprint>) -> Job {
         let (config, header, events) = (self.config, &self.header, &*self.recorder);
         let tracker = self.connection.tracker(&header.file_org);
         Job {
@@ -242,13 +322,13 @@ impl<'a> StartedJob<'a> {
             },
             scheduler: testing.scheduler,
             points: Points::default(),
-            surroundings: Surroundings {
+            surroundings: Arc::new(Surroundings {
                 regions: config.regions.clone(),
                 scripts: ScriptRunner::find(
                     config.cli.as_deref(),
                     self.connection.endpoint.environment.clone(),
                 ),
-            },
+            }),
             fastest: self.connection.fastest.clone(),
             client: self.connection.client.clone(),
             direct: self.connection.direct.clone(),
@@ -262,7 +342,7 @@ impl<'a> StartedJob<'a> {
                 limits: config.limits.clone(),
                 slow_call: config.slow_call,
                 runtimes,
-                fetch_url: FetchUrl::new(config.fetch_url.as_deref(), header),
+                fetch_url: FetchUrl::new(config.fetch_url.as_deref(), header).into(),
                 service: header.service(),
                 deadline: self.deadline,
                 sought: header.sought.clone(),
@@ -273,7 +353,8 @@ impl<'a> StartedJob<'a> {
                 tracker,
                 config.known.clone(),
                 config.regression_grace,
-            ),
+            )
+            .with_fixed(fixed),
             events: events.clone(),
             cancel: self.signals.cancel.clone(),
         }

@@ -6,6 +6,7 @@ mod config;
 mod connect;
 mod doctor;
 mod job;
+mod memory;
 mod scaffold;
 mod signals;
 mod terminal;

@@ -5,7 +5,8 @@
 
 use engine::check::Check;
 use engine::finding::{Filing, Known, Minimal};
-use engine::record::{CommandRecord, Leftover, Sweep};
+use engine::history::Change;
+use engine::record::{CommandRecord, Leftover, Retest, Sweep};
 use serde_json::{Value, json};
 
 use crate::view::{CheckRow, CoverageView, FindingView, Latency, Row, View};
@@ -13,7 +14,11 @@ use crate::view::{CheckRow, CoverageView, FindingView, Latency, Row, View};
 const FORMAT_VERSION: u32 = 1;
 
 pub fn render(view: &View) -> String {
-    let json = format!("{:#}\n", report(view));
+    printable(&report(view))
+}
+
+pub fn printable(document: &Value) -> String {
+    let json = format!("{document:#}\n");
     // JSON allows some invisible characters unescaped, but a terminal would act on them.
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
@@ -40,6 +45,7 @@ fn report(view: &View) -> Value {
         "id": header.id,
         "seed": header.seed,
         "shard": header.shard,
+        "label": header.label,
         "started_at": header.started_at,
         "wall_ms": view.wall_ms,
         "command_ms": view.command_ms,
@@ -71,6 +77,8 @@ fn report(view: &View) -> Value {
         "retried": view.retried,
         "not_reached": view.not_reached().collect::<Value>(),
         "runs": runs.collect::<Value>(),
+        "retests": view.retests.iter().map(retest).collect::<Value>(),
+        "changes": view.changes.map(|all| all.iter().map(change).collect::<Value>()),
     })
 }
 
@@ -165,6 +173,7 @@ fn finding(found: &FindingView) -> Value {
         "sandbox_id": finding.sandbox_id,
         "known": finding.known.is_some(),
         "known_as": known_as,
+        "regression": finding.is_regression,
         "task_id": entry.task_id(),
         "filing": filing,
         "standing": found.standing,
@@ -190,6 +199,28 @@ fn minimal(minimal: &Minimal) -> Value {
         "was_run": minimal.was_run,
         "expected": minimal.expected,
         "actual": minimal.actual,
+    })
+}
+
+fn retest(retest: &Retest) -> Value {
+    json!({
+        "name": retest.name,
+        "fingerprint": retest.fingerprint,
+        "result": retest.result(),
+        "passes": retest.passes,
+        "reason": retest.doubt,
+    })
+}
+
+pub fn change(change: &Change) -> Value {
+    json!({
+        "kind": change.kind,
+        "subject": change.subject,
+        "text": change.text,
+        "task_id": change.task,
+        "at": change.at,
+        "job": change.job,
+        "label": change.label,
     })
 }
 

@@ -31,6 +31,17 @@ pub fn render(view: &View) -> String {
         let status = bug_status(slice::from_ref(bug));
         job.add_test_case(case("job", &bug.finding.title(), status));
     }
+    for retest in view
+        .retests
+        .iter()
+        .filter(|it| it.fingerprint.is_none() && it.shows == 0)
+    {
+        job.add_test_case(case(
+            "cases",
+            &retest.name,
+            status(retest.result(), &retest.outcome()),
+        ));
+    }
     // A probe that failed has reported a bug, and that has its own test case already.
     if view.probe.result != StepResult::Fail {
         let status = status(view.probe.result, &view.probe.details);

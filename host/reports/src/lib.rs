@@ -1,7 +1,10 @@
-//! Shows a record as Markdown, JSON, JUnit XML and HTML.
+//! Shows a record as Markdown, JSON, JUnit XML and HTML. [`status`] shows the history.
 //!
 //! A `View` is worked out from the record once. Each format is a function of that view alone, so
 //! the formats cannot disagree. To add one, write its `render` and give it a row in `FORMATS`.
+
+// For the one `json!` that spells out the whole report.
+#![recursion_limit = "256"]
 
 mod html;
 mod json;
@@ -9,6 +12,7 @@ mod junit;
 mod listing;
 mod markdown;
 mod preview;
+pub mod status;
 mod step_summary;
 #[cfg(test)]
 mod tests;

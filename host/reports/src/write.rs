@@ -1,8 +1,5 @@
 //! Writes the reports into a record's folder.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -16,20 +13,12 @@ pub fn write_all(record: &Record, folder: &Path) -> Result<()> {
     let view = View::of(record);
     let mut outcome = Ok(());
     for (name, render) in FORMATS {
-        let written = replace(folder, name, &render(&view))
-            .with_context(|| format!("cannot write {}", folder.join(name).display()));
-        outcome = outcome.and(written);
+        outcome = outcome.and(write(&folder.join(name), &render(&view)));
     }
     outcome.and(step_summary::append(&view))
 }
 
-/// Renames a finished file into place, so that nobody reads half a report, even after a kill.
-fn replace(folder: &Path, name: &str, content: &str) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
-    file.write_all(content.as_bytes())?;
-    file.persist(folder.join(name))?;
-    Ok(())
+pub(crate) fn write(path: &Path, content: &str) -> Result<()> {
+    engine::files::replace(path, content.as_bytes())
+        .with_context(|| format!("cannot write {}", path.display()))
 }

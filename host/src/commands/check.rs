@@ -115,6 +115,7 @@ async fn on_emulator(
         max_live_sandboxes: usize::MAX,
         regions: Vec::new(),
         runtimes: Vec::new(),
+        retests: None,
     };
     let out = Some(scratch.path().join("record"));
     let job = StartedJob::start(Goal::default(), service, config, out).await?;

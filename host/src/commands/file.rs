@@ -1,9 +1,10 @@
 //! `fuzz-host file`, and the filing that ends a run.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
 use std::path::PathBuf;
 use std::slice;
+use std::time::Duration;
 
 use agentuity::DriverKind;
 use anyhow::{Result, ensure};
@@ -11,13 +12,15 @@ use clap::Args;
 use engine::exit::Exit;
 use engine::filing::{Filer, Tracker};
 use engine::finding::Finding;
+use engine::history::Scope;
 use engine::permission::may_file;
-use engine::record::{Header, Record, Recorder, UNFINISHED, is_loopback};
+use engine::record::{Header, JobKind, Record, Recorder, UNFINISHED, is_loopback};
 use itertools::Itertools;
 
-use crate::args::{self, FormatArgs, ServiceArgs, words};
+use crate::args::{self, FormatArgs, ServiceArgs, TellingArgs, words};
 use crate::config::Config;
 use crate::connect::{Connection, LOCAL_TASKS};
+use crate::memory::Memory;
 use crate::terminal;
 
 #[derive(Args)]
@@ -35,9 +38,13 @@ pub struct FileArgs {
 
     #[command(flatten)]
     service: ServiceArgs,
+
+    #[command(flatten)]
+    telling: TellingArgs,
 }
 
-pub async fn file(mut args: FileArgs, config: Config) -> Result<Exit> {
+pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
+    args.telling.apply(&mut config)?;
     let all = Record::load(&args.records)?;
     let only = words(&args.only);
     for word in &only {
@@ -74,9 +81,10 @@ pub async fn file(mut args: FileArgs, config: Config) -> Result<Exit> {
     }
     let mut filed = Vec::new();
     for (config, folders) in by_org.values() {
-        let recorder = file_together(folders, &args.service, config, chosen).await?;
+        let (recorder, is_remembered) =
+            file_together(folders, &args.service, config, chosen).await?;
         let record = recorder.record();
-        is_complete &= !record.filing_failed() && !recorder.broken();
+        is_complete &= is_remembered && !record.filing_failed() && !recorder.broken();
         filed.push(record);
     }
 
@@ -111,13 +119,13 @@ fn as_recorded(header: &Header, flags: &ServiceArgs, mut config: Config) -> Conf
     config
 }
 
-/// Files records of one filing org, under one epic.
+/// Files records of one filing org, under one epic, and says whether they are in the history.
 async fn file_together(
     folders: &[PathBuf],
     service: &ServiceArgs,
     config: &Config,
     chosen: impl Fn(&Finding) -> bool,
-) -> Result<Recorder> {
+) -> Result<(Recorder, bool)> {
     let recorder = Recorder::reopen(folders)?;
     let on_loopback = recorder.record().header.on_loopback();
     let connection = Connection::open(service, config, Some(folders[0].join(LOCAL_TASKS))).await?;
@@ -144,8 +152,36 @@ async fn file_together(
         chosen(it) && is_granted(it)
     })
     .await;
+    let remembered = remember(folders, config, &connection)
+        .await
+        .inspect_err(|error| terminal::error(&format!("{error:#}")));
     connection.endpoint.close().await;
-    Ok(recorder)
+    Ok((recorder, remembered.is_ok()))
+}
+
+async fn remember(folders: &[PathBuf], config: &Config, connection: &Connection) -> Result<()> {
+    let mut by_scope = HashMap::new();
+    for folder in folders {
+        let record = Record::load(slice::from_ref(folder))?;
+        if let (Ok(memory), false) = (
+            Memory::of(&record.header, config),
+            record.header.kind == JobKind::Replay,
+        ) {
+            memory.remember(&record).await?;
+            by_scope.insert(Scope::of(&record.header), memory);
+        }
+    }
+    for (scope, memory) in by_scope {
+        let tracker_of = |org: &str| connection.tracker(org);
+        // Another service's tasks are not within this connection's reach.
+        let is_here = scope.service == connection.endpoint.environment.endpoint();
+        memory
+            .pass_on(is_here.then_some(&tracker_of))
+            .await
+            .iter()
+            .for_each(|it| terminal::warn(it));
+    }
+    Ok(())
 }
 
 pub async fn file_findings(
@@ -159,22 +195,18 @@ pub async fn file_findings(
         tracker,
         max_tasks: config.max_tasks,
         regression_grace: config.regression_grace,
+        assignee: config.assignee.as_deref(),
     };
     if !recorder.record().findings.is_empty() {
-        let _turn = take_turn(config).await;
+        let _turn = filing_turn(config).await;
         filer.file(chosen).await;
     }
 }
 
 /// Keeps two filings on this machine from both taking one finding for new. Without the lock, filing
 /// still goes ahead: a duplicate is less harm than a lost finding.
-async fn take_turn(config: &Config) -> Option<File> {
-    let folder = args::state_dir(config).ok()?;
-    let lock = fs::create_dir_all(&folder)
-        .and_then(|()| File::create(folder.join("filing.lock")))
-        .ok()?;
-    while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-        tokio::time::sleep(agentuity::client::ms(50)).await;
-    }
-    Some(lock)
+pub async fn filing_turn(config: &Config) -> Option<File> {
+    engine::files::take_turn(&args::state_dir(config).ok()?, "filing.lock", Duration::MAX)
+        .await
+        .ok()
 }

@@ -6,11 +6,14 @@ mod cleanup;
 mod doctor;
 mod file;
 
+mod import;
 mod list;
 mod new;
 mod replay;
 mod report;
 mod run;
+mod save;
+mod status;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -19,7 +22,7 @@ use anyhow::Result;
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use engine::exit::Exit;
 
-pub use self::file::file_findings;
+pub use self::file::{file_findings, filing_turn};
 use crate::config::Config;
 use crate::terminal;
 
@@ -71,6 +74,22 @@ enum Command {
         after_help = "Examples:\n  fuzz-host campaign --local --driver api --runs 50\n  fuzz-host campaign --duration 10m --jobs 8 --seed 7 --shard 1/4"
     )]
     Campaign(run::CampaignArgs),
+
+    /// Show what the history says: the bugs, what changed, and what has not been tested lately
+    #[command(
+        after_help = "Examples:\n  fuzz-host status\n  fuzz-host status --since deploy-41 --until deploy-42\n  fuzz-host status --format html > status.html"
+    )]
+    Status(status::StatusArgs),
+
+    /// Add the records of other machines, shards and older releases to the history, each once
+    #[command(after_help = "Example:\n  fuzz-host import shard-1 shard-2 other-state-folder")]
+    Import(import::ImportArgs),
+
+    /// Save a bug's case as a file, which then runs in every job
+    #[command(
+        after_help = "Examples:\n  fuzz-host save fh1-0123456789ab\n  fuzz-host save ./record"
+    )]
+    Save(save::SaveArgs),
 
     /// Repeat a recorded bug, and say whether it is still there (exit 1) or gone (exit 0)
     #[command(
@@ -150,6 +169,9 @@ impl Cli {
         match self.command {
             Command::Run(args) => run::run(args, config()?).await,
             Command::Campaign(args) => run::campaign(args, config()?).await,
+            Command::Status(args) => status::status(args, config()?).await,
+            Command::Import(args) => import::import(args, config()?).await,
+            Command::Save(args) => save::save(args, config()?).await,
             Command::Replay(args) => replay::replay(args, config()?).await,
             Command::File(args) => file::file(args, config()?).await,
             Command::Cleanup(args) => cleanup::cleanup(args, config()?).await,

@@ -82,6 +82,7 @@ pub async fn replay(mut args: ReplayArgs, mut config: Config) -> Result<Exit> {
         max_live_sandboxes: MAX_LIVE_SANDBOXES,
         regions: replay.regions(),
         runtimes: replay.runtimes(),
+        retests: None,
     };
     let goal = Goal {
         kind: JobKind::Replay,

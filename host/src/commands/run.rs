@@ -12,20 +12,25 @@ use emulator::ConditionSettings;
 use engine::action::ActionRunner;
 use engine::check::Evidence;
 use engine::exit::Exit;
+use engine::finding::StandingCase;
 use engine::plan::{
     Candidate, Choice, Costs, Estimate, Order, Pace, Plan, Planner, Scheduler, Seed, Speed, resolve,
 };
 use engine::record::JobKind;
-use engine::run::{Campaign, Options, Shard};
+use engine::run::{Campaign, Options, Retests, Shard};
 use itertools::Itertools;
 use runtime::Catalog;
 
-use crate::args::{Format, FormatArgs, PluginArgs, ServiceArgs, one_of, positive, set, words};
+use crate::args::{
+    CasesArgs, Format, FormatArgs, PluginArgs, ServiceArgs, TellingArgs, one_of, positive, set,
+    words,
+};
 use crate::config::{Config, parse_duration};
 use crate::job::{Goal, StartedJob, Testing};
 use crate::terminal;
 
 const DEFAULT_RUNS: u64 = 30;
+const MAX_LABEL_CHARS: usize = 100;
 
 /// Each job may hold a CLI of 120 MB or more.
 const MAX_JOBS: usize = 256;
@@ -112,6 +117,14 @@ pub struct RunArgs {
     #[arg(long, value_name = "N", env = "FUZZ_HOST_MAX_SANDBOXES", value_parser = positive)]
     max_sandboxes: Option<usize>,
 
+    /// A name for this job in the history, such as the deploy that it tests
+    #[arg(long, value_name = "TEXT", env = "FUZZ_HOST_LABEL", value_parser = label)]
+    label: Option<String>,
+
+    /// How many tries the cases of open bugs get, together; 0 retests none [default: 40]
+    #[arg(long, value_name = "N", env = "FUZZ_HOST_RETESTS")]
+    retests: Option<u16>,
+
     /// The folder of this record [default: a new one in the state folder]
     #[arg(long, value_name = "DIR", env = "FUZZ_HOST_OUT")]
     out: Option<PathBuf>,
@@ -120,10 +133,16 @@ pub struct RunArgs {
     plugins: PluginArgs,
 
     #[command(flatten)]
+    cases: CasesArgs,
+
+    #[command(flatten)]
     format: FormatArgs,
 
     #[command(flatten)]
     service: ServiceArgs,
+
+    #[command(flatten)]
+    telling: TellingArgs,
 }
 
 #[derive(Args)]
@@ -159,7 +178,7 @@ pub async fn run(
         let estimate = scheduler.estimate(&plan, catalog.actions());
         return Ok(args.show(&config, &catalog, goal.seed, None, vec![(plan, estimate)]));
     }
-    let mut testing = args.testing(&config, catalog, scheduler, jobs);
+    let mut testing = args.testing(&config, catalog, scheduler, jobs)?;
     testing.regions = vec![plan.sandbox.region.clone()];
     testing.options.record_everything = true;
     let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
@@ -210,7 +229,11 @@ pub async fn campaign(all_args: CampaignArgs, mut config: Config) -> Result<Exit
             estimated.collect(),
         ));
     }
-    let testing = args.testing(&config, catalog, scheduler, jobs);
+    let mut testing = args.testing(&config, catalog, scheduler, jobs)?;
+    // Once is enough for a whole campaign.
+    if shard.is_some_and(|it| it.number() != 1) {
+        testing.retests = Some(Retests::default());
+    }
     let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
     let record = job
         .conduct(testing, async |job| campaign.conduct(job, plans).await)
@@ -231,6 +254,7 @@ impl RunArgs {
             seed: self
                 .seed
                 .unwrap_or_else(|| Seed(rand::random::<u32>().into())),
+            label: self.label.clone().filter(|it| !it.is_empty()),
             runs: Some(1),
             actions: choice.candidates().map(|it| it.action.id.clone()).collect(),
             checks: choice
@@ -278,9 +302,10 @@ impl RunArgs {
         catalog: Arc<Catalog>,
         scheduler: Scheduler,
         jobs: usize,
-    ) -> Testing {
+    ) -> Result<Testing> {
         let for_each_job = config.limits.sandboxes.saturating_add(1);
-        Testing {
+        Ok(Testing {
+            retests: Some(self.retests(config, &catalog)?),
             catalog,
             options: Options {
                 keep_going: self.keep_going,
@@ -296,11 +321,38 @@ impl RunArgs {
                 true => Vec::new(),
                 false => config.runtimes.clone(),
             },
+        })
+    }
+
+    /// The history adds the bugs.
+    fn retests(&self, config: &Config, catalog: &Catalog) -> Result<Retests> {
+        if let Some(folder) = self.cases.named(config) {
+            ensure!(
+                folder.is_dir(),
+                "the cases folder {} does not exist; create it, or name another with --cases",
+                folder.display()
+            );
         }
+        let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
+        Ok(Retests {
+            cases: StandingCase::all_in(&self.cases.folder(config))
+                .into_iter()
+                .try_collect()?,
+            bugs: Vec::new(),
+            budget: config.retests as u32,
+            excluded: resolve(&loaded, &excluded(&loaded, config))?
+                .iter()
+                .flat_map(Candidate::check_ids)
+                .cloned()
+                .collect(),
+            files: !self.no_file && !self.service.local,
+        })
     }
 
     fn apply(&self, config: &mut Config) -> Result<()> {
         self.service.apply(config);
+        self.telling.apply(config)?;
+        set(&mut config.retests, self.retests.map(usize::from));
         let lists = [
             ("--region", &self.region),
             ("--runtime", &self.runtime),
@@ -366,6 +418,13 @@ fn deadline(text: &str) -> Result<Duration, String> {
     }
 }
 
+fn label(text: &str) -> Result<String, String> {
+    match text::line(text) {
+        label if label.chars().count() <= MAX_LABEL_CHARS => Ok(label),
+        _ => Err(format!("a label has at most {MAX_LABEL_CHARS} characters")),
+    }
+}
+
 fn costs() -> Costs {
     serde_json::from_str(include_str!("../../costs.json")).expect("a script wrote it")
 }
@@ -373,16 +432,18 @@ fn costs() -> Costs {
 fn choose(loaded: &[Candidate], wanted: &[String], config: &Config) -> Result<Choice> {
     let muted_checks = config.known.iter().filter(|it| it.contains('.'));
     resolve(loaded, &muted_checks.cloned().collect_vec()).context("in `known`")?;
+    Choice::new(loaded, wanted, &excluded(loaded, config), &config.always)
+}
+
+fn excluded(loaded: &[Candidate], config: &Config) -> Vec<String> {
     let checks = loaded.iter().flat_map(|it| &it.checks);
     let unpromised =
         checks.filter(|it| config.promised_only && it.evidence() == Evidence::Expected);
-    let excluded = unpromised.map(|it| &it.id).chain(&config.exclude);
-    Choice::new(
-        loaded,
-        wanted,
-        &excluded.cloned().collect_vec(),
-        &config.always,
-    )
+    unpromised
+        .map(|it| &it.id)
+        .chain(&config.exclude)
+        .cloned()
+        .collect()
 }
 
 pub fn planner(config: &Config, choice: Choice) -> Planner {

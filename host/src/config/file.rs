@@ -44,8 +44,13 @@ impl Config {
         })?;
         // A bare program name is looked up in PATH, as a shell would.
         let cli = config.cli.iter_mut().filter(|cli| cli.iter().count() > 1);
-        let folders = config.plugins_dir.iter_mut().chain(&mut config.state_dir);
-        for setting in cli.chain(folders) {
+        let paths = [
+            &mut config.plugins_dir,
+            &mut config.cases_dir,
+            &mut config.state_dir,
+            &mut config.metrics_file,
+        ];
+        for setting in cli.chain(paths.into_iter().flatten()) {
             *setting = resolve(setting, path.parent().unwrap_or(Path::new("")))?;
         }
         config.source = Some(path.to_owned());

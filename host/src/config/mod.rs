@@ -12,11 +12,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use agentuity::DriverKind;
+use engine::history::Webhook;
 use engine::limits::Limits;
 use engine::permission::Permissions;
 use engine::plan::{Pace, Quota};
 use serde::Deserialize;
-pub use values::{parse_duration, parse_list, parse_org};
+pub use values::{parse_assignee, parse_duration, parse_list, parse_org};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default)]
@@ -37,7 +38,18 @@ pub struct Config {
     pub all_cli: bool,
     pub cli: Option<PathBuf>,
     pub plugins_dir: Option<PathBuf>,
+    pub cases_dir: Option<PathBuf>,
     pub state_dir: Option<PathBuf>,
+    pub metrics_file: Option<PathBuf>,
+    #[serde(deserialize_with = "values::webhook")]
+    pub webhook: Option<Webhook>,
+    #[serde(deserialize_with = "values::assignee")]
+    pub assignee: Option<String>,
+    /// Whether the task of a bug that is seen fixed is closed.
+    pub close_fixed: bool,
+    /// How many tries one job gives the cases of open bugs, together.
+    #[serde(deserialize_with = "values::count_or_none")]
+    pub retests: usize,
     #[serde(deserialize_with = "values::count")]
     pub count: usize,
     #[serde(deserialize_with = "values::list")]
@@ -96,7 +108,13 @@ impl Default for Config {
             all_cli: false,
             cli: None,
             plugins_dir: None,
+            cases_dir: None,
             state_dir: None,
+            metrics_file: None,
+            webhook: None,
+            assignee: None,
+            close_fixed: true,
+            retests: 40,
             count: 10,
             exclude: Vec::new(),
             always: Vec::new(),

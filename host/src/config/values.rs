@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use agentuity::DriverKind;
+use engine::history::Webhook;
 use engine::plan::Pace;
 use itertools::Itertools;
 use serde::Deserialize;
@@ -33,6 +34,14 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 /// An empty org is refused, since the CLI would then pick one, and list the sandboxes of all.
 pub fn parse_org(text: &str) -> Result<String, String> {
     name(text.trim(), "_-", "an org id such as org_2u8R")
+}
+
+pub fn parse_assignee(text: &str) -> Result<String, String> {
+    name(
+        text.trim(),
+        "_-.@",
+        "the id of a user or an agent, such as user_2u8R",
+    )
 }
 
 /// Splits at commas, semicolons and line ends, and drops blanks and repeats.
@@ -69,6 +78,23 @@ pub(super) fn count<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Err
     let text = scalar(input)?;
     let count = text.parse().ok().filter(|n| (1..=MAX_COUNT).contains(n));
     count.ok_or_else(|| is_not(&text, &format!("a whole number from 1 to {MAX_COUNT}")))
+}
+
+pub(super) fn count_or_none<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
+    let text = scalar(input)?;
+    let count = text.parse().ok().filter(|n| *n <= MAX_COUNT);
+    count.ok_or_else(|| is_not(&text, &format!("a whole number from 0 to {MAX_COUNT}")))
+}
+
+pub(super) fn webhook<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Webhook>, D::Error> {
+    let url = Some(scalar(input)?).filter(|it| !it.is_empty());
+    url.map(|it| it.parse().map_err(Error::custom)).transpose()
+}
+
+pub(super) fn assignee<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    parse_assignee(&scalar(input)?)
+        .map(Some)
+        .map_err(Error::custom)
 }
 
 pub(super) fn org<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {

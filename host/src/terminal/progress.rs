@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use console::StyledObject;
 use engine::finding::{Filing, Finding, Fingerprint};
+use engine::history::ChangeKind;
 use engine::record::{
     Advance, Event, Header, JobKind, Observer, Record, RunDetail, StepResult, Sweep,
 };
@@ -188,6 +189,13 @@ impl Observer for Progress {
                 self.begin(header);
             }
             Event::Swept(sweep) => sweep_lines(sweep),
+            Event::Retested(retest) => {
+                say(&format!("retest: {}: {}", retest.name, retest.outcome()))
+            }
+            Event::Changed(changes) => changes
+                .iter()
+                .filter(|it| it.kind != ChangeKind::New)
+                .for_each(|it| say(&it.text)),
             // At `Found`, the host may not yet have checked whether the finding is known.
             Event::Seen { fingerprint, .. } if self.announced.insert(fingerprint.clone()) => {
                 if let Some(entry) = record.findings.entry(fingerprint) {

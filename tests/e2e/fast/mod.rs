@@ -9,6 +9,7 @@ pub mod containment;
 pub mod drivers;
 mod emulator;
 pub mod filing;
+mod history;
 mod jobs;
 mod manual;
 pub mod run;

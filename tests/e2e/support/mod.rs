@@ -8,6 +8,7 @@ pub mod plugins;
 mod process;
 mod proxy;
 mod waiting;
+pub mod webhook;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
+use crate::DriverKind;
 use crate::command::{Op, Reply};
 
 /// Enough for a steady median, and few enough to follow a service that slows down.
@@ -30,6 +31,19 @@ pub struct Measured {
     pub timings_us: BTreeMap<String, Vec<u64>>,
     /// How many calls had a request sent again, by the status that it got.
     pub retried: BTreeMap<u16, u64>,
+    /// The times of the calls that succeeded at the first try, by command and driver.
+    untroubled_us: BTreeMap<String, Vec<u64>>,
+}
+
+impl Measured {
+    /// By a name such as `exec (api)`. A refusal or a retry says nothing of a command's speed, so they are left out.
+    pub fn medians_us(&self) -> BTreeMap<String, u64> {
+        let median = |all: &Vec<u64>| all.iter().copied().sorted().nth(all.len() / 2);
+        self.untroubled_us
+            .iter()
+            .filter_map(|(name, all)| Some((name.clone(), median(all)?)))
+            .collect()
+    }
 }
 
 /// Over the whole job.
@@ -62,13 +76,26 @@ impl Meter {
         sorted.get(sorted.len() / 2).copied().unwrap_or_default()
     }
 
-    pub(super) async fn measure(&self, op: Op, call: impl Future<Output = Reply>) -> Reply {
+    pub(super) async fn measure(
+        &self,
+        op: Op,
+        driver: DriverKind,
+        call: impl Future<Output = Reply>,
+    ) -> Reply {
         let under_way = UnderWay::start(self);
         let reply = call.await;
         drop(under_way);
         let mut state = self.0.lock();
         let timings = state.untaken.timings_us.entry(op.to_string()).or_default();
         timings.push(reply.duration.as_micros() as u64);
+        if reply.error.is_none() && reply.retries.is_empty() {
+            let timings = state
+                .untaken
+                .untroubled_us
+                .entry(format!("{op} ({driver})"))
+                .or_default();
+            timings.push(reply.duration.as_micros() as u64);
+        }
         let statuses = reply.retries.iter().map(|it| it.status);
         for status in statuses
             .chain(reply.met_rate_limit().then_some(429))

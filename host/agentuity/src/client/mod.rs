@@ -235,7 +235,10 @@ impl Client {
         if turn > Instant::now() {
             tokio::time::sleep_until(turn.into()).await;
         }
-        let reply = self.meter().measure(call.op, self.driver.call(call)).await;
+        let reply = self
+            .meter()
+            .measure(call.op, self.capabilities().kind, self.driver.call(call))
+            .await;
         if reply.met_rate_limit() {
             self.shared.throttle.lock().slow_down(Instant::now());
         }

@@ -20,6 +20,7 @@ pub struct Task {
     /// `open`, `done` or `cancelled`, among others.
     pub status: String,
     pub description: String,
+    pub created: Option<Timestamp>,
     pub updated: Option<Timestamp>,
     pub is_deleted: bool,
     /// The creator's id and name.
@@ -41,6 +42,8 @@ pub struct NewTask<'a> {
     pub metadata: Value,
     pub tag: &'a str,
     pub parent: Option<&'a str>,
+    /// The id of a user or an agent.
+    pub assignee: Option<&'a str>,
     /// The name of the agent that creates it.
     pub creator: &'a str,
 }
@@ -100,6 +103,7 @@ impl Client {
             .with("metadata", task.metadata)
             .with("tag", task.tag)
             .with_optional("parent-id", task.parent)
+            .with_optional("assigned-id", task.assignee)
             .with("created-type", "agent")
             .with("created-name", task.creator)
             // The CLI ignores the name unless it comes with an id.
@@ -139,6 +143,7 @@ impl Task {
             priority: text_of(task, "priority"),
             status: text_of(task, "status"),
             description: text_of(task, "description"),
+            created: text_of(task, "created_at").parse().ok(),
             updated: text_of(task, "updated_at").parse().ok(),
             is_deleted: task["deleted"] == true,
             creator: ["id", "name"].map(|field| text_of(&task["creator"], field)),

@@ -333,7 +333,7 @@ impl Op {
                 "cloud task create" [
                     arg("title", Kind::Text), DESCRIPTION, METADATA, Param { required: true, ..TASK_TYPE }, PRIORITY,
                     opt("tag", Kind::Text).many(), opt("parent-id", Kind::Text), opt("created-id", Kind::Text),
-                    opt("created-name", Kind::Text), opt("created-type", Kind::Text),
+                    opt("created-name", Kind::Text), opt("created-type", Kind::Text), opt("assigned-id", Kind::Text),
                 ]
                 route: DefaultRegion, access: Access::HostOnly, opens_database: true,
             },

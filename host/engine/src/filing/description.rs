@@ -148,6 +148,34 @@ pub fn child_metadata(finding: &Finding) -> Value {
 /// The key of the metadata that lists the other fingerprints which a task stands for.
 pub const ALIASES: &str = "also_fingerprints";
 
+/// The key of the metadata that says when a task's bug was seen fixed.
+pub const SEEN_FIXED: &str = "seen_fixed";
+
+/// The key of the metadata that names the task in whose favour this one was cancelled.
+pub const DUPLICATE_OF: &str = "duplicate_of";
+
+/// The change that adds a section to a task, if that fits, and one value to its metadata.
+pub fn with_note(
+    task: &Task,
+    heading: &str,
+    note: &str,
+    (key, value): (&str, String),
+) -> TaskChange {
+    let mut metadata = task.raw_metadata.clone();
+    metadata.insert(key.to_owned(), value.into());
+    TaskChange {
+        metadata: Some(metadata.into()),
+        description: Some(format!("{}\n\n## {heading}\n\n{note}", task.description))
+            .filter(|it| fits(it)),
+        ..TaskChange::default()
+    }
+}
+
+fn fits(description: &str) -> bool {
+    description.chars().count() <= MAX_DESCRIPTION_CHARS
+        && description.len() <= MAX_DESCRIPTION_BYTES
+}
+
 /// The change that makes a task stand for one more finding.
 pub fn with_alias(task: &Task, finding: &Finding) -> TaskChange {
     let mut metadata = task.raw_metadata.clone();
@@ -175,7 +203,7 @@ pub fn with_alias(task: &Task, finding: &Finding) -> TaskChange {
     );
     TaskChange {
         metadata: Some(metadata.into()),
-        description: Some(description).filter(|it| it.len() <= MAX_DESCRIPTION_CHARS),
+        description: Some(description).filter(|it| fits(it)),
         ..TaskChange::default()
     }
 }
@@ -188,9 +216,7 @@ pub fn with_regression(old: &str, entry: &Entry) -> Option<String> {
         entry.finding.seed
     );
     let full = format!("{brief}\n\n{}", child(entry));
-    [full, brief].into_iter().find(|text| {
-        text.chars().count() <= MAX_DESCRIPTION_CHARS && text.len() <= MAX_DESCRIPTION_BYTES
-    })
+    [full, brief].into_iter().find(|it| fits(it))
 }
 
 fn bug(entry: &Entry) -> String {

@@ -6,8 +6,8 @@ use agentuity::CallError;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
-use super::description::{ALIASES, is_from_renamed_plugin};
-use super::{CREATOR, Task, Tracker};
+use super::description::{ALIASES, DUPLICATE_OF, SEEN_FIXED, is_from_renamed_plugin};
+use super::{Task, Tracker, is_ours};
 use crate::finding::{Finding, Fingerprint, Known, TaskState};
 
 /// So many of our tasks closed within this time were closed in bulk.
@@ -20,6 +20,8 @@ pub struct Index {
     tasks: Vec<Indexed>,
     /// Ids and titles.
     epics: Vec<(String, String)>,
+    /// The open tasks that we filed for findings.
+    pub(super) open: Vec<(Fingerprint, Task)>,
 }
 
 #[derive(Debug)]
@@ -31,6 +33,8 @@ struct Indexed {
     state: TaskState,
     /// Used as the time at which it was closed, which listings do not give.
     updated: Option<Timestamp>,
+    /// When a history saw its bug fixed.
+    seen_fixed: Option<Timestamp>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -58,7 +62,7 @@ impl Index {
                 && !is_epic
                 && task.metadata.is_none()
                 && !task.is_deleted
-                && task.creator.iter().any(|who| who == CREATOR)
+                && is_ours(&task)
             {
                 fingerprint = stored_fingerprint(&tracker.get(&task.id).await?);
             }
@@ -68,6 +72,15 @@ impl Index {
                 "cancelled" => TaskState::Cancelled,
                 _ => TaskState::Open,
             };
+            if let (Some(fingerprint), TaskState::Open, true) =
+                (&fingerprint, state, is_ours(&task))
+            {
+                index.open.push((fingerprint.clone(), task.clone()));
+            }
+            // Such a task has given way to another, which speaks for its finding.
+            if state == TaskState::Cancelled && task.metadata(DUPLICATE_OF).is_some() {
+                continue;
+            }
             let aliases = task
                 .metadata(ALIASES)
                 .into_iter()
@@ -85,6 +98,7 @@ impl Index {
                     cause,
                     state,
                     updated,
+                    seen_fixed: task.metadata(SEEN_FIXED).and_then(|it| it.parse().ok()),
                 });
             }
             index.epics.extend(is_epic.then_some((task.id, task.title)));
@@ -94,7 +108,10 @@ impl Index {
     }
 
     fn mark_closed_in_bulk(&mut self) {
-        let closed_at = |task: &Indexed| task.updated.filter(|_| task.state == TaskState::Done);
+        let closed_at = |task: &Indexed| {
+            task.updated
+                .filter(|_| task.state == TaskState::Done && task.seen_fixed.is_none())
+        };
         let times: Vec<_> = self
             .tasks
             .iter()
@@ -147,7 +164,14 @@ impl Index {
         grace: Duration,
     ) -> Result<Standing, CallError> {
         let fingerprint = self.filed_as(tracker, finding).await?;
-        Ok(self.standing_of(fingerprint, seen, grace))
+        Ok(match self.standing_of(fingerprint, seen, grace) {
+            // No fix is on its way, since the last one was seen to arrive.
+            Standing::Tracked {
+                id,
+                state: TaskState::Done | TaskState::ClosedInBulk,
+            } if finding.is_regression => Standing::Regressed { id },
+            standing => standing,
+        })
     }
 
     /// A plugin's fingerprints hold its file's name. So if the finding has no task, this looks for
@@ -173,7 +197,12 @@ impl Index {
         Ok(own)
     }
 
-    fn standing_of(&self, fingerprint: &Fingerprint, seen: Timestamp, grace: Duration) -> Standing {
+    pub fn standing_of(
+        &self,
+        fingerprint: &Fingerprint,
+        seen: Timestamp,
+        grace: Duration,
+    ) -> Standing {
         // Of duplicates, people cancel all but the one that they work on.
         let relevance = |task: &&Indexed| {
             (
@@ -191,8 +220,8 @@ impl Index {
             return Standing::New;
         };
         let deployed = task
-            .updated
-            .and_then(|done| done.checked_add(grace).ok())
+            .seen_fixed
+            .or_else(|| task.updated?.checked_add(grace).ok())
             .is_some_and(|deployed| seen >= deployed);
         match task.state {
             TaskState::Done if deployed => Standing::Regressed {

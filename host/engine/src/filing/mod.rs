@@ -5,6 +5,8 @@
 
 mod agentuity_tasks;
 mod description;
+mod duplicates;
+mod fixes;
 mod index;
 mod link;
 mod tracker;
@@ -18,6 +20,7 @@ use itertools::Itertools;
 
 pub use self::agentuity_tasks::AgentuityTasks;
 use self::description::Child;
+pub use self::fixes::close_as_fixed;
 pub(crate) use self::index::{Index, Standing};
 pub use self::link::{task_link, task_url};
 pub use self::tracker::{NewTask, Task, TaskChange, Tracker};
@@ -27,11 +30,16 @@ use crate::record::{Entry, Event, Record, Recorder};
 /// The name and id that tasks are created under.
 const CREATOR: &str = "sandbox-fuzz-tester";
 
+fn is_ours(task: &Task) -> bool {
+    task.creator.iter().any(|who| who == CREATOR)
+}
+
 pub struct Filer<'a> {
     pub recorder: &'a Recorder,
     pub tracker: &'a dyn Tracker,
     pub max_tasks: usize,
     pub regression_grace: Duration,
+    pub assignee: Option<&'a str>,
 }
 
 impl Filer<'_> {
@@ -66,6 +74,10 @@ impl Filer<'_> {
             }
         }
         self.list_children(record.epic.id.is_some()).await;
+        if let Err(error) = self.cancel_duplicates().await {
+            self.recorder
+                .note(format!("Duplicate tasks could not be looked for: {error}"));
+        }
     }
 
     async fn file_all(&self, own_epic: Option<&str>, pending: &[&Entry], index: &Index) {
@@ -145,8 +157,10 @@ impl Filer<'_> {
     }
 
     async fn reopen(&self, entry: &Entry, task: String) -> Result<Filing, CallError> {
-        let old = self.tracker.get(&task).await?;
+        let mut old = self.tracker.get(&task).await?;
+        let was_seen_fixed = old.raw_metadata.remove(description::SEEN_FIXED).is_some();
         let change = TaskChange {
+            metadata: was_seen_fixed.then(|| old.raw_metadata.into()),
             status: Some("open"),
             description: description::with_regression(&old.description, entry),
             ..TaskChange::default()
@@ -196,6 +210,7 @@ impl Filer<'_> {
             metadata: description::epic_metadata(record),
             tag: description::TAG,
             parent: None,
+            assignee: self.assignee,
             creator: CREATOR,
         };
         let find = async |index: &Index| {
@@ -239,6 +254,7 @@ impl Filer<'_> {
             metadata: description::child_metadata(finding),
             tag: description::TAG,
             parent: Some(epic),
+            assignee: self.assignee,
             creator: CREATOR,
         };
         let find = async |index: &Index| match self.standing(index, entry).await? {

@@ -2,6 +2,7 @@
 
 mod fingerprint;
 mod model;
+mod standing_case;
 mod token;
 
 pub use fingerprint::{Fingerprint, mask};
@@ -9,4 +10,5 @@ pub use model::{
     Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Place,
     Priority, TaskState, Triage,
 };
+pub use standing_case::StandingCase;
 pub use token::{Token, replay_command};

@@ -42,6 +42,9 @@ pub struct Finding {
     pub known: Option<Known>,
     /// The configuration that would let its plugin file it, where that grant is missing.
     pub needs_grant: Option<String>,
+    /// Whether the history had seen it fixed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_regression: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
@@ -233,8 +236,25 @@ impl Finding {
         self.fingerprint.is_among(known) || self.check.as_ref().is_some_and(names_it)
     }
 
+    /// Whether it stands for all that a region answers with one 5xx.
+    pub fn is_outage(&self) -> bool {
+        self.label.starts_with("the service answers ")
+            && self.fingerprint == Fingerprint::new("", &self.label, "", "")
+    }
+
     pub fn is_bug(&self) -> bool {
         self.finding_type == FindingType::Bug
+    }
+}
+
+impl Known {
+    /// Whether someone has said that they do not want to hear of it.
+    pub fn is_muted(&self) -> bool {
+        match self {
+            Known::Task { state, .. } => !matches!(state, TaskState::Open | TaskState::Done),
+            Known::Configured => true,
+            Known::CliBug => false,
+        }
     }
 }
 

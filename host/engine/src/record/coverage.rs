@@ -30,6 +30,7 @@ pub struct ActionTotals {
 pub struct CheckTotals {
     pub id: String,
     pub tally: Tally,
+    pub by_region: BTreeMap<String, Tally>,
     pub duration_ms: u64,
     pub reason: Option<String>,
     pub fingerprints: BTreeSet<Fingerprint>,
@@ -60,7 +61,7 @@ fn keep_reason(kept: &mut Option<String>, result: StepResult, reason: Option<&St
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Tally {
     pub pass: u64,
     pub fail: u64,
@@ -83,10 +84,20 @@ impl Coverage {
         totals.duration_ms = totals.duration_ms.saturating_add(step.duration_ms);
         keep_reason(&mut totals.reason, step.result, step.reason.as_ref());
         for check in &step.checks {
-            match totals.checks.iter_mut().find(|it| it.id == check.id) {
-                Some(totals) => totals.add(check),
-                None => totals.checks.push(CheckTotals::of(check)),
-            }
+            let index = totals
+                .checks
+                .iter()
+                .position(|it| it.id == check.id)
+                .unwrap_or_else(|| {
+                    totals.checks.push(CheckTotals::default());
+                    totals.checks.len() - 1
+                });
+            totals.checks[index].add(check);
+            totals.checks[index]
+                .by_region
+                .entry(sandbox.region.clone())
+                .or_default()
+                .count(check.result);
         }
     }
 }

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::draw::Tape;
 use crate::exit::Signal;
-use crate::finding::{Filing, Finding, Fingerprint};
+use crate::finding::{Filing, Finding, Fingerprint, Known};
+use crate::history::Change;
 use crate::plan::{ActionRef, Plan, Seed};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -71,7 +72,18 @@ pub enum Event {
         /// How many calls had a request sent again, by the status that it got.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         retried: BTreeMap<String, u64>,
+        /// The median time of a command through one driver, by a name such as `exec (api)`.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        medians_us: BTreeMap<String, u64>,
+        /// Whether it could test nothing: no sandbox, no login, or an outage.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        was_down: bool,
     },
+    /// The service could not be asked what it offers, so no run started.
+    Unreachable {},
+    Retested(Retest),
+    /// What the history says is different since the job before.
+    Changed(Vec<Change>),
     /// A surprise that is neither bug nor enhancement.
     Noted(String),
     /// Something kept the job from being done in full.
@@ -106,6 +118,9 @@ pub struct Header {
     pub started_at: Timestamp,
     pub tool_version: String,
     pub seed: Seed,
+    /// What `--label` gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     /// How many runs this job means to do, where that is known.
     pub runs: Option<u64>,
     /// As `I/N`.
@@ -279,6 +294,45 @@ pub enum StepResult {
 pub enum Status {
     Success,
     Failure,
+}
+
+/// How the case of an open bug, or a standing case, fared in this job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Retest {
+    /// A bug's title, or the name of a standing case's file.
+    pub name: String,
+    /// `None` for a standing case.
+    pub fingerprint: Option<Fingerprint>,
+    pub known: Option<Known>,
+    pub region: String,
+    pub shows: u32,
+    pub passes: u32,
+    /// Why it was not tried, or a try told nothing.
+    pub doubt: Option<String>,
+    pub sandboxes: u64,
+    pub sandbox_ms: u64,
+}
+
+impl Retest {
+    /// Such as `passed 5 times`.
+    pub fn outcome(&self) -> String {
+        match (self.result(), &self.doubt) {
+            (StepResult::Fail, _) => "still there".to_owned(),
+            (StepResult::Pass, _) => format!("passed {}", text::count(self.passes, "time")),
+            (_, doubt) => format!(
+                "not tested, because {}",
+                doubt.as_deref().unwrap_or("it had no try")
+            ),
+        }
+    }
+
+    pub fn result(&self) -> StepResult {
+        match self {
+            Retest { shows: 1.., .. } => StepResult::Fail,
+            Retest { passes: 1.., .. } => StepResult::Pass,
+            _ => StepResult::Skip,
+        }
+    }
 }
 
 /// An exec on the deleted sandbox.

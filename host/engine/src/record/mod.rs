@@ -21,7 +21,7 @@ pub use coverage::{ActionTotals, CheckTotals, Coverage, Tally};
 pub use epic::Epic;
 pub use event::{
     CheckRecord, CommandRecord, Event, FORMAT_VERSION, Header, JobKind, Leftover, LocalSetup,
-    Probe, RegionSweep, ServiceKind, Status, StepRecord, StepResult, Sweep, is_loopback,
+    Probe, RegionSweep, Retest, ServiceKind, Status, StepRecord, StepResult, Sweep, is_loopback,
 };
 pub use findings::{Entry, Findings};
 pub use prune::prune;

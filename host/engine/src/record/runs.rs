@@ -25,6 +25,7 @@ pub struct RunBrief {
     pub number: u64,
     pub seed: Seed,
     pub status: Status,
+    pub was_down: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +93,7 @@ impl Runs {
         }
     }
 
-    pub(super) fn end(&mut self, number: u64, status: Status, in_campaign: bool) {
+    pub(super) fn end(&mut self, number: u64, status: Status, was_down: bool, in_campaign: bool) {
         let Some(detail) = self.live.remove(&number) else {
             return;
         };
@@ -100,6 +101,7 @@ impl Runs {
             number,
             seed: detail.plan.seed,
             status,
+            was_down,
         });
         if !in_campaign || (status == Status::Failure && self.details.len() < MAX_DETAILED_RUNS) {
             self.details.push(detail);

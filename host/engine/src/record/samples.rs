@@ -141,6 +141,8 @@ pub fn run(run: u64, region: &str, steps: &[(ActionRef, Outcome)]) -> Vec<Event>
             sandbox_ms: 30_000,
             timings_us,
             retried: [("502".to_owned(), 1)].into(),
+            medians_us: Default::default(),
+            was_down: false,
         },
     ]);
     events

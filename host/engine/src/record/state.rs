@@ -3,9 +3,11 @@
 use itertools::Itertools;
 
 use super::{
-    Coverage, Entry, Epic, Event, Findings, Header, JobKind, Leftover, Runs, Status, Sweep, Usage,
+    Coverage, Entry, Epic, Event, Findings, Header, JobKind, Leftover, Retest, Runs, Status, Sweep,
+    Usage,
 };
 use crate::exit::{Exit, Signal};
+use crate::history::Change;
 use crate::plan::Seed;
 use crate::run::Shard;
 
@@ -43,6 +45,10 @@ pub struct Record {
     pub notes: Vec<String>,
     pub problems: Vec<String>,
     pub leftovers: Vec<Leftover>,
+    pub was_unreachable: bool,
+    pub retests: Vec<Retest>,
+    /// `None` if no history was asked.
+    pub changes: Option<Vec<Change>>,
 }
 
 impl Record {
@@ -64,6 +70,9 @@ impl Record {
             notes: Vec::new(),
             problems: Vec::new(),
             leftovers: Vec::new(),
+            was_unreachable: false,
+            retests: Vec::new(),
+            changes: None,
         }
     }
 
@@ -122,6 +131,12 @@ impl Record {
             })
     }
 
+    /// Whether most of its runs could test nothing.
+    pub fn was_down(&self) -> bool {
+        let runs = &self.runs.ended;
+        self.was_unreachable || runs.iter().filter(|it| it.was_down).count() * 2 > runs.len()
+    }
+
     pub fn filing_failed(&self) -> bool {
         self.findings.filing_failed() || (self.epic.id.is_some() && !self.epic.listed)
     }
@@ -175,11 +190,21 @@ impl Record {
                 sandbox_ms,
                 timings_us,
                 retried,
+                medians_us,
+                was_down,
             } => {
+                self.usage.add_medians(medians_us);
                 self.usage.add_run(sandboxes, sandbox_ms, timings_us);
                 self.usage.add_retries(retried);
-                self.runs.end(run, status, self.is_campaign());
+                self.runs.end(run, status, was_down, self.is_campaign());
             }
+            Event::Unreachable {} => self.was_unreachable = true,
+            Event::Retested(retest) => {
+                self.usage
+                    .add_sandboxes(retest.sandboxes, retest.sandbox_ms);
+                self.retests.push(retest);
+            }
+            Event::Changed(changes) => self.changes.get_or_insert_default().extend(changes),
             Event::Noted(note) => remark(&mut self.notes, note),
             Event::Problem(problem) => remark(&mut self.problems, problem),
             Event::Left(leftover) => self.leftovers.push(leftover),
@@ -204,7 +229,8 @@ impl Record {
     /// Ends, as failures, the runs that a killed job left under way.
     pub(super) fn close_runs(&mut self) {
         while let Some(&run) = self.runs.live.keys().next() {
-            self.runs.end(run, Status::Failure, self.is_campaign());
+            self.runs
+                .end(run, Status::Failure, false, self.is_campaign());
         }
     }
 

@@ -97,6 +97,11 @@ impl Recorder {
         Ok(Self::new(record, files))
     }
 
+    /// One that is written nowhere.
+    pub(crate) fn in_memory(header: Header) -> Self {
+        Self::new(Record::new(header), Vec::new())
+    }
+
     fn new(record: Record, files: Vec<(PathBuf, File)>) -> Self {
         Recorder(Events(Arc::new(Mutex::new(State {
             record,
@@ -177,6 +182,10 @@ impl Events {
         if let Some(observer) = &mut self.0.lock().observer {
             observer.advance(progress);
         }
+    }
+
+    pub(crate) fn has_leftovers(&self) -> bool {
+        !self.0.lock().record.leftovers.is_empty()
     }
 
     /// Whether events have failed to reach the disk.

@@ -1,6 +1,6 @@
 //! Turns what runs see into findings, and tells new ones from known ones.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,9 +14,11 @@ use super::bug::Bug;
 use super::exchange::MAX_OUTPUT_CHARS;
 use crate::check::Check;
 use crate::filing::{Index, Tracker};
-use crate::finding::{Case, Finding, FindingType, Fingerprint, Known, Priority, replay_command};
+use crate::finding::{
+    Case, Finding, FindingType, Fingerprint, Known, Priority, TaskState, replay_command,
+};
 use crate::plan::{ActionRef, Seed};
-use crate::record::{CommandRecord, Event, Events, Header, JobKind};
+use crate::record::{CommandRecord, Event, Events, Header, JobKind, Recorder};
 use crate::step::Suggestion;
 
 /// A task's title has room for far more, but nobody reads it.
@@ -109,6 +111,7 @@ impl FoundAt {
             },
             triage: None,
             known: None,
+            is_regression: false,
             needs_grant: self.needs_grant.clone(),
         }
     }
@@ -127,6 +130,8 @@ pub struct FindingLog {
     /// The fingerprints and checks that the configuration lists as known.
     muted: Vec<String>,
     regression_grace: Duration,
+    /// The bugs that the history has seen fixed.
+    fixed: BTreeSet<Fingerprint>,
     /// The tasks as they were when they could first be read.
     index: OnceCell<Index>,
     /// Locked during a look-up too, so that only one run is the first to meet a finding.
@@ -163,9 +168,35 @@ impl FindingLog {
             tracker,
             muted,
             regression_grace,
+            fixed: BTreeSet::new(),
             index: OnceCell::new(),
             met: Mutex::default(),
         }
+    }
+
+    #[must_use]
+    pub fn with_fixed(self, fixed: BTreeSet<Fingerprint>) -> Self {
+        FindingLog { fixed, ..self }
+    }
+
+    /// The log of a replay within this job, with a record of its own.
+    pub(super) fn aside(&self, label: &str) -> (Self, Recorder) {
+        let job = Header {
+            kind: JobKind::Replay,
+            sought: vec![label.to_owned()],
+            ..self.job.clone()
+        };
+        let recorder = Recorder::in_memory(job.clone());
+        (
+            FindingLog::new(
+                job,
+                recorder.clone(),
+                self.tracker.clone(),
+                Vec::new(),
+                self.regression_grace,
+            ),
+            recorder,
+        )
     }
 
     /// Records the finding, and fills in whether it is known.
@@ -187,6 +218,7 @@ impl FindingLog {
         // A finding is new again once it is met in a way that counts for more.
         let earlier = met.get(&finding.fingerprint).filter(|it| it.rank >= rank);
         let is_first = earlier.is_none();
+        finding.is_regression = self.fixed.contains(&finding.fingerprint);
         if is_muted && !is_first {
             finding.known = Some(Known::Configured);
         } else if let Some(earlier) = earlier.filter(|it| it.was_looked_up) {
@@ -207,7 +239,9 @@ impl FindingLog {
                 && quirks.has_bug(&finding.action.id, &finding.label);
             finding.known = tracked
                 .unwrap_or_default()
-                .or(is_cli_bug.then_some(Known::CliBug));
+                .or(is_cli_bug.then_some(Known::CliBug))
+                // Until it is reopened, the task of a regression may still be open, or only just done.
+                .filter(|known| !finding.is_regression || is_dismissed(known));
             if finding.known.is_some() {
                 self.events.emit(Event::Found(Box::new(finding.clone())));
             }
@@ -254,11 +288,53 @@ impl FindingLog {
         if finding.is_muted(&self.muted) {
             return Ok(Some(Known::Configured));
         }
+        let standing = self.index().await?.standing(
+            &*self.tracker,
+            finding,
+            self.job.started_at,
+            self.regression_grace,
+        );
+        Ok(standing.await?.known())
+    }
+
+    pub(super) async fn has_found(&self, fingerprint: &Fingerprint) -> bool {
+        self.met.lock().await.contains_key(fingerprint)
+    }
+
+    /// Why a bug of an earlier job would not be filed now. `check` is the one that found it.
+    pub(super) async fn known_as(
+        &self,
+        fingerprint: &Fingerprint,
+        check: &str,
+    ) -> Result<Option<Known>, CallError> {
+        if fingerprint.is_among(&self.muted)
+            || self.muted.iter().any(|it| it.eq_ignore_ascii_case(check))
+        {
+            return Ok(Some(Known::Configured));
+        }
+        Ok(self
+            .index()
+            .await?
+            .standing_of(fingerprint, self.job.started_at, self.regression_grace)
+            .known())
+    }
+
+    async fn index(&self) -> Result<&Index, CallError> {
         let tracker = &*self.tracker;
         // One failure would make a known bug an alarm, so the listing gets a second try.
         let read = || Index::read(tracker).or_else(|_| Index::read(tracker));
-        let index = self.index.get_or_try_init(read).await?;
-        let standing = index.standing(tracker, finding, self.job.started_at, self.regression_grace);
-        Ok(standing.await?.known())
+        self.index.get_or_try_init(read).await
     }
+}
+
+/// Whether someone has dismissed this very bug, which tidying up in bulk does not.
+fn is_dismissed(known: &Known) -> bool {
+    known.is_muted()
+        && !matches!(
+            known,
+            Known::Task {
+                state: TaskState::ClosedInBulk,
+                ..
+            }
+        )
 }

@@ -36,7 +36,7 @@ pub struct Job {
     pub fastest: Client,
     pub scheduler: Scheduler,
     pub points: Points,
-    pub surroundings: Surroundings,
+    pub surroundings: Arc<Surroundings>,
     pub provisioning: Arc<Provisioning>,
     pub steps: StepRunner,
     pub findings: FindingLog,

@@ -4,6 +4,7 @@
 //! to end. Each `lane` takes batches of checks from the `queue`, and sandboxes from `sandboxes`.
 //! `checks` has `step` start each action as often as its checks need, and the commands pass through
 //! `calls`. The `ledger` records the results. What is found goes to `findings` and `triage`.
+//! After its runs, a job does `retest`.
 
 mod attempt;
 mod budget;
@@ -28,6 +29,7 @@ mod queue;
 mod reach;
 mod replay;
 mod resend;
+mod retest;
 mod sandboxes;
 mod script;
 mod second_look;
@@ -49,4 +51,5 @@ pub use minimal::Surroundings;
 pub use noise::Points;
 pub use offer::{Runtimes, Wanted, check_offer};
 pub use replay::Replay;
+pub use retest::{OpenBug, Retests};
 pub use step::StepRunner;

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::plan::{Seed, pick_runtime};
 
+#[derive(Clone)]
 pub struct Runtimes {
     /// Empty if the service would not say.
     offered: Vec<String>,

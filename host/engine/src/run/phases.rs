@@ -315,7 +315,10 @@ impl Run<'_> {
                 .await;
         }
         let measured = meter.take();
+        let was_down = self.outcome.lock().service_down;
         self.job.events.emit(Event::RunEnded {
+            medians_us: measured.medians_us(),
+            was_down,
             run: self.number,
             status: if self.has_failed() {
                 Status::Failure

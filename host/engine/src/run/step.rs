@@ -26,13 +26,14 @@ use crate::step::{Context, Failure, Outcome, Suggestion, Verdict};
 const HOME: &str = "/home/agentuity";
 
 /// The actions of a job, and the terms on which every step of it runs.
+#[derive(Clone)]
 pub struct StepRunner {
     pub actions: Arc<dyn ActionRunner>,
     pub limits: Limits,
     /// A simple command that takes longer is worth an enhancement.
     pub slow_call: Duration,
     pub runtimes: Runtimes,
-    pub fetch_url: FetchUrl,
+    pub fetch_url: Arc<FetchUrl>,
     pub service: ServiceKind,
     pub deadline: Option<Deadline>,
     /// The labels of the bugs that a replay looks for.

@@ -194,14 +194,14 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
         fastest: client.clone(),
         scheduler: Default::default(),
         points: Points::default(),
-        surroundings: Surroundings::default(),
+        surroundings: Arc::default(),
         provisioning: Provisioning::new("job", Arc::new(Journal::in_memory()), 2),
         steps: StepRunner {
             actions: Arc::new(Actions(actions)),
             limits: Limits::default(),
             slow_call: Duration::MAX,
             runtimes: check_offer(&client, &Wanted::default()).await.unwrap(),
-            fetch_url: FetchUrl::default(),
+            fetch_url: Arc::default(),
             service: ServiceKind::InProcess,
             deadline: None,
             sought: Vec::new(),
@@ -220,6 +220,7 @@ async fn run(ids: &[&str], options: Options, tasks: &Arc<Tasks>) -> Record {
     job.run(planner.plan(Seed(1))).await;
     assert_eq!(*service.sandboxes.lock(), BTreeMap::new());
     let filer = Filer {
+        assignee: None,
         recorder,
         tracker: &**tasks,
         max_tasks: 10,

@@ -23,6 +23,38 @@ pub fn render(view: &View) -> String {
         Status::Success => StepResult::Pass,
         Status::Failure => StepResult::Fail,
     };
+    let title = format!(
+        "{} · fuzz-host {} {}",
+        view.status, view.kind, view.header.seed
+    );
+    let body = html! {
+        header {
+            h1 { "Sandbox fuzz " (view.kind) " " (badge(outcome, &view.status.to_string())) }
+            p.lead { (prose(&view.summary)) }
+            (figures(view))
+        }
+        main {
+            (alert("Warning", view.warning))
+            (alert("May still exist", view.leftovers))
+            (alert("Problems", view.all_problems()))
+            @let changes = view.since_last_time();
+            @if !changes.is_empty() {
+                section { h2 { "Since last time" } ul { @for it in changes { li { (prose(&line(&it))) } } } }
+            }
+            (findings::section(view))
+            @if view.is_campaign() { (charts::coverage(view)) (charts::latency(view)) }
+            (timeline::section(view))
+            @if !view.is_campaign() { (charts::latency(view)) }
+            @if !view.notes.is_empty() {
+                section { h2 { "Edge cases" } ul { @for note in view.notes { li { (line(note)) } } } }
+            }
+            (about(view))
+        }
+    };
+    page(&title, &body)
+}
+
+pub(crate) fn page(title: &str, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -30,29 +62,10 @@ pub fn render(view: &View) -> String {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (view.status) " · fuzz-host " (view.kind) " " (view.header.seed) }
+                title { (title) }
                 style { (PreEscaped(STYLE)) }
             }
-            body {
-                header {
-                    h1 { "Sandbox fuzz " (view.kind) " " (badge(outcome, &view.status.to_string())) }
-                    p.lead { (prose(&view.summary)) }
-                    (figures(view))
-                }
-                main {
-                    (alert("Warning", view.warning))
-                    (alert("May still exist", view.leftovers))
-                    (alert("Problems", view.all_problems()))
-                    (findings::section(view))
-                    @if view.is_campaign() { (charts::coverage(view)) (charts::latency(view)) }
-                    (timeline::section(view))
-                    @if !view.is_campaign() { (charts::latency(view)) }
-                    @if !view.notes.is_empty() {
-                        section { h2 { "Edge cases" } ul { @for note in view.notes { li { (line(note)) } } } }
-                    }
-                    (about(view))
-                }
-            }
+            body { (body) }
         }
     };
     page.into_string() + "\n"
@@ -88,6 +101,7 @@ fn about(view: &View) -> Markup {
     let writer = format!("written by fuzz-host {}", header.tool_version);
     let facts = [
         ("Seed", header.seed.to_string()),
+        ("Label", header.label.clone().unwrap_or_default()),
         ("Shard", header.shard.clone().unwrap_or_default()),
         ("Started", started.to_string()),
         ("Service", view.service.clone()),
@@ -120,7 +134,7 @@ fn facts_list(facts: impl IntoIterator<Item = (&'static str, String)>) -> Markup
     html! { @for (term, value) in facts { @if !value.is_empty() { dt { (term) } dd { (prose(&line(&value))) } } } }
 }
 
-fn alert(title: &str, items: impl IntoIterator<Item = impl ToString>) -> Markup {
+pub(crate) fn alert(title: &str, items: impl IntoIterator<Item = impl ToString>) -> Markup {
     let items = items
         .into_iter()
         .map(|item| line(&item.to_string()))
@@ -133,7 +147,7 @@ fn badge(result: StepResult, label: &str) -> Markup {
 }
 
 /// Text in which backticks mark code, unless one has no partner.
-fn prose(sentences: &str) -> Markup {
+pub(crate) fn prose(sentences: &str) -> Markup {
     if sentences.matches('`').count() % 2 == 1 {
         return html! { (sentences) };
     }

@@ -35,6 +35,7 @@ pub fn render(view: &View) -> String {
         section("Warning", view.warning.unwrap_or_default().to_owned()),
         section("May Still Exist", bullets(view.leftovers)),
         section("Problems", bullets(view.all_problems())),
+        section("Since Last Time", bullets(view.since_last_time())),
         section("Not Filed", findings::not_filed(view)),
         section("Known Findings", findings::known(view)),
         section("Minimal Cases", findings::minimal_cases(view)),

@@ -75,6 +75,10 @@ fn remarks(entry: &Entry) -> Vec<String> {
     let remarks = [
         entry
             .finding
+            .is_regression
+            .then(|| "a regression, since it was seen fixed".to_owned()),
+        entry
+            .finding
             .is_only_expected()
             .then(|| "no source promises this property".to_owned()),
         (!inputs.is_empty()).then(|| format!("failing inputs: {inputs}")),

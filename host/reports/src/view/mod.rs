@@ -10,9 +10,11 @@ use std::collections::BTreeMap;
 
 pub use coverage::CoverageView;
 use engine::exit::{Exit, Signal};
+use engine::history::Change;
 use engine::plan::Seed;
 use engine::record::{
-    Header, JobKind, Leftover, Probe, Record, RunBrief, RunDetail, Status, StepResult, Sweep, Tally,
+    Header, JobKind, Leftover, Probe, Record, Retest, RunBrief, RunDetail, Status, StepResult,
+    Sweep, Tally,
 };
 pub use findings::FindingView;
 use itertools::Itertools;
@@ -78,6 +80,9 @@ pub struct View<'a> {
     pub notes: &'a [String],
     pub problems: &'a [String],
     pub leftovers: &'a [Leftover],
+    pub retests: &'a [Retest],
+    /// `None` if no history was asked.
+    pub changes: Option<&'a [Change]>,
 }
 
 impl<'a> View<'a> {
@@ -141,6 +146,8 @@ impl<'a> View<'a> {
             notes: &record.notes,
             problems: &record.problems,
             leftovers: &record.leftovers,
+            retests: &record.retests,
+            changes: record.changes.as_deref(),
         }
     }
 
@@ -162,6 +169,23 @@ impl<'a> View<'a> {
         self.checks()
             .filter(|it| it.was_not_reached())
             .map(|it| it.id.as_str())
+    }
+
+    /// What changed, and then how each retest went.
+    pub fn since_last_time(&self) -> Vec<String> {
+        let changes = self.changes.into_iter().flatten().map(|it| it.text.clone());
+        let nothing = self
+            .changes
+            .is_some_and(<[_]>::is_empty)
+            .then(|| "Nothing has changed.".to_owned());
+        let retest = |it: &Retest| match it.fingerprint {
+            Some(_) => format!("Retest of {}: {}", it.name, it.outcome()),
+            None => format!("Standing case {}: {}", it.name, it.outcome()),
+        };
+        changes
+            .chain(nothing)
+            .chain(self.retests.iter().map(retest))
+            .collect()
     }
 
     pub fn is_campaign(&self) -> bool {
@@ -196,7 +220,7 @@ fn shortfalls(record: &Record) -> Vec<String> {
 }
 
 /// Sorts `A2` before `A10`.
-fn id_order(id: &str) -> (&str, usize, &str) {
+pub fn id_order(id: &str) -> (&str, usize, &str) {
     let letters = id.trim_end_matches(|c: char| c.is_ascii_digit());
     (letters, id.len(), id)
 }

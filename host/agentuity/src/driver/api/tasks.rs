@@ -21,6 +21,7 @@ impl Exchange<'_> {
             "description": self.call.get("description"),
             "priority": self.call.get("priority"),
             "parent_id": self.call.get("parent-id"),
+            "assigned_id": self.call.get("assigned-id"),
             "tag_ids": Some(tags).filter(|tags| !tags.is_empty()),
         }));
         let task = api

@@ -7,7 +7,7 @@ use agentuity::driver::Capabilities;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use self::attempts::Attempt;
+pub(super) use self::attempts::Attempt;
 pub use self::attempts::Tested;
 use super::noise::TOO_NOISY;
 use super::phases::Judged;
@@ -169,19 +169,15 @@ impl Replay {
     ) -> Option<&'static str> {
         if self.is_from_unfinished_record {
             Some(UNFINISHED)
-        } else if bug.label.as_deref() == Some(TOO_NOISY) {
-            Some("it is a rate, which only a whole run measures")
         } else if self.service.is_some_and(|recorded| recorded > service) {
             Some("it was found on another service, and an emulator does not have that one's bugs")
-        } else if self.cli_version.is_some()
-            && driver.is_direct
-            && bug.blame != Some(Blame::Service)
-        {
-            Some(
-                "it was found through the CLI, and may be the CLI's own; replay it with --driver cli",
-            )
         } else {
-            None
+            cannot_show(
+                bug.label.as_deref()?,
+                self.cli_version.is_some(),
+                bug.blame,
+                driver,
+            )
         }
     }
 
@@ -223,6 +219,22 @@ impl Replay {
             }
         }
         changes.into_iter().unique().collect()
+    }
+}
+
+/// Why a case that passes through this driver says nothing of its bug, if it does not.
+pub(super) fn cannot_show(
+    label: &str,
+    was_through_cli: bool,
+    blame: Option<Blame>,
+    driver: &Capabilities,
+) -> Option<&'static str> {
+    if label == TOO_NOISY {
+        Some("it is a rate, which only a whole run measures")
+    } else if was_through_cli && driver.is_direct && blame != Some(Blame::Service) {
+        Some("it was found through the CLI, and may be the CLI's own; replay it with --driver cli")
+    } else {
+        None
     }
 }
 

@@ -1,0 +1,299 @@
+//! Adds jobs to the history, each once.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::{Deserialize, Serialize};
+
+use super::changes::{self, ChangeKind, NewChange};
+use super::database::to_json;
+use super::digest::EXTENSION;
+use super::status::day_of;
+use super::{Digest, History, bugs, outages, slowdowns};
+use crate::record::{FILE_NAME, JobKind, Record};
+
+/// Folders of the state folder.
+const DIGESTS: &str = "digests";
+const AWAITED: &str = "awaited";
+const RECORDS: &str = "records";
+
+/// A job to add.
+pub struct Intake {
+    pub digest: Digest,
+    /// Whether its changes go to the webhook.
+    pub tells: bool,
+}
+
+/// A job that has started and is not in the history yet. If it dies, another job adds its record.
+#[derive(Serialize, Deserialize)]
+struct Awaited {
+    record: PathBuf,
+    tells: bool,
+}
+
+impl History {
+    /// Notes a job whose record has just been created. This works even while the database does not.
+    pub fn await_job(state_dir: &Path, id: &str, record: &Path, tells: bool) -> Result<()> {
+        let awaited = Awaited {
+            record: std::path::absolute(record)?,
+            tells,
+        };
+        Ok(crate::files::replace(
+            &state_dir.join(AWAITED).join(id),
+            &serde_json::to_vec(&awaited)?,
+        )?)
+    }
+
+    /// Adds all of these or none, and says how many were new. Of a job that it has already, it takes
+    /// what has been learnt about its bugs since, such as their tasks.
+    pub fn take_in(&mut self, jobs: impl IntoIterator<Item = Intake>) -> Result<usize> {
+        let mut jobs = jobs.into_iter().peekable();
+        if jobs.peek().is_none() {
+            return Ok(0);
+        }
+        self.check_integrity()?;
+        let transaction = self.database.transaction()?;
+        let (mut added, mut touched_bugs, mut scopes) =
+            (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        for Intake { mut digest, tells } in jobs {
+            let scope = scope_row(&transaction, &digest)?;
+            let (job, is_new) = job_row(&transaction, scope, &digest, tells)?;
+            if is_new {
+                add_results(&transaction, scope, job, &digest)?;
+                added.push((digest.started_at, scope, job));
+            }
+            let mut has_changed = is_new;
+            for (fingerprint, observation) in &mut digest.bugs {
+                let (bug, is_changed) =
+                    bugs::observe(&transaction, scope, job, fingerprint, observation)?;
+                touched_bugs.insert((scope, bug));
+                has_changed |= is_changed;
+            }
+            if has_changed {
+                digest.write(&self.state_dir.join(DIGESTS))?;
+            }
+            scopes.insert(scope);
+        }
+        for (scope, bug) in touched_bugs {
+            bugs::settle(&transaction, scope, bug)?;
+        }
+        for scope in scopes {
+            outages::settle(&transaction, scope)?;
+        }
+        for &(at, scope, job) in added.iter().sorted() {
+            slowdowns::look_at(&transaction, scope, job, at)?;
+        }
+        transaction.commit()?;
+        Ok(added.len())
+    }
+
+    /// Takes in a job that has just ended, and stops waiting for it.
+    pub fn take_in_own(&mut self, intake: Intake) -> Result<()> {
+        let awaited = self.state_dir.join(AWAITED).join(&intake.digest.id);
+        self.take_in([intake])?;
+        let _ = fs::remove_file(awaited);
+        Ok(())
+    }
+
+    /// Takes in the records of jobs that died or that an older release wrote. An empty database gets
+    /// the digests too.
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        let folder = |name| self.state_dir.join(name);
+        let is_empty = !self.database.prepare("SELECT 1 FROM jobs")?.exists([])?;
+        let digests = if is_empty {
+            entries(&folder(DIGESTS))
+        } else {
+            Vec::new()
+        };
+        let digests = digests
+            .into_iter()
+            .filter(|it| is_digest(it))
+            .map(|it| (Digest::read(&it).map(Some), false));
+
+        let mut unknown = Vec::new();
+        for record in entries(&folder(RECORDS)) {
+            let name = record.file_name().unwrap_or_default().to_string_lossy();
+            if !self
+                .database
+                .prepare_cached("SELECT 1 FROM jobs WHERE record_id = ?")?
+                .exists([name])?
+            {
+                unknown.push(Awaited {
+                    record,
+                    tells: false,
+                });
+            }
+        }
+        let read = |path: PathBuf| {
+            Some((
+                serde_json::from_slice::<Awaited>(&fs::read(&path).ok()?).ok()?,
+                path,
+            ))
+        };
+        let (dead, notes): (Vec<_>, Vec<_>) = entries(&folder(AWAITED))
+            .into_iter()
+            .filter_map(read)
+            .filter(|(it, _)| !is_in_use(&it.record))
+            .unzip();
+        let records = dead
+            .into_iter()
+            .chain(unknown)
+            .filter(|it| it.record.join(FILE_NAME).is_file() && !is_in_use(&it.record));
+        let records = records.map(|it| (digest_of_record(&it.record), it.tells));
+
+        // One file that cannot be read must not keep all others out.
+        self.take_in(digests.chain(records).filter_map(|(digest, tells)| {
+            let digest = digest
+                .inspect_err(|error| tracing::warn!("the history goes without this: {error:#}"));
+            Some(Intake {
+                digest: digest.ok()??,
+                tells,
+            })
+        }))?;
+        notes.iter().for_each(|note| _ = fs::remove_file(note));
+        Ok(())
+    }
+}
+
+/// The jobs in a record's folder, a state folder, or any folder of records or digests.
+pub fn find_digests(folder: &Path) -> Result<impl Iterator<Item = Result<Digest>> + use<>> {
+    let within = [
+        folder.to_owned(),
+        folder.join(DIGESTS),
+        folder.join(RECORDS),
+    ];
+    let candidates = within
+        .iter()
+        .flat_map(|it| entries(it))
+        .chain([folder.to_owned()]);
+    let found = candidates
+        .filter(|it| is_digest(it) || it.join(FILE_NAME).is_file())
+        .collect_vec();
+    ensure!(
+        !found.is_empty(),
+        "{} holds no record; name the folder that a job wrote, or a state folder",
+        folder.display()
+    );
+    Ok(found.into_iter().filter_map(|path| match is_digest(&path) {
+        true => Some(Digest::read(&path)),
+        false if is_in_use(&path) => Some(Err(anyhow::anyhow!(
+            "{} is still being written; wait for its job",
+            path.display()
+        ))),
+        false => digest_of_record(&path).transpose(),
+    }))
+}
+
+/// A replay is left out, since it may be of any service's bug.
+fn digest_of_record(folder: &Path) -> Result<Option<Digest>> {
+    let record = Record::load(&[folder.to_owned()])?;
+    Ok((record.header.kind != JobKind::Replay).then(|| Digest::of(&record)))
+}
+
+fn is_digest(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(EXTENSION)
+}
+
+fn is_in_use(record: &Path) -> bool {
+    File::open(record.join(FILE_NAME)).is_ok_and(|file| file.try_lock_shared().is_err())
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.path())
+        .sorted()
+        .collect()
+}
+
+fn scope_row(database: &Connection, Digest { scope, .. }: &Digest) -> Result<i64> {
+    let mut upsert = database.prepare_cached(
+        "INSERT INTO scopes (service, org, is_emulator) VALUES (?, ?, ?)
+         ON CONFLICT DO UPDATE SET is_emulator = is_emulator RETURNING id",
+    )?;
+    Ok(
+        upsert.query_row((&scope.service, &scope.org, scope.is_emulator), |row| {
+            row.get(0)
+        })?,
+    )
+}
+
+/// The job's row, and whether that is new.
+fn job_row(database: &Connection, scope: i64, job: &Digest, tells: bool) -> Result<(i64, bool)> {
+    let mut update = database
+        .prepare_cached("UPDATE jobs SET tells = max(tells, ?) WHERE record_id = ? RETURNING id")?;
+    if let Some(id) = update
+        .query_row((tells, &job.id), |row| row.get(0))
+        .optional()?
+    {
+        return Ok((id, false));
+    }
+    let mut insert = database.prepare_cached(
+        "INSERT INTO jobs (record_id, scope, at, label, sandbox_ms, calls, retried_calls, availability, tells)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
+    let [sandbox_ms, calls, retried] = [job.sandbox_ms, job.calls, job.retried_calls].map(stored);
+    let (at, availability) = (job.started_at.as_millisecond(), to_json(&job.availability));
+    Ok((
+        insert.insert(params![
+            job.id,
+            scope,
+            at,
+            job.label,
+            sandbox_ms,
+            calls,
+            retried,
+            availability,
+            tells
+        ])?,
+        true,
+    ))
+}
+
+fn add_results(database: &Connection, scope: i64, job: i64, digest: &Digest) -> Result<()> {
+    let mut offer = database.prepare_cached(
+        "INSERT INTO checks VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT DO UPDATE SET last_offered = max(last_offered, ?3), last_tested = max(last_tested, ?4)",
+    )?;
+    let mut count = database.prepare_cached(
+        "INSERT INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
+         SET passed = passed + ?5, failed = failed + ?6, skipped = skipped + ?7, errors = errors + ?8",
+    )?;
+    let (at, day) = (
+        digest.started_at.as_millisecond(),
+        day_of(digest.started_at),
+    );
+    for (check, by_region) in &digest.checks {
+        let was_tested = by_region.values().any(|it| it.pass > 0 || it.fail > 0);
+        offer.execute((scope, check, at, if was_tested { at } else { 0 }))?;
+        for (region, it) in by_region {
+            let [pass, fail, skip, error] = [it.pass, it.fail, it.skip, it.error].map(stored);
+            count.execute((scope, day, check, region, pass, fail, skip, error))?;
+        }
+    }
+    let mut time = database.prepare_cached("INSERT INTO timings VALUES (?, ?, ?)")?;
+    for (command, &median) in &digest.medians_us {
+        time.execute((job, command, stored(median)))?;
+    }
+    for (name, text) in &digest.leftovers {
+        let leak = NewChange {
+            kind: ChangeKind::Leak,
+            job,
+            text: format!("May still exist: {text}"),
+            is_news: true,
+        };
+        changes::add_once(database, scope, name, &leak)?;
+    }
+    Ok(())
+}
+
+/// No true count is this high, and below it no sum of a century's counts overflows.
+fn stored(count: u64) -> i64 {
+    count.min(1 << 40) as i64
+}

@@ -1,0 +1,299 @@
+//! What a job tries after its own runs: the standing cases, and the cases of open bugs.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use itertools::Itertools;
+
+use super::noise::TOO_NOISY;
+use super::phases::Judged;
+use super::replay::{Attempt, cannot_show};
+use super::{Job, NOT_REACHED, Options, Points, StepRunner};
+use crate::finding::{Finding, Known, StandingCase, Token};
+use crate::history::Bug;
+use crate::record::{Event, JobKind, Retest};
+
+/// One job does at most this share of the passes that a fix needs, so that one good moment of the
+/// service fixes nothing.
+const JOBS_FOR_A_FIX: u32 = 2;
+
+const LEAST_AT_ONCE: usize = 4;
+
+/// No retest starts later than this after the first.
+const TIME: Duration = Duration::from_mins(5);
+
+#[derive(Default)]
+pub struct Retests {
+    pub cases: Vec<StandingCase>,
+    pub bugs: Vec<OpenBug>,
+    /// How many tries the bugs get together.
+    pub budget: u32,
+    /// The ids of the checks that the user has left out.
+    pub excluded: Vec<String>,
+    /// Whether a bug that shows and has no open task is filed.
+    pub files: bool,
+}
+
+pub struct OpenBug {
+    pub bug: Bug,
+    pub case: Token,
+}
+
+/// What one try of a case showed.
+enum Outcome {
+    Shown,
+    Passed,
+    Doubtful(String),
+}
+
+impl Job {
+    pub async fn retest(&self, retests: &Retests) {
+        let at_once = self.scheduler.lanes.max(LEAST_AT_ONCE);
+        let cases = futures::stream::iter(&retests.cases);
+        cases
+            .for_each_concurrent(at_once, |case| self.try_standing_case(case, retests))
+            .await;
+
+        let (tries_left, ends_at) = (AtomicU32::new(retests.budget), Instant::now() + TIME);
+        let take_try = || {
+            Instant::now() < ends_at
+                && tries_left
+                    .try_update(Relaxed, Relaxed, |it| it.checked_sub(1))
+                    .is_ok()
+        };
+        let longest_untried_first = retests.bugs.iter().sorted_by_key(|it| it.bug.last_tried);
+        let bugs = futures::stream::iter(longest_untried_first);
+        bugs.for_each_concurrent(at_once, |bug| self.retest_bug(bug, retests, &take_try))
+            .await;
+    }
+
+    /// Whatever bug it meets is a finding of the job.
+    async fn try_standing_case(
+        &self,
+        StandingCase { name, token }: &StandingCase,
+        retests: &Retests,
+    ) {
+        let mut retest = Retest {
+            name: name.clone(),
+            region: token.case.sandbox.region.clone(),
+            ..Retest::default()
+        };
+        retest.doubt = self.obstacle(token, retests);
+        if retest.doubt.is_none() {
+            let (outcome, found) = self.try_case(token, false, &mut retest).await;
+            retest.count(if found.is_empty() {
+                outcome
+            } else {
+                Outcome::Shown
+            });
+            self.adopt(found, token, &mut retest).await;
+        }
+        if let Some(doubt) = &retest.doubt {
+            tracing::warn!("the standing case {name} tested nothing, because {doubt}");
+        }
+        self.events.emit(Event::Retested(retest));
+    }
+
+    async fn retest_bug(
+        &self,
+        OpenBug { bug, case }: &OpenBug,
+        retests: &Retests,
+        take_try: impl Fn() -> bool,
+    ) {
+        if retests.budget == 0
+            || self.findings.has_found(&bug.fingerprint).await
+            || self.must_end_retests()
+        {
+            return;
+        }
+        let known = self
+            .findings
+            .known_as(&bug.fingerprint, &bug.about.found_by)
+            .await;
+        let needs_a_task = retests.files
+            && bug.about.is_to_be_filed
+            && bug.about.may_be_told
+            && matches!(known, Ok(None));
+        let mut retest = Retest {
+            name: bug.about.title.clone(),
+            fingerprint: Some(bug.fingerprint.clone()),
+            known: known.unwrap_or_default(),
+            region: case.case.sandbox.region.clone(),
+            ..Retest::default()
+        };
+        let is_muted = retest.known.as_ref().is_some_and(Known::is_muted);
+        if is_muted && bug.is_muted {
+            return;
+        }
+        let blind_spot = cannot_show(
+            &case.label,
+            case.cli_version.is_some(),
+            case.blame,
+            self.client.capabilities(),
+        );
+        retest.doubt = (is_muted.then(|| "it is muted".to_owned()))
+            .or(blind_spot.map(String::from))
+            .or_else(|| self.obstacle(case, retests));
+        let needed = bug.passes_needed();
+        let wanted = needed
+            .saturating_sub(bug.passes)
+            .min(needed.div_ceil(JOBS_FOR_A_FIX));
+        while retest.doubt.is_none() && retest.shows == 0 && retest.passes < wanted {
+            if self.must_end_retests() || !take_try() {
+                // With no word of it, a bug that had no try is first in line next time.
+                if retest.passes == 0 {
+                    return;
+                }
+                break;
+            }
+            let (outcome, mut found) = self.try_case(case, false, &mut retest).await;
+            retest.count(outcome);
+            found.retain(|it| needs_a_task && it.fingerprint == bug.fingerprint);
+            self.adopt(found, case, &mut retest).await;
+        }
+        self.events.emit(Event::Retested(retest));
+    }
+
+    /// While deletes fail, each further sandbox would be one more left behind.
+    fn must_end_retests(&self) -> bool {
+        let is_late = self
+            .steps
+            .deadline
+            .is_some_and(|it| Instant::now() >= it.for_testing());
+        is_late || self.should_stop() || self.events.has_leftovers()
+    }
+
+    /// Why this job may not run the case, if it may not.
+    fn obstacle(&self, Token { case, .. }: &Token, retests: &Retests) -> Option<String> {
+        let region = &case.sandbox.region;
+        let mut ids = case.steps.iter().flat_map(|it| &it.selection.checks);
+        if let Some(id) = ids.find(|id| retests.excluded.contains(id)) {
+            Some(format!("{id} is excluded"))
+        } else if !self.surroundings.regions.contains(region) {
+            Some(format!("this job does not use its region, {region}"))
+        } else if self
+            .steps
+            .runtimes
+            .substitute(&case.sandbox.runtime)
+            .is_some()
+        {
+            Some(format!(
+                "the service does not offer its runtime, {}",
+                case.sandbox.runtime
+            ))
+        } else {
+            self.must_end_retests()
+                .then(|| format!("it was {NOT_REACHED}, or the job was stopping"))
+        }
+    }
+
+    /// Makes these findings the job's own. The case is run once more to confirm those that are new.
+    async fn adopt(&self, found: Vec<Finding>, case: &Token, retest: &mut Retest) {
+        let mut new = Vec::new();
+        for mut finding in found {
+            let quirks = &self.client.capabilities().quirks;
+            if self
+                .findings
+                .add(0, &mut finding, None, quirks)
+                .await
+                .is_first
+                && finding.known.is_none()
+            {
+                new.push(finding);
+            }
+        }
+        if !new.is_empty() && self.options.triages && !self.must_end_retests() {
+            for again in self.try_case(case, true, retest).await.1 {
+                if let Some(first) = new.iter().find(|it| it.fingerprint == again.fingerprint) {
+                    self.events.emit(Event::Found(Box::new(Finding {
+                        triage: again.triage,
+                        ..first.clone()
+                    })));
+                }
+            }
+        }
+    }
+
+    /// Replays the case once, with a record of its own. It gives all the bugs that this met too.
+    async fn try_case(
+        &self,
+        token: &Token,
+        triages: bool,
+        retest: &mut Retest,
+    ) -> (Outcome, Vec<Finding>) {
+        let (findings, recorder) = self.findings.aside(&token.label);
+        let aside = Job {
+            options: Options {
+                kind: JobKind::Replay,
+                triages,
+                keep_going: false,
+                record_everything: false,
+                ..self.options
+            },
+            client: self.client.clone(),
+            direct: self.direct.clone(),
+            fastest: self.fastest.clone(),
+            scheduler: Default::default(),
+            points: Points::default(),
+            surroundings: self.surroundings.clone(),
+            provisioning: self.provisioning.clone(),
+            steps: StepRunner {
+                sought: vec![token.label.clone()],
+                ..self.steps.clone()
+            },
+            findings,
+            events: recorder.clone(),
+            cancel: self.cancel.clone(),
+        };
+        let mut outcome = Outcome::Passed;
+        for (attempt, number) in Attempt::all_of(&token.case, token.seed, &*self.steps.actions)
+            .into_iter()
+            .zip(0..)
+        {
+            let run = aside
+                .conduct(
+                    number,
+                    attempt.plan.clone(),
+                    attempt.tapes.clone(),
+                    Judged::ByCaller,
+                )
+                .await;
+            if aside.findings.has_met(&token.label).await {
+                outcome = Outcome::Shown;
+            } else if let Some(doubt) = attempt.doubt(&token.label, &run) {
+                outcome = Outcome::Doubtful(doubt);
+            } else {
+                continue;
+            }
+            break;
+        }
+        let record = recorder.record();
+        retest.sandboxes += record.usage.sandboxes;
+        retest.sandbox_ms += record.usage.sandbox_ms;
+        record
+            .leftovers
+            .into_iter()
+            .for_each(|it| self.events.emit(Event::Left(it)));
+        if let (Outcome::Doubtful(doubt), Some(problem)) = (&mut outcome, record.problems.first()) {
+            doubt.clone_from(problem);
+        }
+        let bugs = record
+            .findings
+            .iter()
+            .map(|it| &it.finding)
+            .filter(|it| it.is_bug() && it.label != TOO_NOISY);
+        (outcome, bugs.cloned().collect())
+    }
+}
+
+impl Retest {
+    fn count(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Shown => self.shows += 1,
+            Outcome::Passed => self.passes += 1,
+            Outcome::Doubtful(doubt) => self.doubt = Some(doubt),
+        }
+    }
+}

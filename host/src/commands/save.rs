@@ -1,0 +1,77 @@
+//! `fuzz-host save`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use engine::exit::Exit;
+use engine::finding::{Fingerprint, StandingCase, Token};
+use engine::history::History;
+use engine::record::{Entry, Record};
+
+use crate::args::{self, CasesArgs, StateArgs};
+use crate::config::Config;
+use crate::terminal;
+
+#[derive(Args)]
+pub struct SaveArgs {
+    /// A bug's fingerprint, the case at the end of its task, or a record's folder for all its bugs
+    #[arg(value_name = "BUG")]
+    bug: String,
+
+    #[command(flatten)]
+    cases: CasesArgs,
+
+    #[command(flatten)]
+    state: StateArgs,
+}
+
+pub async fn save(args: SaveArgs, mut config: Config) -> Result<Exit> {
+    args.state.apply(&mut config);
+    for (name, case) in cases_of(args.bug.trim(), &config).await? {
+        let path = StandingCase::save(&args.cases.folder(&config), name.as_str(), &case)?;
+        terminal::print(&text::line(&path.display().to_string()));
+    }
+    Ok(Exit::Clean)
+}
+
+async fn cases_of(bug: &str, config: &Config) -> Result<Vec<(Fingerprint, Token)>> {
+    let folder = PathBuf::from(bug);
+    if folder.is_dir() {
+        let record = Record::load(&[folder])?;
+        let bugs = record.findings.iter().filter(|it| it.finding.is_bug());
+        // A record may be anyone's, and its fingerprints become names of files.
+        let case = |it: &Entry| {
+            Some((
+                Fingerprint::find(it.finding.fingerprint.as_str())?,
+                Token::new(&it.finding, &it.job),
+            ))
+        };
+        let cases: Vec<_> = bugs.filter_map(case).collect();
+        ensure!(!cases.is_empty(), "the record has no bug");
+        return Ok(cases);
+    }
+    if bug.starts_with("case1.") {
+        let case: Token = bug.parse().map_err(anyhow::Error::msg)?;
+        return Ok(vec![(Fingerprint::new("case", &case.label, bug, ""), case)]);
+    }
+    let fingerprint = Fingerprint::find(&bug.to_lowercase()).with_context(|| {
+        format!(
+            "`{}` is no fingerprint, case or record's folder",
+            text::line(bug)
+        )
+    })?;
+    let find = |history: &mut History| {
+        for scope in history.scopes()? {
+            if let Some(case) = history.case(&scope, &fingerprint)? {
+                return Ok(Some(case));
+            }
+        }
+        Ok(None)
+    };
+    let case = History::with(&args::state_dir(config)?, find).await?;
+    let case = case.with_context(|| {
+        format!("the history has no bug {fingerprint}; `fuzz-host status` lists them")
+    })?;
+    Ok(vec![(fingerprint, case)])
+}
