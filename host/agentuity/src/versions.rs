@@ -60,6 +60,15 @@ static QUIRKS: &[(Range<Version>, Quirk)] = &[
     (OLDEST..UNFIXED, Bug("I9", "`snapshot create` refuses a tag that the rule in its message allows")),
     (V1_0_64..UNFIXED, Bug("I10", "`job logs --json` prints neither one JSON document nor one to a line")),
     (V2_0_21..UNFIXED, Bug("I11", "`fs cp --recursive` fails on an absolute link, and does not name it")),
+    (V2_0_21..UNFIXED, Bug("I12", "`fs cp --recursive` to `/` writes somewhere else")),
+    (OLDEST..UNFIXED, Bug("I13", "`fs cp --recursive` leaves out an empty folder without a word")),
+    (V2_0_21..UNFIXED, Bug("I14", "`fs cp --recursive` cannot copy out an empty folder")),
+    (V2_0_21..UNFIXED, Bug("I15", "`fs cp --recursive` cannot copy out a link to a link")),
+    (V2_0_21..UNFIXED, Bug("I16", "`fs cp --recursive` cannot copy out a name with a colon")),
+    (OLDEST..UNFIXED, Bug("I17", "`create --metadata` rounds a large number without a word")),
+    (OLDEST..UNFIXED, Bug("I18", "`snapshot tag --clear` ignores a tag that it is given")),
+    (V1_0_64..UNFIXED, Bug("I19", "`job logs` gives the time of reading as a line's `timestamp`")),
+    (V1_0_64..UNFIXED, Bug("I20", "`job logs` waits for a job's end, and then calls it running")),
 ];
 
 impl Quirk {

@@ -16,7 +16,7 @@ use super::sandbox::Sandbox;
 use super::service::Service;
 use super::stream::Stream;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, strum::EnumString)]
 pub enum Op {
     Regions,
     Orgs,

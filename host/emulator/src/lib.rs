@@ -108,7 +108,7 @@ impl Default for Options {
 }
 
 fn fault_name(name: &str) -> Result<String, String> {
-    faults::find(name).map(|_| name.to_owned())
+    faults::check_name(name).map(|()| name.to_owned())
 }
 
 fn behaviour_name(name: &str) -> Result<String, String> {

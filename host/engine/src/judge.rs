@@ -122,6 +122,16 @@ pub fn broken_rule(call: &Call, reply: &Reply, expect_failure: bool) -> Option<F
     }
 }
 
+/// A call that may be refused is still never rightly answered with a 5xx.
+pub fn wrong_refusal(call: &Call, reply: &Reply) -> Option<Failure> {
+    server_error(reply)?;
+    let failure = broken_rule(call, reply, false)?;
+    Some(Failure {
+        expected: "Success, or a 4xx that says why not".to_owned(),
+        ..failure
+    })
+}
+
 /// The rule that an exec on a deleted sandbox breaks, if it gives no clear error.
 pub fn broken_probe(call: &Call, reply: &Reply) -> Option<Failure> {
     let failure = |kind, label: &str, actual| {
@@ -144,7 +154,7 @@ pub fn broken_probe(call: &Call, reply: &Reply) -> Option<Failure> {
             "gives a vague error",
             error.to_string(),
         ),
-        Some(_) => None,
+        Some(_) => wrong_refusal(call, reply),
     })
 }
 

@@ -6,6 +6,7 @@
 //! [`action::ActionRunner`], and tasks are kept by a [`filing::Tracker`].
 
 pub mod action;
+pub mod cells;
 pub mod check;
 pub mod cleanup;
 pub mod draw;

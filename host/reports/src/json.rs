@@ -126,6 +126,7 @@ fn command(command: &CommandRecord) -> Value {
         "check": command.check,
         "set_up": command.set_up,
         "incidental": command.is_incidental,
+        "state": command.state,
         "lines": command.lines,
         "duration_ms": command.duration_ms,
         "exit_code": command.exit_code,
@@ -254,6 +255,11 @@ fn coverage(coverage: &CoverageView) -> Value {
         "not_run": coverage.not_run,
         "checks": coverage.by_check,
         "checks_not_run": coverage.checks_not_run,
+        "cells": {
+            "reached": coverage.reached,
+            "missed": coverage.missed().collect::<Vec<_>>(),
+            "left_out": coverage.not_reached.iter().filter_map(|it| Some((&it.name, it.reason?))).collect::<Value>(),
+        },
     })
 }
 

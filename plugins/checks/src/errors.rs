@@ -1,6 +1,9 @@
 //! What must hold when a call cannot be done.
 
-use fuzz_host_sdk::{Call, Failure, Judgement, Kind, Refusal, Step, check};
+use fuzz_host_sdk::records::Output;
+use fuzz_host_sdk::{Call, Failure, Judgement, Kind, Refusal, Step, check, org};
+
+const UNEXPLAINED: Failure = Failure::new(Kind::VagueError, "a command fails with no explanation");
 
 /// The call fails with a clear error, which should name `culprit`. `what` describes the call's
 /// input, such as "a missing path".
@@ -22,7 +25,7 @@ pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal 
 pub fn rejects<T: 'static>(call: Call<T>, what: &str, culprit: &str) {
     let label = format!("`{}` answers {what} with a 5xx", call.name());
     let refusal = refuses(call, what, culprit);
-    let is_5xx = refusal.status().is_some_and(|status| status >= 500);
+    let is_5xx = refusal.is_server_error();
     check::that(
         Failure::composed(Kind::VagueError, label).judged(Judgement::no_server_error()),
         !is_5xx,
@@ -36,6 +39,45 @@ pub fn may_refuse<T: 'static>(call: Call<T>, culprit: &str) -> Option<T> {
     call.attempt()
         .inspect_err(|refusal| is_clear(refusal, culprit))
         .ok()
+}
+
+/// Like [`may_refuse`], where all that the call names exists, so that "not found" is wrong.
+pub fn may_put_off<T: 'static>(call: Call<T>) -> Option<T> {
+    call.attempt().inspect_err(is_only_put_off).ok()
+}
+
+pub fn is_only_put_off(refusal: &Refusal) {
+    let label = format!("`{}` does not find what exists", refusal.command());
+    check::that(
+        Failure::composed(Kind::InconsistentState, label),
+        !refusal.is_not_found(),
+        "success, or an error that says why not now",
+        refusal.message(),
+    );
+    is_clear(refusal, "");
+}
+
+/// A command that fails has an exit code that a process can have, or else a word of explanation.
+pub fn is_explained(output: &Output) {
+    // `exec` does not print the reason that its record may give.
+    let reason = || {
+        org::execution(&output.execution_id())
+            .incidental()
+            .run()
+            .fields()
+            .get::<Option<String>>("error")
+    };
+    let is_explained = output
+        .exit_code()
+        .is_some_and(|code| (0..=255).contains(&code))
+        || !output.combined().is_empty()
+        || reason().is_some_and(|it| !it.is_empty());
+    check::that(
+        UNEXPLAINED,
+        is_explained,
+        "an exit code from 0 to 255, output, or an error",
+        output,
+    );
 }
 
 /// The error is one JSON document that says what went wrong.

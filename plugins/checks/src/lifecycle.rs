@@ -93,12 +93,12 @@ fn status_in(phase: Phase) -> Judgement {
 }
 
 /// Waits until the sandbox is not on its way from one phase to another.
-pub fn settles(sandbox: &Sandbox) {
+pub fn settles(sandbox: &Sandbox) -> SandboxInfo {
     poll(
         CHANGE_PATIENCE,
         || sandbox.get().incidental().run(),
         |info| Phase::of(&info.status()) != Phase::Changing,
-    );
+    )
 }
 
 /// Creates a sandbox, and waits until it is said to be ready.

@@ -5,6 +5,7 @@
 
 mod copying;
 mod failures;
+mod logs;
 mod values;
 
 use fuzz_host_checks::selection::standard;
@@ -23,5 +24,14 @@ fuzz_host_sdk::plugin! {
         standard("I9", "Tags a new snapshot with a leading underscore", &[values::UNDERSCORE]).needs(&[Create]),
         standard("I10", "Reads a job's logs as JSON", &[values::JSON_LOGS]),
         standard("I11", "Copies out a tree that has an absolute link", &[copying::LINK_OUT]),
+        standard("I12", "Copies a tree to `/`", &[copying::TO_THE_ROOT]),
+        standard("I13", "Copies in a tree that has an empty folder", &[copying::EMPTY_FOLDER_IN]),
+        standard("I14", "Copies out an empty folder", &[copying::EMPTY_FOLDER_OUT]),
+        standard("I15", "Copies out a link to a link", &[copying::LINK_TO_LINK]),
+        standard("I16", "Copies out a name with a colon", &[copying::COLON]),
+        standard("I17", "Puts a large number into metadata", &[values::LARGE_NUMBER]).needs(&[Create]),
+        standard("I18", "Gives `snapshot tag` both a tag and --clear", &[values::TAG_AND_CLEAR]).needs(&[Create]),
+        standard("I19", "Reads a job's logs twice", &[logs::TIMESTAMPS]),
+        standard("I20", "Reads the logs of a running job", &[logs::STATUS]),
     ],
 }

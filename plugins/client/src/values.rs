@@ -1,7 +1,7 @@
 //! Values that the CLI changes, drops or refuses on their way through it.
 
 use fuzz_host_checks::{command, errors};
-use fuzz_host_sdk::{Check, Failure, Kind, check, draw, generate};
+use fuzz_host_sdk::{Check, Failure, Kind, check, draw, generate, org};
 
 const SPLIT: Failure = Failure::new(
     Kind::CorruptData,
@@ -94,3 +94,42 @@ pub const JSON_LOGS: Check = Check::new("json-logs", "Logs under --json are JSON
     check::that(MIXED_FORMATS, readable, "JSON, or JSON Lines", printed);
 })
 .promised_by("the help of --json");
+
+/// 2^53 + 1 is the first whole number that JavaScript cannot hold.
+pub const LARGE_NUMBER: Check =
+    Check::new("large-number", "A number in metadata is kept", |step| {
+        const ROUNDED: Failure = Failure::new(
+            Kind::CorruptData,
+            "`create --metadata` rounds a large number without a word",
+        );
+        const NUMBER: u64 = (1 << 53) + 1;
+        errors::needs_cli(step);
+        if let Ok(sandbox) = org::create()
+            .with("metadata", format!(r#"{{"id":{NUMBER}}}"#))
+            .attempt()
+        {
+            check::equal(
+                ROUNDED,
+                Some(NUMBER),
+                sandbox
+                    .get()
+                    .run()
+                    .fields()
+                    .get::<Option<u64>>("metadata.id"),
+            );
+        }
+    });
+
+pub const TAG_AND_CLEAR: Check =
+    Check::new("tag-and-clear", "A tag beside --clear is refused", |step| {
+        const IGNORED: Failure = Failure::new(
+            Kind::SilentFailure,
+            "`snapshot tag --clear` ignores a tag that it is given",
+        );
+        errors::needs_cli(step);
+        let (_, snapshot) = step.sandbox().create_snapshot().incidental().run();
+        let tag = org::tag_snapshot(&snapshot.id(), Some("v2"))
+            .switch("clear")
+            .attempt();
+        check::that(IGNORED, tag != Ok(None), "a refusal, or the tag", tag);
+    });

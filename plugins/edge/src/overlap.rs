@@ -238,7 +238,7 @@ pub const PAUSE_BUSY: Check = Check::new(
         one.write("kept");
         let running = one.sandbox().exec(["sleep", "2"]).start_attempt();
         sleep(Duration::from_millis(500));
-        if errors::may_refuse(one.sandbox().pause(), "").is_some() {
+        if errors::may_put_off(one.sandbox().pause()).is_some() {
             // The running command may resume the sandbox, so accept either status.
             lifecycle::settles(one.sandbox());
             one.resume_if_paused();

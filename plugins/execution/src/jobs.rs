@@ -5,7 +5,7 @@ use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::{command, errors};
 use fuzz_host_sdk::generate::{self, Printout, quote};
 use fuzz_host_sdk::records::Job;
-use fuzz_host_sdk::{Check, Failure, Kind, Sandbox, check, draw, poll};
+use fuzz_host_sdk::{Check, Failure, Judgement, Kind, Sandbox, check, draw, poll};
 
 const ERR: &str = "ERR";
 
@@ -25,6 +25,7 @@ const FALSE_SUCCESS: Failure = Failure::new(
     Kind::WrongExitCode,
     "a job that cannot start is reported as a success",
 );
+const UNEXPLAINED: Failure = Failure::new(Kind::VagueError, "a job fails with no explanation");
 const UNLISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "`job list` lacks a job, or disagrees with `job get`",
@@ -38,7 +39,7 @@ pub const JOB_EXIT_CODE: Check =
         let job = finished(step.sandbox(), &Printout::new(0, "", ""), code);
         let holds = job.exit_code() == Some(code.into());
         check::that(
-            WRONG_EXIT_CODE,
+            WRONG_EXIT_CODE.judged(Judgement::field("exitCode", [code])),
             holds,
             format_args!("exit code {code}"),
             &job,
@@ -173,7 +174,21 @@ pub const JOB_CANNOT_START: Check = Check::new(
         if let Some(job) = errors::may_refuse(call, "") {
             let job = end_of(sandbox, &job);
             let failed = job.has_failed();
-            check::that(FALSE_SUCCESS, failed, "a failure or a non-zero code", job);
+            check::that(FALSE_SUCCESS, failed, "a failure or a non-zero code", &job);
+            let has_error = job
+                .fields()
+                .get::<Option<String>>("error")
+                .is_some_and(|it| !it.is_empty());
+            let is_explained = has_error
+                || job
+                    .exit_code()
+                    .is_some_and(|code| (1..=255).contains(&code));
+            check::that(
+                UNEXPLAINED,
+                is_explained,
+                "an exit code from 1 to 255, or an error",
+                job,
+            );
         }
     },
 );

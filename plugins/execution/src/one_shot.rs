@@ -2,10 +2,10 @@
 
 use std::cell::RefMut;
 
-use fuzz_host_checks::{command, lifecycle};
+use fuzz_host_checks::{SandboxModel, command, lifecycle};
 use fuzz_host_sdk::generate::{self, Printout};
 use fuzz_host_sdk::records::Output;
-use fuzz_host_sdk::{Check, Entry, Failure, Kind, Sandbox, Step, check, draw, org};
+use fuzz_host_sdk::{Check, Entry, Failure, Judgement, Kind, Sandbox, Step, check, draw, org};
 
 use crate::timing::{self, OVERSLEEP};
 
@@ -50,7 +50,9 @@ fn ran(step: &Step) -> RefMut<'static, Ran> {
             "end",
         );
         let (cat, print) = (command::cat_attached("attached"), printout.script());
-        let script = format!(r#"echo "$1|$VALUE|$({cat})"; {print}; printf ERR >&2; exit {code}"#);
+        let script = format!(
+            r#"echo "$1|$VALUE|$({{ {cat}; }} 2>/dev/null)"; {print}; printf ERR >&2; exit {code}"#
+        );
         let call =
             org::run(["sh", "-c", &script, "sh", &argument]).with("env", format!("VALUE={value}"));
         let (sandbox, output) = call.attach("attached", &Entry::file(content.clone())).run();
@@ -81,7 +83,11 @@ impl Ran {
 pub const RUN_EXIT_CODE: Check =
     Check::new("run-exit-code", "`run` reports the exit code", |step| {
         let Ran { output, code, .. } = &*ran(step);
-        check::equal(WRONG_EXIT_CODE, Some(i64::from(*code)), output.exit_code());
+        check::equal(
+            WRONG_EXIT_CODE.judged(Judgement::field("exitCode", [*code]).of(output.fields())),
+            Some(i64::from(*code)),
+            output.exit_code(),
+        );
         command::exits_everywhere(step, output, *code);
     })
     .promised_by("the fix of agentuity/sdk#1257");
@@ -97,6 +103,9 @@ pub const RUN_OUTPUT: Check = Check::new("run-output", "`run` gives the whole ou
 
 pub const RUN_INPUT: Check = Check::new("run-input", "`run` passes on all its input", |step| {
     let ran = ran(step);
+    if ran.inputs != ran.printed().0 {
+        rule_out_create(step, ran.inputs.split('|').nth(1).unwrap_or_default());
+    }
     check::equal(WRONG_INPUT, &ran.inputs, &ran.printed().0);
 })
 .promised_by(RUN_HELP);
@@ -106,7 +115,7 @@ pub const RUN_ENDS: Check = Check::new("run-ends", "`run` leaves no sandbox", |s
 })
 .promised_by(RUN_HELP);
 
-pub const RUN_HARD_INPUT: Check = Check::new("run-hard-input", "`run` takes any input", |_| {
+pub const RUN_HARD_INPUT: Check = Check::new("run-hard-input", "`run` takes any input", |step| {
     let (arguments, value, content) = (
         generate::dense_argv(),
         generate::dense_value(),
@@ -121,6 +130,9 @@ pub const RUN_HARD_INPUT: Check = Check::new("run-hard-input", "`run` takes any 
         .with("env", format!("VALUE={value}"));
     let (_, output) = call.attach("attached", &Entry::file(content.clone())).run();
     check::equal(WRONG_EXIT_CODE, Some(0), output.exit_code());
+    if !command::decoded(&output).starts_with(format!("{value}\0").as_bytes()) {
+        rule_out_create(step, &value);
+    }
     let words = command::nul_terminated(&[vec![value], arguments].concat());
     check::same_bytes(
         WRONG_INPUT,
@@ -169,3 +181,11 @@ pub const RUN_OPTIONS: Check = Check::new(
     },
 )
 .promised_by(RUN_HELP);
+
+/// If `create` loses the variable too, that is the bug.
+fn rule_out_create(step: &Step, value: &str) {
+    let sandbox = lifecycle::ready(org::create().with("env", format!("VALUE={value}")));
+    let mut model = SandboxModel::of(step, sandbox);
+    model.created_with(&[("VALUE".to_owned(), value.to_owned())]);
+    model.check();
+}

@@ -98,7 +98,13 @@ pub const CANNOT_START: Check = Check::new("cannot-start", "What cannot start fa
         check::input(kind, || {
             let output = errors::may_refuse(step.sandbox().exec([program]), "");
             let failed = output.as_ref().is_none_or(Output::has_failed);
-            check::that(FALSE_SUCCESS, failed, "an error or a non-zero code", output);
+            check::that(
+                FALSE_SUCCESS,
+                failed,
+                "an error or a non-zero code",
+                &output,
+            );
+            output.iter().for_each(errors::is_explained);
         });
     }
     executions::listed(step.sandbox(), &[]);
@@ -113,8 +119,9 @@ pub const KILLED: Check = Check::new("killed", "What a signal kills fails", |ste
         SIGNAL_IGNORED,
         holds,
         "a failure or a non-zero code",
-        output,
+        &output,
     );
+    errors::is_explained(&output);
 });
 
 fn echo(step: &Step, arguments: &[String]) {

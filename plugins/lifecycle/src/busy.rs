@@ -54,13 +54,13 @@ fn with_jobs(name: &str, model: &mut SandboxModel, waker: Waker) {
 
     model.try_checkpoint(name);
     let mut started = 1;
-    if errors::may_refuse(sandbox.pause(), "").is_some() {
+    if errors::may_put_off(sandbox.pause()).is_some() {
         lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
         match waker {
             Waker::Resume => model.resume(),
             Waker::Exec => model.wake(),
             Waker::Job => {
-                let job = errors::may_refuse(sandbox.start_job(["sh", "-c", &count_run]), "");
+                let job = errors::may_put_off(sandbox.start_job(["sh", "-c", &count_run]));
                 model.resume_if_paused();
                 started += job.map(|job| jobs::end_of(&sandbox, &job)).iter().count();
             }

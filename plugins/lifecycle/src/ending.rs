@@ -41,7 +41,7 @@ pub const DELETED: Check = Check::new("deleted", "A deleted sandbox is gone", |s
 pub const DELETE_STARTING: Check =
     Check::new("delete-starting", "A new sandbox can be deleted", |_| {
         let starting = org::create().run();
-        if errors::may_refuse(starting.delete(), "").is_none() {
+        if errors::may_put_off(starting.delete()).is_none() {
             lifecycle::reaches(&starting, Phase::Ready, "create");
             starting.delete().run();
         }

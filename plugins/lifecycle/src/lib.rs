@@ -35,6 +35,9 @@ fuzz_host_sdk::plugin! {
             ending::DELETE_STARTING, ending::DELETE_PAUSED, ending::DELETE_BUSY, ending::NO_HOME,
         ]).needs(&[Create, OrgRead]),
         slow("D11", "Waits out an idle time-out, then carries on", &[timers::IN_USE, timers::IDLE]).needs(&[Create]),
-        slow("D12", "Waits out a paused time-out", &[timers::RESUMED_IN_TIME, timers::LEFT_PAUSED]).needs(&[Create]),
+        slow("D12", "Waits out a paused time-out", &[
+            timers::RESUMED_IN_TIME, timers::LEFT_PAUSED, timers::NEVER_PAUSED, timers::PAUSED_AGAIN,
+        ]).needs(&[Create]),
+        slow("D13", "Waits out an idle time-out in each state", &[timers::RUNNING, timers::PAUSED, timers::RESTARTED]).needs(&[Create]),
     ],
 }

@@ -118,9 +118,9 @@ pub const WRONG_STATE: Check = Check::new(
     |step| {
         let mut model = SandboxModel::new(step).plain();
         model.write("kept");
-        draw::part(|| errors::may_refuse(model.sandbox().resume(), ""));
+        draw::part(|| errors::may_put_off(model.sandbox().resume()));
         model.pause();
-        draw::part(|| errors::may_refuse(model.sandbox().pause(), ""));
+        draw::part(|| errors::may_put_off(model.sandbox().pause()));
         draw::maybe(0.7, || {
             model.try_env(&[(step.name("ASLEEP"), generate::word())], &[])
         });

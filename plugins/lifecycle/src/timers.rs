@@ -24,6 +24,14 @@ const OUTLIVES_RESUME: Failure = Failure::new(
     Kind::InconsistentState,
     "the paused time-out ends a sandbox that was resumed in time",
 );
+const IDLES_WHILE_PAUSED: Failure = Failure::new(
+    Kind::InconsistentState,
+    "the idle time-out goes on during a pause",
+);
+const EXPIRES_EARLY: Failure = Failure::new(
+    Kind::InconsistentState,
+    "the paused time-out ends a sandbox too early",
+);
 const NEVER_EXPIRES: Failure = Failure::new(
     Kind::SilentFailure,
     "the paused time-out does not end a paused sandbox",
@@ -107,10 +115,102 @@ pub const LEFT_PAUSED: Check =
     })
     .promised_by(PAUSED_HELP);
 
-fn paused(step: &Step) -> SandboxModel<'_> {
+pub const RUNNING: Check = Check::new("running", "A long command keeps a sandbox awake", |_| {
+    let call =
+        limited("idle-timeout").shell(&format!("sleep {}; echo end", POLL_INTERVAL.as_secs()));
+    let output = call.with("timeout", "2m").attempt();
+    let is_whole = output
+        .as_ref()
+        .is_ok_and(|it| it.combined().contains("end"));
+    check::that(TOO_EAGER, is_whole, "the command runs to its end", output);
+})
+.promised_by(IDLE_HELP);
+
+pub const PAUSED: Check = Check::new(
+    "paused",
+    "The idle timer stands still during a pause",
+    |step| {
+        let mut model = SandboxModel::of(step, limited("idle-timeout")).plain();
+        model.pause();
+        sleep(POLL_INTERVAL);
+        stays(model.sandbox(), Phase::Asleep, IDLES_WHILE_PAUSED);
+        model.resume();
+        sleep(LIMIT / 3);
+        stays(model.sandbox(), Phase::Ready, IDLES_WHILE_PAUSED);
+    },
+);
+
+pub const RESTARTED: Check = Check::new(
+    "restarted",
+    "Each kind of use restarts the idle timer",
+    |step| {
+        let mut model = SandboxModel::of(step, limited("idle-timeout")).plain();
+        let uses: [(_, fn(&mut SandboxModel)); 3] = [
+            ("a file call", |model| model.upload("file", b"text")),
+            ("a checkpoint", |model| model.checkpoint("used")),
+            ("a resume", |model| {
+                model.pause();
+                model.resume();
+            }),
+        ];
+        for (kind, use_it) in uses {
+            check::input(kind, || {
+                command::answers(model.sandbox());
+                sleep(LIMIT * 3 / 5);
+                use_it(&mut model);
+                sleep(LIMIT * 3 / 5);
+                stays(model.sandbox(), Phase::Ready, TOO_EAGER);
+            });
+        }
+    },
+);
+
+pub const NEVER_PAUSED: Check = Check::new(
+    "never-paused",
+    "The paused timer waits for a pause",
+    |step| {
+        needs_paused_timeout(step);
+        let sandbox = limited("paused-timeout");
+        sleep(POLL_INTERVAL);
+        stays(&sandbox, Phase::Ready, EXPIRES_EARLY);
+    },
+)
+.promised_by(PAUSED_HELP);
+
+pub const PAUSED_AGAIN: Check = Check::new(
+    "paused-again",
+    "A second pause has a timer of its own",
+    |step| {
+        let mut model = paused(step).plain();
+        sleep(LIMIT / 3);
+        model.resume_if_paused();
+        model.pause();
+        sleep(LIMIT / 3);
+        stays(model.sandbox(), Phase::Asleep, EXPIRES_EARLY);
+        check::equal(
+            NEVER_EXPIRES,
+            Phase::Ended,
+            leaves(model.sandbox(), Phase::Asleep, NEVER_EXPIRES),
+        );
+    },
+);
+
+fn stays(sandbox: &Sandbox, phase: Phase, failure: Failure) {
+    let info = sandbox.get().attempt();
+    let holds = info
+        .as_ref()
+        .is_ok_and(|info| Phase::of(&info.status()) == phase);
+    check::that(failure, holds, phase.statuses().join(" or "), info);
+}
+
+fn needs_paused_timeout(step: &Step) {
     if step.cli_has_quirk("no-paused-timeout") {
         check::skip("CLI 1.x has no --paused-timeout");
     }
+}
+
+fn paused(step: &Step) -> SandboxModel<'_> {
+    needs_paused_timeout(step);
     let mut model = SandboxModel::of(step, limited("paused-timeout"));
     model.pause();
     model

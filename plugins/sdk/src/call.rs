@@ -320,7 +320,12 @@ impl Reply {
 
     fn refusal(&self) -> Option<Refusal> {
         let error = self.parse(self.reply.error())?;
-        Some(Refusal::new(error, self.process_status(), self.stderr()))
+        Some(Refusal::new(
+            error,
+            self.process_status(),
+            self.stderr(),
+            self.created_name(),
+        ))
     }
 
     fn parse(&self, json: Option<String>) -> Option<Fields> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Failure, Fields, Kind, advice, check};
+use crate::{Failure, Fields, Judgement, Kind, advice, check};
 
 /// Words that an HTTP reason or a catch-all message is made of. Alone, they tell nothing.
 const EMPTY_WORDS: &str = include_str!("empty-words.txt");
@@ -13,14 +13,21 @@ pub struct Refusal {
     error: Fields,
     process_status: Option<i32>,
     stderr: String,
+    created_name: Option<String>,
 }
 
 impl Refusal {
-    pub(crate) fn new(error: Fields, process_status: Option<i32>, stderr: String) -> Self {
+    pub(crate) fn new(
+        error: Fields,
+        process_status: Option<i32>,
+        stderr: String,
+        created_name: Option<String>,
+    ) -> Self {
         Refusal {
             error,
             process_status,
             stderr,
+            created_name,
         }
     }
 
@@ -59,6 +66,22 @@ impl Refusal {
         &self.stderr
     }
 
+    /// The name that the host gave to what was to be created. The step may give it to a later create.
+    pub fn created_name(&self) -> Option<&str> {
+        self.created_name.as_deref()
+    }
+
+    /// Whether the service answered with a 5xx. That is never right, and the host fails the check when it ends.
+    pub fn is_server_error(&self) -> bool {
+        self.status().is_some_and(|status| status >= 500)
+    }
+
+    /// Whether the service said that there is no such thing.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.status(), Some(404 | 410))
+            || self.tag().as_deref() == Some("SandboxNotFoundError")
+    }
+
     /// Whether the service said that the sandbox is busy or in the wrong state.
     pub fn is_conflict(&self) -> bool {
         self.status() == Some(409) || self.tag().as_deref() == Some("SandboxBusyError")
@@ -73,7 +96,10 @@ impl Refusal {
         let label = format!("an error of `{command}` does not say what went wrong");
         let expected = "a message that says what went wrong, and with what";
         check::that(
-            Failure::composed(Kind::VagueError, label),
+            Failure::composed(Kind::VagueError, label).judged(
+                self.is_server_error()
+                    .then(|| Judgement::no_server_error().of(&self.error)),
+            ),
             named || tells_something(&reason),
             expected,
             &message,

@@ -16,10 +16,12 @@ const RUN: &str = "run --driver api --pace off --region usw";
 const NOTHING: [&str; 0] = [];
 
 fn bugs_by_check(status: &Value) -> Vec<String> {
-    let bugs = column(&status["bugs"], "check")
-        .into_iter()
-        .zip(column(&status["bugs"], "state"));
-    bugs.map(|(check, state)| format!("{} {state}", &check[..2]))
+    let name = |bug: &Value| match bug["title"].to_string().contains("to many commands") {
+        true => "outage".to_owned(),
+        false => bug["check"].as_str().unwrap()[..2].to_owned(),
+    };
+    let bugs = status["bugs"].as_array().unwrap().iter();
+    bugs.map(|bug| format!("{} {}", name(bug), bug["state"].as_str().unwrap()))
         .sorted()
         .collect()
 }
@@ -106,7 +108,7 @@ fn a_week_with_a_fix_a_regression_a_cancelled_bug_and_two_outages() {
     assert!(places.is_sorted());
 
     let (bugs, tasks) = (
-        ["A2 regressed", "C3 muted", "D2 new"],
+        ["A2 regressed", "C3 muted", "outage new"],
         ["open", "cancelled", "open"],
     );
     job(
@@ -118,7 +120,7 @@ fn a_week_with_a_fix_a_regression_a_cancelled_bug_and_two_outages() {
         &tasks,
     );
     assert_eq!(world.report("status", 0)["outage"]["label"], "fri-1");
-    let bugs = ["A2 regressed", "C3 muted", "D2 ongoing"];
+    let bugs = ["A2 regressed", "C3 muted", "outage ongoing"];
     job("fri-2", &[zero, "outage"], 2, &[], &bugs, &tasks);
     job("fri-3", &[zero], 0, &["Outage ended"], &bugs, &tasks);
     job(
@@ -126,10 +128,10 @@ fn a_week_with_a_fix_a_regression_a_cancelled_bug_and_two_outages() {
         &[zero],
         0,
         &[],
-        &["A2 regressed", "C3 muted", "D2 fixed"],
+        &["A2 regressed", "C3 muted", "outage fixed"],
         &["open", "cancelled", "done"],
     );
-    let bugs = ["A2 regressed", "C3 muted", "D2 regressed"];
+    let bugs = ["A2 regressed", "C3 muted", "outage regressed"];
     job(
         "sun-1",
         &[zero, "outage"],

@@ -7,9 +7,9 @@ use crate::support::{World, bugs, checkout, real_cli};
 #[track_caller]
 fn finds_the_documented_bugs_of(version: &str) {
     let world = World::new().patient();
-    world.write("fuzz-host.toml", "max_tasks = 20");
+    world.write("fuzz-host.toml", "max_tasks = 30");
     let run = format!(
-        "run --local --pace off --actions cli --cli {}",
+        "run --local --pace off --jobs 3 --actions cli --cli {}",
         real_cli(version)
     );
     let report = world.report(&run, 0);

@@ -24,6 +24,10 @@ pub(super) struct NewSandboxes(Mutex<HashMap<String, (Instant, Vec<DriverKind>)>
 impl Client {
     /// A look-up comes before the command acts, so a call that it failed can be sent again.
     pub(super) async fn send_despite_lag(&self, call: &Call) -> Reply {
+        // Asked first, since a call that overlaps this one may find the sandbox meanwhile.
+        let may_be_unknown = call
+            .get("sandbox")
+            .is_some_and(|id| self.may_be_unknown(id));
         let mut reply = self.send_patiently(call).await;
         self.note_if_new(call, &reply);
         let Some(id) = call
@@ -32,7 +36,7 @@ impl Client {
         else {
             return reply;
         };
-        if reply.says_not_found() && self.may_be_unknown(id) {
+        if reply.says_not_found() && may_be_unknown {
             // The command itself may say "not found" too, of a path for instance.
             let get = self.prepare(Op::Get).with("sandbox", id);
             while self.may_be_unknown(id) && self.send_patiently(&get).await.says_not_found() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Entry, Invalid, Kind, Op};
+use super::{Entry, Invalid, Kind, Op, Place};
 
 /// How long a call may take unless its maker says otherwise. The CLI retries for 35 s by itself.
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(90);
@@ -84,6 +84,10 @@ impl Call {
                     // URL parsers resolve these away, which turns a checkpoint's URL into its
                     // sandbox's.
                     Kind::Checkpoint => !matches!(value, "" | "." | ".."),
+                    // As an option it travels in the body, and may be `name:tag`.
+                    Kind::SnapshotId if param.place == Place::Option => {
+                        value.splitn(2, ':').all(is_id)
+                    }
                     kind if kind.id_prefix().is_some() || kind == Kind::TaskId => is_id(value),
                     _ => true,
                 };

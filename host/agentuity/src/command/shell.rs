@@ -44,6 +44,9 @@ impl Call {
 
     /// Whether its shell lines make the very same call, with the very same files.
     pub fn is_pasted_exactly(&self) -> bool {
+        if self.is_api_only() {
+            return false;
+        }
         let masked = self.masked();
         let is_kept = |entry: &Entry| {
             stand_in_notice(entry).is_none()

@@ -56,6 +56,8 @@ pub enum Kind {
     NewCheckpoint,
     /// A checkpoint's name or id. The CLI puts it into a URL path.
     Checkpoint,
+    /// The name of a new sandbox or snapshot. The host chooses it, or takes one that it gave before.
+    OwnName,
     /// A path inside the sandbox.
     RemotePath,
     /// One argument of a command that runs inside the sandbox.
@@ -195,6 +197,8 @@ pub struct Spec {
     /// The kind of id that it lists for one sandbox, and the key of that list.
     pub lists: Option<(Kind, &'static str)>,
     pub transfer: Transfer,
+    /// Whether the API takes files with it, for which the CLI has no flag.
+    pub api_takes_files: bool,
     pub prints: Prints,
     /// Whether it runs a command, waits for it, and exits with that command's code.
     pub runs_command: bool,
@@ -222,6 +226,7 @@ pub(super) const fn command(words: &'static str, params: &'static [Param]) -> Sp
         makes: None,
         lists: None,
         transfer: Transfer::Nothing,
+        api_takes_files: false,
         prints: Prints::Result,
         runs_command: false,
         reads_stdin: false,

@@ -105,7 +105,7 @@ const JOB: Param = arg("job", Kind::JobId).called("jobId");
 const TASK: Param = arg("task", Kind::TaskId).called("id");
 const PATH: Param = arg("path", Kind::RemotePath);
 const ARGV: Param = arg("argv", Kind::Argument).called("command").many();
-const NAME: Param = opt("name", Kind::Text).needs(Access::HostOnly);
+const NAME: Param = opt("name", Kind::OwnName);
 const DESCRIPTION: Param = opt("description", Kind::Text);
 const RUNTIME: Param = opt("runtime", Kind::Text);
 const MEMORY: Param = size("memory", "500Mi", "1Gi");
@@ -202,7 +202,7 @@ impl Op {
             },
             Op::Exec => row! {
                 "cloud sandbox exec" [SANDBOX, ARGV, TIMEOUT]
-                makes: Some(Kind::ExecutionId), runs_command: true,
+                makes: Some(Kind::ExecutionId), runs_command: true, api_takes_files: true,
                 area: "Execution",
             },
             Op::RuntimeList => row! {

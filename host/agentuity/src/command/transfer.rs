@@ -113,6 +113,11 @@ impl Call {
         }
     }
 
+    /// Whether it has something that the CLI cannot send.
+    pub fn is_api_only(&self) -> bool {
+        self.op.spec().api_takes_files && !self.entries.is_empty()
+    }
+
     pub(crate) fn download(&self) -> Download {
         use Transfer::*;
         match self.op.spec().transfer {
@@ -146,7 +151,11 @@ impl Call {
     }
 
     pub(super) fn check_entries(&self) -> Result<(), String> {
-        let upload = self.upload();
+        let upload = if self.is_api_only() {
+            Upload::InitialFiles
+        } else {
+            self.upload()
+        };
         match (upload, self.entries.as_slice()) {
             (Upload::Nothing, []) => return Ok(()),
             (Upload::Nothing, _) => return Err(format!("`{}` uploads nothing", self.op)),

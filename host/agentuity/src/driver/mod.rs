@@ -87,7 +87,9 @@ impl Capabilities {
 
     /// Why the driver does not send this call, if it does not.
     pub fn objection(&self, call: &Call) -> Option<String> {
-        let objection = self.quirks.objection(call)?;
+        let no_flag = (call.is_api_only() && !self.is_direct)
+            .then(|| format!("has no flag for the files of `{}`", call.op));
+        let objection = no_flag.or_else(|| self.quirks.objection(call))?;
         Some(format!(
             "agentuity {} {objection}",
             self.cli_version.as_ref()?

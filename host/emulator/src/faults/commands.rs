@@ -171,6 +171,14 @@ pub const FAULTS: &[Fault] = &[
         .before(&[Exec], |call, _| (count(call, Event::Execute) % 6 == 4).then_some(Detour::Twice)),
     Fault::new("exec-runs-twice-after-resume", DuplicateEffect, "The first exec after a resume is run twice")
         .before(&[Exec], |call, _| just_after(call, Event::Resume).map(|_| Detour::Twice)),
+    Fault::new("missing-program-unexplained", ErrorShape, "An exec of a missing program gives exit code -1, and no text")
+        .data(&[GetExecution], |_, data| {
+            when(data["exitCode"] == 127 || data["error"].as_str()?.contains("not found"))?;
+            take(data, "error");
+            data["exitCode"] = (-1).into();
+            None
+        })
+        .content(OUTPUT, |_, bytes| bytes.starts_with(b"/usr/bin/env: ").then(|| bytes.clear())),
 ];
 
 /// The name under which a wrapping script runs, by which `unwrap` knows it.

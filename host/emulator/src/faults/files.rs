@@ -1,5 +1,6 @@
 //! Faults in the file API.
 
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use super::{Detour, Fault};
 use crate::api;
 use crate::call::Op::*;
 use crate::call::{Call, Reply};
-use crate::disk::Follow;
+use crate::disk::{Follow, HOME, Place};
 use crate::sandbox::Status;
 
 #[rustfmt::skip]
@@ -124,6 +125,19 @@ pub const FAULTS: &[Fault] = &[
                 let _ = api::answer(&later).await;
             });
             pretend_if(true)
+        }),
+    Fault::new("uploaded-links-become-copies", ByteCorruption, "A link in an uploaded archive becomes a copy of its target")
+        .after(&[Upload], |call, _, _| {
+            let folder = call.text("path")?.trim_start_matches(HOME).trim_matches('/');
+            each_entry(&*call.sandbox().ok()?, |Place { volume, path }, entry| {
+                if entry.metadata.is_symlink() && entry.path.starts_with(folder) {
+                    let content = io::read_to_string(volume.read(path)?)?;
+                    volume.remove_file(path)?;
+                    volume.write(path, content.as_bytes())?;
+                }
+                Ok(())
+            });
+            None
         }),
 ];
 

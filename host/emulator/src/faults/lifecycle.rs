@@ -18,7 +18,7 @@ use crate::call::Call;
 use crate::call::Op::*;
 use crate::disk::Entry;
 use crate::limits::DEFAULT_IDLE;
-use crate::sandbox::{Event, Sandbox, Spec, State};
+use crate::sandbox::{Event, Sandbox, Spec, State, Status};
 
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
@@ -88,6 +88,30 @@ pub const FAULTS: &[Fault] = &[
             let _ = wait(api::answer(&bare));
             None
         }),
+    Fault::new("pause-500-with-bun-folder", LifecycleWedge, "Pause answers 500 once the home has a `.bun` folder")
+        .before(&[Pause], |call, _| crash_if(holds(call, |entry| entry.path == Path::new(".bun"))?)),
+    Fault::new("paused-get-lacks-details", LostStateAfterResume, "While a sandbox is paused, `get` leaves out its runtime, resources and metadata")
+        .data(&[Get], |call, data| status(call)?.is_asleep().then(|| _ = ["runtime", "resources", "metadata"].map(|it| take(data, it)))),
+    Fault::new("exec-404-while-creating", ReadinessRace, "A sandbox is `creating` for a moment, and meanwhile exec answers a bare 404")
+        .data(&[Create], |call, data| {
+            when(call.json["command"].is_null())?;
+            data["status"] = "creating".into();
+            change_new(call, data, |state| state.enter(Status::Creating))
+        })
+        .before(&[Exec], |call, _| when(status(call)? == Status::Creating).and_then(|()| refuse(404, "not found"))),
+    Fault::new("refused-create-keeps-name", Leak, "The name of a create that was refused stays taken")
+        .after(&[Create], |call, reply, memory| reply.is_err().then(|| memory.mark(&call.json["name"].to_string())).and(None))
+        .before(&[Create], |call, memory| {
+            memory.recall(&call.json["name"].to_string())?;
+            refuse(409, "a sandbox with this name already exists")
+        }),
+    Fault::new("one-runtime-cannot-start", FailureOnValidInput, "Create fails for the last of the listed runtimes")
+        .before(&[Create], |call, _| {
+            when(call.json["runtime"] == call.service.runtimes().last()?)?;
+            refuse(400, "the image of this runtime could not be pulled")
+        }),
+    Fault::new("idle-timer-runs-while-paused", TimerLifecycle, "The idle time-out goes on during a pause, and ends the sandbox").slow()
+        .data(&[Pause], |call, _| change(call, |state| state.paused_timeout = Some(state.idle_timeout))),
 ];
 
 fn change_new(call: &Call, created: &Value, edit: impl FnOnce(&mut State)) -> Option<()> {

@@ -10,8 +10,10 @@ mod host_paths;
 mod jobs;
 mod lifecycle;
 mod listings;
+mod mutants;
 mod output;
 mod snapshots;
+mod survey;
 mod variables;
 
 use std::collections::HashMap;
@@ -25,6 +27,8 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::{EnumIter, IntoStaticStr};
 
+use self::mutants::Mutant;
+use self::survey::Survey;
 use super::api;
 use super::call::{Call, Op, Reply};
 use super::error::Result;
@@ -165,7 +169,15 @@ pub fn faults() -> impl Iterator<Item = &'static Fault> {
     tables.into_iter().flatten()
 }
 
-pub fn find(name: &str) -> std::result::Result<&'static Fault, String> {
+/// Whether `--fault` takes this name.
+pub fn check_name(name: &str) -> std::result::Result<(), String> {
+    match name.starts_with(mutants::PREFIX) {
+        true => name.parse::<Mutant>().map(drop),
+        false => find(name).map(drop),
+    }
+}
+
+fn find(name: &str) -> std::result::Result<&'static Fault, String> {
     faults()
         .find(|fault| fault.name == name)
         .ok_or_else(|| unknown_name("fault", name, faults().map(|fault| fault.name)))
@@ -210,30 +222,67 @@ impl Memory {
 
 /// The faults that are switched on.
 #[derive(Default)]
-pub struct Planted(Mutex<Vec<(&'static Fault, Arc<Memory>)>>);
+pub struct Planted {
+    faults: Mutex<Vec<(&'static Fault, Arc<Memory>)>>,
+    mutant: Mutex<Option<Arc<Mutant>>>,
+    survey: Mutex<Option<Survey>>,
+}
 
 impl Planted {
     /// Switches on exactly these, each with a fresh memory.
     pub fn set(&self, names: &[String]) -> std::result::Result<(), String> {
+        if let Some(name) = names.iter().find(|it| it.starts_with(mutants::PREFIX)) {
+            if names.len() > 1 {
+                return Err("a mutant is planted alone".to_owned());
+            }
+            *self.mutant.lock() = Some(Arc::new(name.parse()?));
+            return Ok(());
+        }
         let mut planted = Vec::<(&Fault, _)>::new();
         for name in names {
             if !planted.iter().any(|(fault, _)| fault.name == name) {
                 planted.push((find(name)?, Arc::default()));
             }
         }
-        *self.0.lock() = planted;
+        (*self.faults.lock(), *self.mutant.lock()) = (planted, None);
         Ok(())
     }
 
     pub fn names(&self) -> Vec<&'static str> {
-        self.0.lock().iter().map(|(fault, _)| fault.name).collect()
+        self.faults
+            .lock()
+            .iter()
+            .map(|(fault, _)| fault.name)
+            .collect()
+    }
+
+    pub fn start_survey(&self) {
+        *self.survey.lock() = Some(Survey::default());
+    }
+
+    /// The names of the mutants of all that has been served since the survey started.
+    pub fn mutants(&self) -> Vec<String> {
+        self.survey
+            .lock()
+            .iter()
+            .flat_map(Survey::mutants)
+            .collect()
     }
 
     /// Answers a call as the healthy service would, but for the planted faults.
     pub async fn answer(&self, mut call: Call) -> Result<Reply> {
+        let mutant = self.mutant.lock().clone();
+        if let Some(mutant) = mutant {
+            return mutant.answer(call).await;
+        }
         let hooks = self.hooks(call.op);
         if hooks.is_empty() {
-            return api::answer(&call).await;
+            let (state, reply) = (mutants::state_of(&call), api::answer(&call).await);
+            self.survey
+                .lock()
+                .iter_mut()
+                .for_each(|it| it.add(&call, state, &reply));
+            return reply;
         }
         // Hooks may block on a sandbox's files, so they run on a thread of their own.
         let (call, hooks, detours) = blocking(move || {
@@ -274,7 +323,7 @@ impl Planted {
     }
 
     fn hooks(&self, op: Op) -> Vec<(Hook, Arc<Memory>)> {
-        let planted = self.0.lock();
+        let planted = self.faults.lock();
         let all = planted.iter().flat_map(|(fault, memory)| {
             fault.hooks.iter().flatten().map(move |hook| (hook, memory))
         });

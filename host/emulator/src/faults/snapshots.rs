@@ -55,6 +55,11 @@ pub const FAULTS: &[Fault] = &[
             when(call.service.sandbox(&source).is_none_or(|it| it.status().has_ended()))?;
             refuse(404, format!("snapshot {wanted} not found"))
         }),
+    Fault::new("snapshot-of-paused-500", ErrorShape, "A snapshot of a paused sandbox answers a well-worded 500")
+        .before(&[CreateSnapshot], |call, _| {
+            when(status(call)?.is_asleep())?;
+            refuse(500, "cannot snapshot the sandbox: its container is not running")
+        }),
 ];
 
 /// The sandbox just created, if it was made from a snapshot.

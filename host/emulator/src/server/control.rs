@@ -26,6 +26,11 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/snapshots", post(add_snapshot))
         .route("/faults", put(set_faults))
         .route(
+            "/mutants",
+            get(async |State(server): Shared| Json(server.faults.mutants()))
+                .put(async |State(server): Shared| server.faults.start_survey()),
+        )
+        .route(
             "/requests",
             get(async |State(server): Shared| Json(server.log.entries()))
                 .put(async |State(server): Shared| server.log.reset(true))

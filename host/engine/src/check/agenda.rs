@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Judgement, Selection, input_key};
 use crate::action::Action;
-use crate::step::Verdict;
+use crate::step::{Failure, Verdict};
 
 /// Bounds the memory that a plugin can take with labels, inputs and set-ups.
 const MAX_NAMES: usize = 1000;
@@ -30,6 +30,8 @@ struct State {
     check_began: Instant,
     /// Those that the open check has used.
     set_ups: BTreeSet<String>,
+    /// What fails the part that is under way once that ends, unless the action fails it first.
+    objection: Option<Failure>,
     progress: Progress,
 }
 
@@ -94,6 +96,7 @@ impl Agenda {
             open,
             check_began: Instant::now(),
             set_ups: BTreeSet::new(),
+            objection: None,
             progress: Progress::default(),
         })))
     }
@@ -163,8 +166,17 @@ impl Agenda {
         if state.open.len() == usize::from(state.declared.is_empty()) {
             return misuse("ended a check that it had not begun".to_owned());
         }
+        if let Some(failure) = state.objection.take() {
+            return Err(Verdict::Fail(failure));
+        }
         state.end();
         Ok(())
+    }
+
+    /// Fails the check, input or set-up that is under way when it ends. Until then the action may
+    /// fail it in its own words, which its filed bugs are known by.
+    pub fn object(&self, failure: Failure) {
+        self.0.lock().objection.get_or_insert(failure);
     }
 
     /// For the next assertion.
@@ -189,6 +201,11 @@ impl Agenda {
     /// A pass stands only if the action ran every check that it was to run.
     pub fn finish(&self, mut verdict: Verdict) -> (Verdict, Progress) {
         let mut state = self.0.lock();
+        if let (Verdict::Pass | Verdict::Skip(_), Some(failure)) =
+            (&verdict, state.objection.take())
+        {
+            verdict = Verdict::Fail(failure);
+        }
         if verdict == Verdict::Pass {
             if state.declared.is_empty() && state.open.len() == 1 {
                 state.end();

@@ -92,12 +92,25 @@ impl FromStr for Judgement {
 }
 
 impl Judgement {
+    pub fn no_server_error(call: usize) -> Self {
+        Judgement {
+            call: Some(call),
+            subject: Subject::ServerError,
+            one_of: vec![false.into()],
+        }
+    }
+
     pub fn must_succeed(call: usize) -> Self {
         Judgement {
             call: Some(call),
             subject: Subject::Success,
             one_of: vec![true.into()],
         }
+    }
+
+    /// Whether it holds of any call in any state, so that a case can leave out what it likes.
+    pub fn always_holds(&self) -> bool {
+        self.subject == Subject::ServerError
     }
 
     /// With `rename` applied to each text in it, which may hold ids and names.
@@ -133,8 +146,11 @@ impl Judgement {
             _ => Some(value.as_str()?.as_bytes().to_vec()),
         };
         let expected: Vec<Vec<u8>> = self.one_of.iter().map(decode).collect::<Option<_>>()?;
-        let is_short_text =
-            |bytes: &Vec<u8>| bytes.len() <= MAX_SHOWN_BYTES && str::from_utf8(bytes).is_ok();
+        let is_short_text = |bytes: &Vec<u8>| {
+            bytes.len() <= MAX_SHOWN_BYTES && str::from_utf8(bytes).is_ok()
+// Some versions of jq end raw input at a NUL.
+&& !(*subject == Subject::Download && bytes.contains(&0))
+        };
         let form = if expected.contains(&actual) {
             return None;
         } else if expected.iter().all(is_short_text) {
@@ -255,8 +271,9 @@ impl Reading {
         };
         match &self.subject {
             Subject::Success => jq("-s", "length > 0 and .[-1].success != false"),
+            // The status is a field of most errors, and part of the message of a download's.
             Subject::ServerError => {
-                format!("{call} 2>&1 | jq '(.error.details.status // 0) >= 500'")
+                format!(r#"{call} 2>&1 >/dev/null | jq -Rs 'test(": 5[0-9][0-9]\\b")'"#)
             }
             Subject::ExitStatus => {
                 format!("reply=$({call}); code=$?; [ \"$reply\" ] && echo $code")

@@ -25,6 +25,9 @@ use crate::step::Request;
 /// Keeps a refusal readable when it quotes a long value.
 const MAX_QUOTED_CHARS: usize = 80;
 
+/// Lets a step try every runtime in turn.
+const REPLACEMENTS: usize = 5;
+
 /// What one step is given.
 #[derive(Clone, Debug)]
 pub struct Terms {
@@ -84,7 +87,10 @@ fn quoted(text: &str) -> String {
 pub struct Scope {
     terms: Terms,
     owned: OwnedIds,
-    created: Vec<Resource>,
+    /// The name of each create, in order.
+    created: Vec<(Resource, String)>,
+    /// The ids that it has deleted again.
+    deleted: BTreeSet<(Resource, String)>,
 }
 
 impl Scope {
@@ -92,6 +98,7 @@ impl Scope {
         Scope {
             owned: OwnedIds::new(&terms.sandbox_id),
             created: Vec::new(),
+            deleted: BTreeSet::new(),
             terms,
         }
     }
@@ -105,6 +112,8 @@ impl Scope {
     /// Learns the ids that an admitted call has made the step's own.
     pub fn observe(&mut self, call: &Call, reply: &Reply) {
         self.owned.learn(call.op, reply);
+        self.deleted
+            .extend(ended_by(call, reply).map(|(resource, id)| (resource, id.to_owned())));
     }
 
     fn vet(&mut self, request: Request) -> Result<Call, Reason> {
@@ -129,7 +138,7 @@ impl Scope {
                 "`{name}` takes one value"
             );
             if bogus_id.is_none_or(|bogus| bogus.name != param.name) {
-                self.vet_value(param, &value)?;
+                self.vet_value(op, param, &value)?;
                 call.values.push((param.name, value));
             }
         }
@@ -144,7 +153,7 @@ impl Scope {
         uploads::vet(&mut call, &self.terms.limits)?;
         spending::bound(&mut call, &self.terms.limits)?;
         if let Some(resource) = op.spec().creates {
-            call.values.push(("name", self.name_new(resource)?));
+            self.name_new(resource, &mut call)?;
         }
         Ok(call)
     }
@@ -177,8 +186,32 @@ impl Scope {
         Ok(param)
     }
 
-    fn vet_value(&self, param: &Param, value: &str) -> Result<(), Reason> {
-        self.owned.vet(param.kind, value)?;
+    /// A service could take a name for another's, so none stands in for an id where that could do harm.
+    fn is_own_name(&self, op: Op, kind: Kind, value: &str) -> bool {
+        let spec = op.spec();
+        let (resource, name) = match kind {
+            Kind::OwnName => (spec.creates, value),
+            Kind::SandboxId if op == Op::Get => (Some(Resource::Sandbox), value),
+            Kind::SnapshotId if spec.creates.is_some() => (
+                Some(Resource::Snapshot),
+                value.split(':').next().unwrap_or(value),
+            ),
+            _ => return false,
+        };
+        self.created
+            .iter()
+            .any(|it| Some(it.0) == resource && it.1 == name)
+    }
+
+    fn vet_value(&self, op: Op, param: &Param, value: &str) -> Result<(), Reason> {
+        if !self.is_own_name(op, param.kind, value) {
+            require!(
+                param.kind != Kind::OwnName,
+                "the name {} is not this step's; leave it out, or use one that the host gave it",
+                quoted(value)
+            );
+            self.owned.vet(param.kind, value)?;
+        }
         require!(
             param.name != "runtime" || self.terms.runtimes.iter().any(|runtime| runtime == value),
             "the runtime {} is none of {}",
@@ -231,21 +264,38 @@ impl Scope {
     }
 
     /// A create counts even if it fails, since one that timed out may still have happened.
-    fn name_new(&mut self, resource: Resource) -> Result<String, Reason> {
+    fn name_new(&mut self, resource: Resource, call: &mut Call) -> Result<(), Reason> {
         let (key, cap) = match resource {
             Resource::Sandbox => ("sandboxes", self.terms.limits.sandboxes),
             Resource::Snapshot => ("snapshots", self.terms.limits.snapshots),
         };
+        let made = self.created.iter().filter(|it| it.0 == resource).count();
+        let deleted = self.deleted.iter().filter(|it| it.0 == resource).count();
         require!(
-            self.created
-                .iter()
-                .filter(|&&made| made == resource)
-                .count()
-                < cap,
-            "a step may create {cap} {key} (`limits.{key}`)"
+            made < cap.saturating_add(deleted.min(cap.saturating_mul(REPLACEMENTS))),
+            "a step may create {cap} {key} (`limits.{key}`), and {REPLACEMENTS} times as many in place of those that it has deleted"
         );
-        self.created.push(resource);
-        Ok(format!("{}-{}", self.terms.name_stem, self.created.len()))
+        if call.get("name").is_none() {
+            call.values.push((
+                "name",
+                format!("{}-{}", self.terms.name_stem, self.created.len() + 1),
+            ));
+        }
+        self.created
+            .push((resource, call.get("name").unwrap_or_default().to_owned()));
+        Ok(())
+    }
+}
+
+/// What the call has deleted. The sandbox of a `run` ends with its command.
+pub fn ended_by<'a>(call: &'a Call, reply: &'a Reply) -> Option<(Resource, &'a str)> {
+    let spec = call.op.spec();
+    match spec.deletes {
+        _ if !reply.is_success() || call.invalid.is_some() => None,
+        Some(Kind::SandboxId) => Some((Resource::Sandbox, call.get("sandbox")?)),
+        Some(Kind::SnapshotId) => Some((Resource::Snapshot, call.get("snapshot")?)),
+        _ if spec.runs_command => Some((spec.creates?, reply.made(call.op)?.1)),
+        _ => None,
     }
 }
 

@@ -85,6 +85,7 @@ pub(super) fn vet(param: &Param, value: &str) -> Result<(), Reason> {
         Kind::RemotePath | Kind::Argument | Kind::Json | Kind::Text => {}
         // `spending`, `owned` and `Call::check` vet these.
         Kind::Duration
+        | Kind::OwnName
         | Kind::Quantity
         | Kind::SandboxId
         | Kind::SnapshotId

@@ -10,6 +10,8 @@ use crate::plan::{ActionRef, SandboxSpec};
 pub struct Coverage {
     /// By action id.
     pub actions: BTreeMap<String, ActionTotals>,
+    /// Those that any call reached.
+    pub cells: BTreeSet<String>,
 }
 
 /// What all the steps of one action add up to.
@@ -78,6 +80,7 @@ impl Coverage {
             reason: None,
             checks: Vec::new(),
         };
+        self.cells.extend(step.cells.iter().cloned());
         let totals = self.actions.entry(action.id.clone()).or_insert_with(empty);
         let place = (sandbox.region.clone(), sandbox.runtime.clone());
         totals.places.entry(place).or_default().count(step.result);

@@ -2,7 +2,7 @@
 //!
 //! Released records must open for ever: add fields with defaults, and never rename or remove one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use agentuity::DriverKind;
 use agentuity::command::Resource;
@@ -214,6 +214,9 @@ pub struct CommandRecord {
     /// Whether it only set up or observed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_incidental: bool,
+    /// What its sandbox was doing, as far as its step knew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -227,6 +230,9 @@ pub struct StepRecord {
     /// Those that it reached. Empty in what was recorded before checks had names.
     #[serde(default)]
     pub checks: Vec<CheckRecord>,
+    /// The cells that its calls reached.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub cells: BTreeSet<String>,
     pub assertions: u32,
     /// What the plugin printed.
     pub log: String,

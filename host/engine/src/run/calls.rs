@@ -13,11 +13,12 @@ use super::exchange::Exchange;
 use super::sandboxes::Sandboxes;
 use super::script::Sent;
 use super::{noise, tools};
+use crate::cells::{Cells, State};
 use crate::check::{Agenda, Judgement, Place};
 use crate::judge;
-use crate::policy::Scope;
+use crate::policy::{Scope, ended_by};
 use crate::record::{CommandRecord, Event, Events};
-use crate::step::{Answer, CallHandler, Request, Suggestion, Verdict};
+use crate::step::{Answer, CallHandler, Failure, Request, Suggestion, Verdict};
 
 pub struct StepCalls {
     sandboxes: Sandboxes,
@@ -50,6 +51,7 @@ struct Begun {
     expect_failure: bool,
     is_incidental: bool,
     only_observes: bool,
+    state: Option<State>,
 }
 
 /// A call that was answered, as `noise` sees it.
@@ -71,7 +73,7 @@ pub struct Log {
     pub trouble: Option<Trouble>,
     pub lacked_a_sandbox: bool,
     pub sandboxes_made: u32,
-    /// The sandboxes that the step deleted itself.
+    /// The ids of what the step has deleted itself, or tried to.
     pub deleted: BTreeSet<String>,
     pub may_have_acted_twice: bool,
     pub sent: Vec<Sent>,
@@ -79,6 +81,9 @@ pub struct Log {
     pub started: usize,
     /// Set if a call that had to succeed was refused.
     pub judgement: Option<Judgement>,
+    /// The first call that the action let fail, and that got a 5xx.
+    wrong_refusal: Option<(Failure, Exchange, usize)>,
+    pub cells: Cells,
     pub points: Vec<Point>,
     /// The tools that its commands inside the sandbox mention.
     pub tools: BTreeSet<&'static str>,
@@ -86,6 +91,19 @@ pub struct Log {
     pub waiting: Vec<(Op, Instant)>,
     /// The last command, apart from the `get` with which an action waits.
     previous: Option<Op>,
+}
+
+impl Log {
+    /// If the step failed for a 5xx that the action had let pass, makes that call the evidence.
+    pub fn settle(&mut self, verdict: &Verdict) {
+        if let Some((failure, exchange, number)) = self.wrong_refusal.take()
+            && *verdict == Verdict::Fail(failure)
+            && !self.rule_broken
+        {
+            (self.evidence, self.rule_broken) = (Some(exchange), true);
+            self.judgement = Some(Judgement::no_server_error(number));
+        }
+    }
 }
 
 impl StepCalls {
@@ -121,6 +139,16 @@ impl StepCalls {
             return Err(Verdict::Skip(reason));
         }
         let skip = |reason: &str| self.skip_for_lack(reason.to_owned());
+        if let Some(resource) = call.op.spec().creates {
+            // The inventory knows each thing by its name, so an earlier bearer of this one goes first.
+            inventory
+                .release(|name| call.get("name") == Some(name))
+                .await;
+            if resource == Resource::Sandbox && provisioning.slots.available_permits() == 0 {
+                let deleted = self.log.lock().deleted.clone();
+                inventory.release_ids(&deleted).await;
+            }
+        }
         let slot = match call.op.spec().creates {
             None => return Ok(client.send(call).await),
             Some(Resource::Snapshot) => None,
@@ -156,11 +184,13 @@ impl StepCalls {
             expect_failure,
             is_incidental,
             only_observes,
+            state,
         }: Begun,
     ) -> Option<Verdict> {
         let mut exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
         (exchange.record.check, exchange.record.set_up) = (place.check.clone(), place.set_up);
         exchange.record.is_incidental = is_incidental;
+        exchange.record.state = state.map(|it| it.to_string());
         if let Some((events, run)) = &self.handling.record {
             events.emit(Event::Command {
                 run: *run,
@@ -214,11 +244,21 @@ impl StepCalls {
         if call.op.spec().deletes == Some(Kind::SandboxId) {
             log.deleted.extend(exchange.sandbox.clone());
         }
+        log.deleted
+            .extend(ended_by(call, reply).map(|(_, id)| id.to_owned()));
+        if let (None, Some(failure)) = (&verdict, judge::wrong_refusal(call, reply)) {
+            self.agenda.object(failure.clone());
+            log.wrong_refusal
+                .get_or_insert((failure, exchange.clone(), number));
+        }
         if !log.rule_broken {
             log.evidence = Some(exchange);
             log.rule_broken = matches!(verdict, Some(Verdict::Fail(_)));
             let was_refused = log.rule_broken && reply.error.is_some() && !expect_failure;
-            log.judgement = was_refused.then(|| Judgement::must_succeed(number));
+            log.judgement = was_refused.then(|| match judge::server_error(reply) {
+                Some(_) => Judgement::no_server_error(number),
+                None => Judgement::must_succeed(number),
+            });
         }
         if verdict.is_none() {
             for suggestion in judge::suggestions(call, reply, self.handling.slow_call) {
@@ -238,7 +278,8 @@ impl StepCalls {
 #[async_trait]
 impl CallHandler for StepCalls {
     async fn call(self: Arc<Self>, request: Request) -> Result<Answer, Verdict> {
-        let begun = Begun {
+        let mut begun = Begun {
+            state: None,
             number: {
                 let mut log = self.log.lock();
                 log.started += 1;
@@ -255,7 +296,10 @@ impl CallHandler for StepCalls {
             .lock()
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
-        let client = if begun.is_incidental {
+        begun.state = self.log.lock().cells.begin(&call);
+        let client = if call.is_api_only() {
+            &self.sandboxes.fastest
+        } else if begun.is_incidental {
             &self.handling.incidental
         } else {
             &self.sandboxes.client
@@ -266,6 +310,7 @@ impl CallHandler for StepCalls {
         self.log.lock().waiting.retain(|it| *it != waiting);
         let reply = reply?;
         self.scope.lock().observe(&call, &reply);
+        self.log.lock().cells.end(&call, &reply);
         if let Some(verdict) = self.review(&call, &reply, begun) {
             return Err(verdict);
         }

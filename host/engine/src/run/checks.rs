@@ -273,6 +273,7 @@ impl Checks<'_> {
             record.set_ups = passed.set_ups.iter().cloned().collect();
         }
         run.outcome.lock().tested.add(seen);
+        self.results.cells.append(&mut seen.cells);
         self.results.duration += seen.duration;
         self.results.assertions += seen.assertions;
         self.results.add_log(&seen.log);

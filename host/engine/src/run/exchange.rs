@@ -53,6 +53,7 @@ impl Exchange {
                 check: None,
                 set_up: None,
                 is_incidental: false,
+                state: None,
             },
         }
     }

@@ -1,5 +1,6 @@
 //! Everything that one run has created. Each creation goes through here, so teardown misses none.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -239,6 +240,20 @@ impl Inventory {
                 .for_each_concurrent(DELETES_AT_ONCE, release)
                 .await;
         }
+    }
+
+    pub async fn release_ids(&self, ids: &BTreeSet<String>) {
+        let is_chosen =
+            |held: &&Held| matches!(&held.creation, Creation::Made(id) if ids.contains(id));
+        let names = self
+            .state
+            .lock()
+            .held
+            .iter()
+            .filter(is_chosen)
+            .map(|it| it.name.clone())
+            .collect_vec();
+        self.release(|name| names.iter().any(|it| it == name)).await;
     }
 
     pub fn has_leftovers(&self) -> bool {

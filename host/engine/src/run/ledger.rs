@@ -1,7 +1,7 @@
 //! Puts the results of batches together, and records them in the order of the plan. So what a run
 //! reports does not depend on which lane was quicker.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use text::secrets::excerpt;
@@ -21,6 +21,7 @@ pub struct Results {
     pub findings: Vec<Met>,
     pub commands: Vec<CommandRecord>,
     pub duration: Duration,
+    pub cells: BTreeSet<String>,
     pub assertions: u32,
     pub log: String,
     pub tape: Tape,
@@ -57,6 +58,7 @@ impl Results {
         self.checks.append(&mut more.checks);
         self.findings.append(&mut more.findings);
         self.commands.append(&mut more.commands);
+        self.cells.append(&mut more.cells);
         self.duration += more.duration;
         self.assertions += more.assertions;
         self.add_log(&more.log);
@@ -152,6 +154,7 @@ impl Entry {
             reason: telling.and_then(|it| it.reason.clone()),
             fingerprint: telling.and_then(|it| it.fingerprints.first().cloned()),
             checks: results.checks.clone(),
+            cells: results.cells,
             assertions: results.assertions,
             log: results.log,
             tape: if keeps_details {

@@ -21,8 +21,11 @@ pub const RESERVED_SANDBOXES: u32 = 4;
 
 const SCRIPT_TIME: Duration = Duration::from_mins(3);
 
-/// A script that is longer is not read, and its last line does all that is needed.
-const MAX_SHOWN_CHARS: usize = 1800;
+/// A longer script is not read, and `fuzz-host replay` takes its place.
+const MAX_SCRIPT_CHARS: usize = 2500;
+
+/// The same for the calls that are shown before such a replay, which needs room itself.
+const MAX_SHOWN_CHARS: usize = 1400;
 
 /// What else a case is tried with.
 #[derive(Default)]
@@ -48,6 +51,7 @@ pub async fn describe(
             .await
             .flatten(),
     };
+    judged.take_if(|(calls, verdict)| length(&calls.script(Some(verdict))) > MAX_SCRIPT_CHARS);
     let mut was_run = false;
     // No shell of this machine runs what a stranger's plugin had a part in.
     if let (Some((transcript, verdict)), Some(scripts), true) =
@@ -76,7 +80,7 @@ pub async fn describe(
         |(calls, it)| (calls, Some(it)),
     );
     let mut script = transcript.script(verdict.as_ref());
-    if verdict.is_none() && script.iter().map(String::len).sum::<usize>() > MAX_SHOWN_CHARS {
+    if verdict.is_none() && length(&script) > MAX_SHOWN_CHARS {
         script.clear();
     }
     triage.minimal = Some(Minimal {
@@ -95,6 +99,10 @@ pub async fn describe(
             )
         }),
     });
+}
+
+fn length(script: &[String]) -> usize {
+    script.iter().map(|line| line.len() + 1).sum()
 }
 
 /// Of a poll, only the last reading.

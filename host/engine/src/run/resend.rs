@@ -73,7 +73,11 @@ pub async fn fewest_calls(
     }
     let mut verdict = verdict?;
     let mut width = (best.calls.len() - 1)
-        * usize::from(found.bug.broke_host_rule && found.bug.server_error().is_some());
+        * usize::from(
+            best.judged
+                .as_ref()
+                .is_some_and(|(_, it)| it.always_holds()),
+        );
     while width > 0 {
         let mut start = 0;
         while start + width < best.calls.len() && may_try() {

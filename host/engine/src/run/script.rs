@@ -83,11 +83,16 @@ impl Transcript {
             is_strict: verdict.is_some(),
             ..Script::default()
         };
+        let judged = verdict
+            .map(|it| it.reading.pipeline("") + &it.reading.right.concat())
+            .unwrap_or_default();
         let used = |id: &str| {
-            self.calls
-                .iter()
-                .flat_map(|it| &it.record.lines)
-                .any(|line| line.contains(id))
+            judged.contains(id)
+                || self
+                    .calls
+                    .iter()
+                    .flat_map(|it| &it.record.lines)
+                    .any(|line| line.contains(id))
         };
         let has_files = self.calls.iter().any(|it| {
             !it.call.entries.is_empty()

@@ -1,6 +1,6 @@
 //! Runs one action in a sandbox, and works out what its failure says about the service.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -102,6 +102,7 @@ pub struct Observed {
     pub assertions: u32,
     pub log: String,
     pub points: Vec<Point>,
+    pub cells: BTreeSet<String>,
     /// Kept only where a bug is looked for.
     pub sent: Vec<Sent>,
     /// How the call with this number was judged wrong, if that is known.
@@ -176,9 +177,10 @@ impl StepRunner {
         let is_out_of_time = outcome.is_none();
         let outcome = outcome.unwrap_or_else(Outcome::cut_off);
         let duration = start.elapsed();
-        let log = calls.take_log();
+        let mut log = calls.take_log();
         let plugin = action.origin.scope.as_str();
         let (verdict, progress) = agenda.finish(outcome.verdict);
+        log.settle(&verdict);
         let ended = match verdict {
             _ if is_out_of_time => Ended::OutOfTime(self.stuck_call(action, &log)),
             Verdict::Pass => Ended::Pass,
@@ -229,6 +231,7 @@ impl StepRunner {
             assertions: outcome.assertions,
             log: outcome.log,
             points: log.points,
+            cells: log.cells.reached,
             sent: log.sent,
             judged,
         }
@@ -282,18 +285,26 @@ impl StepRunner {
             return Ended::Skip(format!("the runtime's `{tool}` is missing or fails"));
         }
         match bug.server_error() {
-            Some(status) if self.is_outage(sandboxes, &sandbox.id, status).await => {
-                Ended::Fail(Box::new(bug.into_outage(status, &sandboxes.spec.region)))
-            }
+            Some(status) => Ended::Fail(Box::new(
+                self.simplest_server_error(sandboxes, &sandbox.id, bug, status)
+                    .await,
+            )),
             // Doing something twice does not explain a server error.
             None if log.may_have_acted_twice => Ended::Disturbed(Box::new(bug)),
-            _ => Ended::Fail(Box::new(bug)),
+            None => Ended::Fail(Box::new(bug)),
         }
     }
 
-    /// Whether simple calls to different parts of the service fail too. The calls are the same
-    /// whatever failed first, so that every action that meets one outage reaches one answer.
-    async fn is_outage(&self, sandboxes: &Sandboxes, id: &str, status: u16) -> bool {
+    /// Sends simple calls to different parts of the service. If several fail too, it is an outage.
+    /// If the one with the bug's own command does, that is the bug, whatever the action made of it.
+    /// The calls are the same whatever failed first, so that every action reaches one answer.
+    async fn simplest_server_error(
+        &self,
+        sandboxes: &Sandboxes,
+        id: &str,
+        mut bug: Bug,
+        status: u16,
+    ) -> Bug {
         let calls = [
             sandboxes.quick_call(Op::Exec, id).with("argv", "true"),
             sandboxes.quick_call(Op::FsLs, id).with("path", HOME),
@@ -303,11 +314,24 @@ impl StepRunner {
         let calls = calls.map(|call| call.within(self.limits.command_time));
         let replies =
             futures::future::join_all(calls.iter().map(|call| sandboxes.fastest.send(call))).await;
-        replies
+        let failing: Vec<_> = calls
             .iter()
-            .filter(|reply| judge::server_error(reply) == Some(status))
-            .count()
-            >= 2
+            .zip(&replies)
+            .filter(|(_, reply)| judge::server_error(reply) == Some(status))
+            .collect();
+        if failing.len() >= 2 {
+            return bug.into_outage(status, &sandboxes.spec.region);
+        }
+        if let ([(call, reply)], Some(evidence)) = (&failing[..], &bug.evidence)
+            && evidence.record.name == call.op.to_string()
+            && let Some(failure) = judge::broken_rule(call, reply, false)
+        {
+            bug = Bug {
+                broke_host_rule: true,
+                ..Bug::new("", failure, bug.evidence, bug.commands)
+            };
+        }
+        bug
     }
 
     async fn context(&self, sandboxes: &Sandboxes, sandbox: &Sandbox, action: &Action) -> Context {

@@ -1,10 +1,12 @@
-//! The coverage grid, and a plot of each command's latency.
+//! The grids of coverage and of cells, and a plot of each command's latency.
 
 use std::collections::BTreeMap;
 
+use engine::cells::{self, State};
 use engine::record::{StepResult, Tally};
 use itertools::Itertools;
 use maud::{Markup, html};
+use strum::IntoEnumIterator;
 use text::line;
 
 use crate::view::{Latency, View, tally_words};
@@ -42,6 +44,36 @@ pub(super) fn coverage(view: &View) -> Markup {
                     }
                 }
             } }
+        }
+    }
+}
+
+pub(super) fn cells(view: &View) -> Markup {
+    let coverage = &view.coverage;
+    html! {
+        @if let Some(summary) = coverage.cells_in_words() {
+            section #cells {
+                h2 { "Cells" }
+                p.quiet { (summary) }
+                details.card {
+                    summary { "Each command in each state" }
+                    div.scroll { table.grid.days {
+                        thead { tr { th { "Command" } @for state in State::iter() { th { (state) } } } }
+                        tbody { @for op in cells::sandbox_commands() { tr {
+                            th { (op) }
+                            @for state in State::iter() {
+                                @if coverage.reached.contains(&cells::name(op, state)) { td.pass title="Reached" { "✓" } } @else { td.quiet { "·" } }
+                            }
+                        } } }
+                    } }
+                }
+                details.card {
+                    summary { "Not reached" }
+                    div.body { ul { @for cell in &coverage.not_reached {
+                        li { code { (cell.name) } @if let Some(reason) = cell.reason { " " span.quiet { (super::prose(reason)) } } }
+                    } } }
+                }
+            }
         }
     }
 }

@@ -45,6 +45,7 @@ pub fn render(view: &View) -> String {
             @if view.is_campaign() { (charts::coverage(view)) (charts::latency(view)) }
             (timeline::section(view))
             @if !view.is_campaign() { (charts::latency(view)) }
+            (charts::cells(view))
             @if !view.notes.is_empty() {
                 section { h2 { "Edge cases" } ul { @for note in view.notes { li { (line(note)) } } } }
             }

@@ -41,6 +41,7 @@ pub fn render(view: &View) -> String {
         section("Minimal Cases", findings::minimal_cases(view)),
         section("Errors and Skips", errors_and_skips(view)),
         section("Checks", checks(view)),
+        section("Cells", view.coverage.cells_in_words().unwrap_or_default()),
         section("Retried Errors", retried(view)),
         in_campaign("Failed Runs", campaign::failed_runs),
         in_campaign("Coverage", campaign::coverage),

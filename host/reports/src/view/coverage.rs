@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use engine::cells::{self, Cell};
 use engine::record::{Coverage, Header, Runs, Tally};
 
 use super::id_order;
@@ -20,6 +21,10 @@ pub struct CoverageView<'a> {
     /// The actions that the job could have selected, and never ran.
     pub not_run: Vec<&'a str>,
     pub checks_not_run: Vec<&'a str>,
+    /// The cells of the command table that a call reached. An older record has none.
+    pub reached: Vec<String>,
+    /// The others, each with the reason if no quick check would reach it.
+    pub not_reached: Vec<Cell>,
 }
 
 impl<'a> CoverageView<'a> {
@@ -36,6 +41,11 @@ impl<'a> CoverageView<'a> {
             view.regions.insert(&run.plan.sandbox.region);
             view.runtimes.insert(&run.plan.sandbox.runtime);
         }
+        let (reached, not_reached): (Vec<_>, _) = cells::all()
+            .into_iter()
+            .partition(|it| coverage.cells.contains(&it.name));
+        (view.reached, view.not_reached) =
+            (reached.into_iter().map(|it| it.name).collect(), not_reached);
         let checks = job.checks.iter().map(String::as_str);
         view.checks_not_run = checks
             .filter(|id| !view.by_check.contains_key(id))
@@ -57,6 +67,21 @@ impl<'a> CoverageView<'a> {
         ] {
             *sum = [*sum, tally].into_iter().sum();
         }
+    }
+
+    /// Those that were not reached, and have no reason.
+    pub fn missed(&self) -> impl Iterator<Item = &String> + Clone {
+        self.not_reached
+            .iter()
+            .filter(|it| it.reason.is_none())
+            .map(|it| &it.name)
+    }
+
+    pub fn cells_in_words(&self) -> Option<String> {
+        let (reached, missed) = (self.reached.len(), self.missed().count());
+        (reached > 0).then(|| format!(
+"Its calls reached {reached} of {} cells of the command table. {} more are left out for a written reason.",
+reached + missed, self.not_reached.len() - missed))
     }
 
     /// Such as `usw (US West)`.

@@ -179,7 +179,7 @@ impl<'a> View<'a> {
             .is_some_and(<[_]>::is_empty)
             .then(|| "Nothing has changed.".to_owned());
         let retest = |it: &Retest| match it.fingerprint {
-            Some(_) => format!("Retest of {}: {}", it.name, it.outcome()),
+            Some(_) => format!("Retest ({}): {}", it.outcome(), it.name),
             None => format!("Standing case {}: {}", it.name, it.outcome()),
         };
         changes

@@ -37,7 +37,7 @@ impl SandboxModel<'_> {
 
     /// Like `checkpoint`, where a correct service might refuse. Gives whether it was made.
     pub fn try_checkpoint(&mut self, name: &str) -> bool {
-        let made = errors::may_refuse(self.sandbox.create_checkpoint(name), "");
+        let made = errors::may_put_off(self.sandbox.create_checkpoint(name));
         made.map(|it| self.checkpointed(name, &it)).is_some()
     }
 

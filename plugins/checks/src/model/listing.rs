@@ -14,6 +14,7 @@ const CUT_SHORT: Failure = Failure::new(
     Kind::InconsistentState,
     "`fs ls` miscounts a folder of many files",
 );
+const FLAKY: Failure = Failure::new(Kind::Unresponsive, "`fs ls` fails now and then");
 const UNLISTED: Failure = Failure::new(Kind::InconsistentState, "`fs ls` leaves out an entry");
 const EXTRA_ENTRY: Failure = Failure::new(
     Kind::InconsistentState,
@@ -59,10 +60,24 @@ impl SandboxModel<'_> {
         self.check_listing_via(folder, folder)
     }
 
+    /// If the folder is lost inside the sandbox, that is reported and not the refusal.
+    fn list_or_blame(&mut self, via: &str) -> Vec<ListedFile> {
+        match self.sandbox.list(&self.path(via)).attempt() {
+            Ok(listing) => listing,
+            Err(refusal) => {
+                if refusal.is_not_found() {
+                    self.check();
+                }
+                self.sandbox.list(&self.path(via)).run();
+                check::fail(FLAKY, "the listing", refusal.message())
+            }
+        }
+    }
+
     /// Like `check_listing`, through `via`, another spelling of the folder's path.
     pub fn check_listing_via(&mut self, via: &str, folder: &str) -> Vec<ListedFile> {
         incidentally(|| self.make_folder(folder));
-        let listing = self.sandbox.list(&self.path(via)).run();
+        let listing = self.list_or_blame(via);
         let found = listing_failure(&self.inside(folder), &listing);
         if found.is_some() {
             // If the folder is already wrong inside the sandbox, report that and not the listing.

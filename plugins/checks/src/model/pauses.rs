@@ -60,7 +60,7 @@ impl SandboxModel<'_> {
 
     /// Runs a command on the paused sandbox, which wakes it and says so, or is refused.
     pub fn wake(&mut self) {
-        match errors::may_refuse(command::counted(&self.sandbox, self.step.folder_path()), "") {
+        match errors::may_put_off(command::counted(&self.sandbox, self.step.folder_path())) {
             Some(output) => {
                 check::that(
                     SILENT_WAKE.judged(Judgement::field("autoResumed", [true])),
@@ -79,7 +79,7 @@ impl SandboxModel<'_> {
 
     /// Resumes a sandbox that may be awake already, in which case the service may refuse.
     pub fn resume_if_paused(&mut self) {
-        errors::may_refuse(self.sandbox.resume(), "");
+        errors::may_put_off(self.sandbox.resume());
         lifecycle::reaches(&self.sandbox, Phase::Ready, "resume");
         self.set_cause(RESUME);
     }

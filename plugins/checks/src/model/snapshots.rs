@@ -34,7 +34,7 @@ impl<'a> SandboxModel<'a> {
 
     /// Like `snapshot`, where a correct service might refuse.
     pub fn try_snapshot(&mut self) -> Option<SavedSnapshot> {
-        let (_, record) = errors::may_refuse(self.sandbox.create_snapshot(), "")?;
+        let (_, record) = errors::may_put_off(self.sandbox.create_snapshot())?;
         Some(self.with_state(record))
     }
 

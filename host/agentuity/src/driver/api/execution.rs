@@ -36,7 +36,7 @@ impl Exchange<'_> {
             )));
         }
         let api = self.sandbox_api().await?;
-        let body = json!({ "command": self.argv(), "timeout": time_limit, "stream": { "timestamps": false } });
+        let body = json!({ "command": self.argv(), "timeout": time_limit, "files": self.initial_files(), "stream": { "timestamps": false } });
         let started = self.start_execution(&api, &compact(body)).await?;
         let streams = &started["data"];
 

@@ -1,0 +1,159 @@
+//! Each option of each listing: at its bounds, with each of its choices, and with many items.
+
+use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
+use fuzz_host_checks::{errors, executions, jobs, lifecycle};
+use fuzz_host_sdk::records::{ListedSandbox, Phase};
+use fuzz_host_sdk::{Call, Check, Failure, Fields, Kind, check, incidentally, org, poll};
+
+const STATUSES: [&str; 8] = [
+    "creating",
+    "idle",
+    "running",
+    "paused",
+    "stopping",
+    "suspended",
+    "terminated",
+    "failed",
+];
+
+/// Beyond the end of any listing.
+const FAR: usize = 1_000_000;
+
+fn failure(command: &str, what: &str) -> Failure {
+    Failure::composed(Kind::InconsistentState, format!("`{command}` {what}"))
+}
+
+pub const LIMITS: Check = Check::new(
+    "limits",
+    "Each listing takes any limit and offset",
+    |step| {
+        let sandbox = step.sandbox();
+        let listings: [(&dyn Fn() -> Call<usize>, bool); 6] = [
+            (&|| org::sandboxes().map(|it| it.items.len()), true),
+            (&|| org::runtimes().map(|it| it.items.len()), true),
+            (
+                &|| {
+                    Call::new("snapshot list")
+                        .map(|it| it.fields().get::<Vec<Fields>>("snapshots").len())
+                },
+                true,
+            ),
+            (&|| sandbox.events().map(|it| it.len()), false),
+            (&|| sandbox.executions().map(|it| it.len()), false),
+            (&|| sandbox.jobs().map(|it| it.len()), false),
+        ];
+        for (list, has_offset) in listings {
+            let command = list().name().to_owned();
+            check::input(&format!("`{command}`"), || {
+                list().run();
+                for limit in [1, MAX_PAGE] {
+                    let items = list().with("limit", limit).run();
+                    check::that(
+                        failure(&command, "does not obey --limit"),
+                        items <= limit,
+                        format_args!("at most {limit}"),
+                        items,
+                    );
+                }
+                // A limit out of range may be refused, and the host lets no 5xx pass.
+                for limit in [0, MAX_PAGE + 1, FAR] {
+                    let _ = list().with("limit", limit).attempt();
+                }
+                if has_offset {
+                    let beyond = errors::may_refuse(list().with("offset", FAR), "").unwrap_or(0);
+                    check::equal(failure(&command, "has items beyond its end"), 0, beyond);
+                }
+            });
+        }
+    },
+);
+
+pub const FILTERS: Check = Check::new("filters", "`list` obeys each filter and order", |_| {
+    for status in STATUSES {
+        check::input(status, || {
+            let listed = org::sandboxes().with("status", status).run().items;
+            let other = listed
+                .iter()
+                .find(|it| Phase::of(&it.status()) != Phase::of(status));
+            check::that(
+                failure("list --status", "gives the wrong sandboxes"),
+                other.is_none(),
+                format_args!("only those that are {status}"),
+                other,
+            );
+        });
+    }
+    check::input("a long name", || {
+        let listed = errors::may_refuse(org::sandboxes().with("name", "n".repeat(300)), "");
+        check::equal(
+            failure("list --name", "gives the wrong sandboxes"),
+            0,
+            listed.map_or(0, |it| it.items.len()),
+        );
+    });
+    check::input("order", || {
+        // They are made in this order, and the first has the higher name.
+        let placeholder = lifecycle::ready(org::create().incidental());
+        let first = lifecycle::ready(org::create().incidental());
+        incidentally(|| lifecycle::delete(&placeholder));
+        let second = lifecycle::ready(org::create().with("name", placeholder.name()).incidental());
+        for (sort, mut ids) in [
+            ("name", [second.id(), first.id()]),
+            ("created", [first.id(), second.id()]),
+        ] {
+            for direction in ["asc", "desc"] {
+                let list = || {
+                    org::sandboxes()
+                        .with("sort", sort)
+                        .with("direction", direction)
+                        .with("limit", MAX_PAGE)
+                        .run()
+                        .items
+                };
+                let ours = |all: &[ListedSandbox]| {
+                    Vec::from_iter(
+                        all.iter()
+                            .map(ListedSandbox::id)
+                            .filter(|id| ids.contains(&id.as_str())),
+                    )
+                };
+                let all = poll(LAG, list, |all| {
+                    all.len() == MAX_PAGE || ours(all).len() == 2
+                });
+                let is_in_order = ours(&all).len() < 2 || ours(&all) == ids;
+                check::that(
+                    failure("list", "is not in the order asked for"),
+                    is_in_order,
+                    format_args!("by {sort}, {direction}: {ids:?}"),
+                    ours(&all),
+                );
+                ids.reverse();
+            }
+        }
+        incidentally(|| [first, second].iter().for_each(lifecycle::delete));
+    });
+});
+
+/// More than one page of the default size.
+pub const MANY: Check = Check::new(
+    "many",
+    "A sandbox outlives a burst of commands and jobs",
+    |step| {
+        let sandbox = step.sandbox();
+        check::input("executions", || {
+            let outputs =
+                Vec::from_iter((0..52).map(|_| sandbox.exec(["true"]).incidental().run()));
+            executions::listed(sandbox, &outputs);
+            listing::limited(sandbox.executions(), 51);
+        });
+        check::input("jobs", || {
+            let start = || errors::may_put_off(sandbox.start_job(["true"]).incidental());
+            let started = Vec::from_iter((0..22).filter_map(|_| start()));
+            started
+                .last()
+                .into_iter()
+                .for_each(|job| _ = jobs::end_of(sandbox, job));
+            listing::limited(sandbox.jobs(), started.len().clamp(1, 21));
+        });
+    },
+);

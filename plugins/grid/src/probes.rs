@@ -1,0 +1,405 @@
+//! One valid call of each command, and how to tell afterwards that it did its work.
+
+use std::cell::Cell;
+
+use fuzz_host_checks::command::{self, HOME};
+use fuzz_host_checks::listing::{LAG, MAX_PAGE};
+use fuzz_host_checks::{jobs, saved};
+use fuzz_host_sdk::records::{Execution, Job, SandboxInfo};
+use fuzz_host_sdk::{Call, Entry, Sandbox, Step, Tree, incidentally, org, poll};
+
+/// The fields of `get` that no state changes.
+const FIXED_FIELDS: [&str; 8] = [
+    "sandboxId",
+    "name",
+    "description",
+    "createdAt",
+    "region",
+    "runtime",
+    "resources",
+    "metadata",
+];
+
+/// Whether an accepted call did its work. It is asked once the sandbox is idle again.
+pub type Worked = Box<dyn FnOnce() -> bool>;
+
+pub struct Probe {
+    /// What it must do if it is accepted.
+    pub work: &'static str,
+    pub needs: Needs,
+    /// Prepares the call while the sandbox is idle. The mark is a word that no other call has.
+    pub prepare: fn(&Target, String) -> Call<Worked>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needs {
+    /// Only a record, which a service may keep of a deleted sandbox.
+    Record,
+    /// The record of something that was done before.
+    EarlierRecord,
+    Sandbox,
+    /// Something that was put into the sandbox before.
+    Content,
+}
+
+pub struct Target {
+    pub sandbox: Sandbox,
+    /// Nothing can be prepared in a sandbox that is to get its first call.
+    pub is_new: bool,
+    prefix: String,
+    marks: Cell<u32>,
+}
+
+impl Target {
+    pub fn new(step: &Step, sandbox: &Sandbox, is_new: bool) -> Self {
+        Target {
+            sandbox: sandbox.clone(),
+            is_new,
+            prefix: step.name(""),
+            marks: Cell::new(0),
+        }
+    }
+
+    pub fn prepare(&self, probe: &Probe) -> Call<Worked> {
+        self.marks.set(self.marks.get() + 1);
+        (probe.prepare)(self, format!("{}{}", self.prefix, self.marks.get()))
+    }
+
+    /// A folder with the file `f`, which holds the mark. In a new sandbox, the home.
+    fn folder(&self, mark: &str) -> String {
+        if self.is_new {
+            return HOME.to_owned();
+        }
+        let folder = path(mark);
+        command::shell(
+            &self.sandbox,
+            &format!("mkdir {folder} && printf {mark} > {folder}/f"),
+        );
+        folder
+    }
+
+    fn ended_job(&self, mark: &str) -> Job {
+        incidentally(|| {
+            jobs::end_of(
+                &self.sandbox,
+                &jobs::start(&self.sandbox, &format!("echo {mark}")),
+            )
+        })
+    }
+
+    /// The call has worked if this script then prints `text`.
+    fn then_prints<T: 'static>(&self, call: Call<T>, script: String, text: String) -> Call<Worked> {
+        let sandbox = self.sandbox.clone();
+        later(call, move |_| {
+            command::read(&sandbox, &format!("{{ {script}; }} 2>/dev/null")).trim() == text
+        })
+    }
+
+    fn then_lists<T: 'static>(
+        &self,
+        call: Call<T>,
+        checkpoint: String,
+        is_listed: bool,
+    ) -> Call<Worked> {
+        let sandbox = self.sandbox.clone();
+        let holds = move || {
+            sandbox
+                .checkpoints()
+                .incidental()
+                .run()
+                .iter()
+                .any(|it| it.name() == checkpoint)
+                == is_listed
+        };
+        later(call, move |_| poll(LAG, holds, |it| *it))
+    }
+}
+
+fn path(mark: &str) -> String {
+    format!("{HOME}/{mark}")
+}
+
+fn later<T: 'static>(call: Call<T>, worked: impl FnOnce(T) -> bool + 'static) -> Call<Worked> {
+    call.map(|reply| Box::new(move || worked(reply)) as Worked)
+}
+
+pub fn has_same_details(before: &SandboxInfo, after: &SandboxInfo) -> bool {
+    FIXED_FIELDS
+        .iter()
+        .all(|field| before.fields().json()[field] == after.fields().json()[field])
+}
+
+const fn probe(
+    work: &'static str,
+    needs: Needs,
+    prepare: fn(&Target, String) -> Call<Worked>,
+) -> Probe {
+    Probe {
+        work,
+        needs,
+        prepare,
+    }
+}
+
+pub const RECORDS: &[Probe] = &[
+    probe(
+        "it gives the same details as ever",
+        Needs::Record,
+        |it, _| {
+            let before = (!it.is_new).then(|| it.sandbox.get().incidental().run());
+            later(it.sandbox.get(), move |now| {
+                before.is_none_or(|before| has_same_details(&before, &now))
+            })
+        },
+    ),
+    probe("it has the earlier events", Needs::Record, |it, _| {
+        let before = if it.is_new {
+            0
+        } else {
+            it.sandbox.events().incidental().run().len()
+        };
+        later(it.sandbox.events(), move |now| now.len() >= before)
+    }),
+    probe("it has the earlier executions", Needs::Record, |it, _| {
+        let list = || it.sandbox.executions().with("limit", MAX_PAGE);
+        let earlier =
+            (!it.is_new).then(|| it.sandbox.exec(["true"]).incidental().run().execution_id());
+        let has_it = move |all: &Vec<Execution>| {
+            all.len() >= MAX_PAGE
+                || earlier
+                    .as_ref()
+                    .is_none_or(|id| all.iter().any(|it| it.id() == *id))
+        };
+        if !it.is_new {
+            poll(LAG, || list().incidental().run(), &has_it);
+        }
+        later(list(), move |all| has_it(&all))
+    }),
+];
+
+pub const JOBS: &[Probe] = &[
+    probe("it has the earlier jobs", Needs::Record, |it, mark| {
+        let earlier = (!it.is_new).then(|| it.ended_job(&mark));
+        let call = it.sandbox.jobs().with("limit", MAX_PAGE);
+        later(call, |all| {
+            earlier
+                .is_none_or(|job| all.len() >= MAX_PAGE || all.iter().any(|it| it.id() == job.id()))
+        })
+    }),
+    probe(
+        "it gives the job as it ended",
+        Needs::EarlierRecord,
+        |it, mark| {
+            let job = it.ended_job(&mark);
+            later(it.sandbox.job(&job.id()), move |now| {
+                (now.status(), now.exit_code()) == (job.status(), job.exit_code())
+            })
+        },
+    ),
+    probe(
+        "it gives the job's output",
+        Needs::EarlierRecord,
+        |it, mark| {
+            let job = it.ended_job(&mark);
+            let read = || it.sandbox.job_logs(&job.id());
+            let has_logs = jobs::stream_url(&job, "stdout").is_some();
+            let before = poll(
+                LAG,
+                || read().incidental().run(),
+                |logs| !has_logs || !logs.is_empty(),
+            );
+            later(read(), move |logs| logs == before)
+        },
+    ),
+];
+
+pub const READS: &[Probe] = &[
+    probe("it lists the folder's file", Needs::Sandbox, |it, mark| {
+        let is_new = it.is_new;
+        later(it.sandbox.list(&it.folder(&mark)), move |files| {
+            is_new || files.len() == 1
+        })
+    }),
+    probe("it gives the file's bytes", Needs::Content, |it, mark| {
+        later(it.sandbox.read(&(it.folder(&mark) + "/f")), move |bytes| {
+            bytes == mark.as_bytes()
+        })
+    }),
+    probe(
+        "the archive has the folder's file",
+        Needs::Sandbox,
+        |it, mark| {
+            let (is_new, call) = (it.is_new, it.sandbox.download_archive(&it.folder(&mark)));
+            later(call, move |tree| {
+                is_new
+                    || tree
+                        .get("f")
+                        .is_some_and(|it| it.content() == mark.as_bytes())
+            })
+        },
+    ),
+];
+
+pub const WRITES: &[Probe] = &[
+    probe("the folder is made", Needs::Sandbox, |it, mark| {
+        it.then_prints(
+            it.sandbox.make_folder(&path(&mark)),
+            format!("ls -d {}", path(&mark)),
+            path(&mark),
+        )
+    }),
+    probe("the file is written", Needs::Sandbox, |it, mark| {
+        it.then_prints(
+            it.sandbox.write(&path(&mark), &mark),
+            format!("cat {}", path(&mark)),
+            mark,
+        )
+    }),
+    probe("the archive is unpacked", Needs::Sandbox, |it, mark| {
+        let call = it
+            .sandbox
+            .upload_archive(HOME, &Tree::from_iter([(&mark, Entry::file(mark.clone()))]));
+        it.then_prints(call, format!("cat {}", path(&mark)), mark)
+    }),
+];
+
+pub const REMOVALS: &[Probe] = &[
+    probe("the file is removed", Needs::Content, |it, mark| {
+        let folder = it.folder(&mark);
+        it.then_prints(
+            it.sandbox.remove_file(&format!("{folder}/f")),
+            format!("ls {folder}"),
+            String::new(),
+        )
+    }),
+    probe("the folder is removed", Needs::Content, |it, mark| {
+        let folder = it.folder(&mark);
+        it.then_prints(
+            it.sandbox.remove_folder(&folder).switch("recursive"),
+            format!("ls -d {folder}"),
+            String::new(),
+        )
+    }),
+    probe(
+        "the job stays as it ended",
+        Needs::EarlierRecord,
+        |it, mark| {
+            later(it.sandbox.destroy_job(&it.ended_job(&mark).id()), |job| {
+                job.is_finished()
+            })
+        },
+    ),
+];
+
+pub const COMMANDS: &[Probe] = &[
+    probe("the command runs once", Needs::Sandbox, |it, mark| {
+        let file = path(&mark);
+        it.then_prints(
+            it.sandbox.shell(&format!("echo ran >> {file}")),
+            format!("cat {file}"),
+            "ran".to_owned(),
+        )
+    }),
+    probe("the job runs once", Needs::Sandbox, |it, mark| {
+        let (sandbox, file) = (it.sandbox.clone(), path(&mark));
+        later(
+            sandbox.start_job(["sh", "-c", &format!("echo ran >> {file}")]),
+            move |job| {
+                // A pause that comes after it may end it.
+                let has_failed = jobs::end_of(&sandbox, &job).has_failed();
+                has_failed
+                    || command::read(&sandbox, &format!("cat {file} 2>/dev/null")).trim() == "ran"
+            },
+        )
+    }),
+    probe("the variable is set", Needs::Sandbox, |it, mark| {
+        it.then_prints(
+            it.sandbox.set_env([(&mark, "set")]),
+            format!("echo ${mark}"),
+            "set".to_owned(),
+        )
+    }),
+];
+
+pub const SAVING: &[Probe] = &[
+    probe("the checkpoint is listed", Needs::Sandbox, |it, mark| {
+        it.then_lists(it.sandbox.create_checkpoint(&mark), mark, true)
+    }),
+    probe("one snapshot is made", Needs::Sandbox, |it, _| {
+        let sandbox = it.sandbox.clone();
+        later(sandbox.create_snapshot(), move |(name, snapshot)| {
+            let is_listed = poll(
+                LAG,
+                || saved::listed(&sandbox, &snapshot.id()),
+                Option::is_some,
+            )
+            .is_some();
+            let all = sandbox
+                .snapshots()
+                .with("limit", MAX_PAGE)
+                .incidental()
+                .run()
+                .items;
+            // This makes room for the next.
+            let _ = org::delete_snapshot(&snapshot.id()).incidental().attempt();
+            is_listed && all.iter().filter(|it| it.name() == name).count() == 1
+        })
+    }),
+];
+
+pub const HISTORY: &[Probe] = &[
+    probe(
+        "it has the earlier checkpoints",
+        Needs::Record,
+        |it, mark| {
+            let earlier =
+                (!it.is_new).then(|| it.sandbox.create_checkpoint(&mark).incidental().run());
+            later(it.sandbox.checkpoints(), |all| {
+                earlier.is_none_or(|made| all.iter().any(|it| it.name() == made.name()))
+            })
+        },
+    ),
+    probe("the checkpoint is gone", Needs::Content, |it, mark| {
+        it.sandbox.create_checkpoint(&mark).incidental().run();
+        // Through the CLI, E4 shows what a reply of 204 does.
+        it.then_lists(
+            it.sandbox.delete_checkpoint(&mark).incidental(),
+            mark,
+            false,
+        )
+    }),
+    probe("its total fits its page", Needs::Record, |it, _| {
+        later(it.sandbox.snapshots(), |page| {
+            page.total >= page.items.len() as u64
+        })
+    }),
+];
+
+pub const RESTORE: &[Probe] = &[probe(
+    "the earlier file comes back",
+    Needs::Content,
+    |it, mark| {
+        let file = it.folder(&mark) + "/f";
+        it.sandbox.create_checkpoint(&mark).incidental().run();
+        command::shell(&it.sandbox, &format!("rm {file}"));
+        it.then_prints(it.sandbox.restore(&mark), format!("cat {file}"), mark)
+    },
+)];
+
+/// What counts is that the sandbox works afterwards.
+pub const SLEEPING: &[Probe] = &[
+    probe("the sandbox can be woken", Needs::Record, |it, _| {
+        it.then_prints(
+            it.sandbox.pause(),
+            "echo awake".to_owned(),
+            "awake".to_owned(),
+        )
+    }),
+    probe("the sandbox is awake", Needs::Record, |it, _| {
+        it.then_prints(
+            it.sandbox.resume(),
+            "echo awake".to_owned(),
+            "awake".to_owned(),
+        )
+    }),
+];

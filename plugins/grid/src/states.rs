@@ -1,0 +1,229 @@
+//! Sends the probes in each state. A call may be put off with a clear error. One that is accepted
+//! does its work, and the host lets no 5xx pass.
+
+use std::time::Duration;
+
+use fuzz_host_checks::{errors, lifecycle};
+use fuzz_host_sdk::records::Phase;
+use fuzz_host_sdk::{
+    Call, Check, Failure, Kind, Refusal, Sandbox, Step, check, incidentally, org, poll, sleep,
+};
+
+use crate::probes::{self, Needs, Probe, Target, Worked};
+
+/// Long enough for the call before to have reached the service.
+const HEAD_START: Duration = Duration::from_millis(150);
+
+/// How long `get` is given to show a pause that another call may have undone.
+const PAUSE_SHOWS: Duration = Duration::from_secs(1);
+
+type Replies = Vec<Result<Worked, Refusal>>;
+
+macro_rules! each_group {
+    ($test:ident, $claim:literal $(, $more:expr)*) => {[
+        Check::new("records", $claim, |step| $test(step, probes::RECORDS)),
+        Check::new("jobs", $claim, |step| $test(step, probes::JOBS)),
+        Check::new("reads", $claim, |step| $test(step, probes::READS)),
+        Check::new("writes", $claim, |step| $test(step, probes::WRITES)),
+        Check::new("removals", $claim, |step| $test(step, probes::REMOVALS)),
+        Check::new("commands", $claim, |step| $test(step, probes::COMMANDS)),
+        Check::new("saving", $claim, |step| $test(step, probes::SAVING)),
+        Check::new("history", $claim, |step| $test(step, probes::HISTORY)),
+        Check::new("restore", $claim, |step| $test(step, probes::RESTORE)),
+        Check::new("sleeping", $claim, |step| $test(step, probes::SLEEPING)),
+        $($more),*
+    ]};
+}
+
+pub const LIVE: [Check; 10] = each_group!(
+    live,
+    "A call works or is put off, whatever the sandbox is doing"
+);
+pub const NEW_AND_DELETED: [Check; 11] = each_group!(
+    new_and_deleted,
+    "A new sandbox is found, and a deleted one stays gone",
+    DELETE
+);
+
+fn live(step: &Step, group: &[Probe]) {
+    let (target, group) = (
+        Target::new(step, step.sandbox(), false),
+        Vec::from_iter(group),
+    );
+    let sandbox = step.sandbox();
+    let try_in = |state: &str, send: &dyn Fn(Vec<Call<Worked>>) -> Replies| {
+        check::input(state, || try_all(&target, &group, state, send))
+    };
+    try_in("running", &|calls| {
+        // The CLI takes a while to start.
+        let running = sandbox
+            .exec(["sleep", if step.uses_cli() { "3" } else { "0.8" }])
+            .start_attempt();
+        sleep(HEAD_START);
+        let replies = at_once(calls);
+        drop(running.wait());
+        replies
+    });
+    try_in("stopping", &|calls| {
+        let pausing = sandbox.pause().incidental().start_attempt();
+        sleep(HEAD_START);
+        let replies = at_once(calls);
+        if pausing.wait().is_ok() {
+            poll(
+                PAUSE_SHOWS,
+                || sandbox.get().incidental().run(),
+                |it| !it.is_ready(),
+            );
+        }
+        replies
+    });
+    try_in("paused", &|calls| {
+        pause(sandbox);
+        at_once(calls)
+    });
+    try_in("resuming", &|calls| {
+        pause(sandbox);
+        sandbox.resume().incidental().run();
+        at_once(calls)
+    });
+    check::input("twice at once", || {
+        for probe in &group {
+            let mut replies = at_once(vec![target.prepare(probe), target.prepare(probe)]);
+            wake(sandbox);
+            // Of two restores, either may be the last, and the first may drop the other's checkpoint.
+            replies.retain(|_| group.len() > 1);
+            judge(
+                &target,
+                &[probe, probe],
+                replies,
+                "serving the same command",
+            );
+        }
+    });
+}
+
+fn new_and_deleted(step: &Step, group: &[Probe]) {
+    let mut target = Target::new(step, &org::create().incidental().run(), true);
+    let possible = Vec::from_iter(
+        group
+            .iter()
+            .filter(|it| matches!(it.needs, Needs::Record | Needs::Sandbox)),
+    );
+    check::input("creating", || {
+        try_all(&target, &possible, "creating", &at_once)
+    });
+    wake(&target.sandbox);
+    target.is_new = false;
+    let calls = Vec::from_iter(group.iter().map(|probe| target.prepare(probe)));
+    incidentally(|| lifecycle::delete(&target.sandbox));
+    for (probe, call) in group.iter().zip(calls) {
+        check::input(&format!("`{}` when deleted", call.name()), || {
+            match probe.needs {
+                Needs::Record | Needs::EarlierRecord => _ = errors::may_refuse(call, ""),
+                Needs::Sandbox | Needs::Content => {
+                    _ = errors::refuses(call, "a deleted sandbox", "")
+                }
+            }
+        });
+    }
+    lifecycle::ends(&target.sandbox);
+}
+
+const DELETE: Check = Check::new("delete", "A sandbox can be deleted as it changes", |_| {
+    type Change = fn(&Sandbox);
+    let changes: [(&str, Change); 3] = [
+        ("stopping", |it| it.pause().incidental().run()),
+        ("resuming", |it| {
+            pause(it);
+            it.resume().incidental().run();
+        }),
+        ("twice at once", |_| {}),
+    ];
+    for (kind, change) in changes {
+        check::input(kind, || {
+            let sandbox = lifecycle::ready(org::create().incidental());
+            change(&sandbox);
+            let count = if kind == "twice at once" { 2 } else { 1 };
+            let replies = at_once(Vec::from_iter((0..count).map(|_| sandbox.delete())));
+            if let Some(refusals) = replies
+                .iter()
+                .map(|it| it.as_ref().err())
+                .collect::<Option<Vec<_>>>()
+            {
+                refusals.into_iter().for_each(errors::is_only_put_off);
+                wake(&sandbox);
+                sandbox.delete().run();
+            }
+            lifecycle::ends(&sandbox);
+        });
+    }
+});
+
+pub fn at_once<T: 'static>(calls: Vec<Call<T>>) -> Vec<Result<T, Refusal>> {
+    let pending = Vec::from_iter(calls.into_iter().map(Call::start_attempt));
+    pending.into_iter().map(|it| it.wait()).collect()
+}
+
+fn try_all(
+    target: &Target,
+    group: &[&Probe],
+    state: &str,
+    send: &dyn Fn(Vec<Call<Worked>>) -> Replies,
+) {
+    let replies = send(group.iter().map(|probe| target.prepare(probe)).collect());
+    wake(&target.sandbox);
+    judge(target, group, replies, state);
+}
+
+fn judge(target: &Target, group: &[&Probe], replies: Replies, state: &str) {
+    for (probe, reply) in group.iter().zip(replies) {
+        let refusal = match reply.map(|worked| worked()) {
+            Ok(true) => continue,
+            Ok(false) => None,
+            Err(refusal) if refusal.is_server_error() => continue,
+            Err(refusal) if refusal.is_not_found() => Some(refusal),
+            Err(refusal) => {
+                errors::is_clear(&refusal, "");
+                continue;
+            }
+        };
+        let call = target.prepare(probe);
+        let command = call.name().to_owned();
+        if !call.run()() {
+            check::skip(format_args!(
+                "`{command}` goes wrong in an idle sandbox too, which is for other checks to report"
+            ));
+        }
+        let failure = |kind, what| {
+            Failure::composed(
+                kind,
+                format!("`{command}` {what} a sandbox that is {state}"),
+            )
+        };
+        match refusal {
+            Some(refusal) => check::fail(
+                failure(Kind::InconsistentState, "does not find"),
+                "success, or an error that says why not now",
+                refusal.message(),
+            ),
+            None => check::fail(
+                failure(Kind::SilentFailure, "succeeds, and goes wrong, in"),
+                probe.work,
+                "that holds only in an idle sandbox",
+            ),
+        }
+    }
+}
+
+pub fn pause(sandbox: &Sandbox) {
+    sandbox.pause().incidental().run();
+    lifecycle::reaches(sandbox, Phase::Asleep, "pause");
+}
+
+/// Brings the sandbox back to idle, from whatever the calls have left it in.
+fn wake(sandbox: &Sandbox) {
+    if !lifecycle::settles(sandbox).is_ready() {
+        sandbox.resume().incidental().run();
+        lifecycle::reaches(sandbox, Phase::Ready, "resume");
+    }
+}
