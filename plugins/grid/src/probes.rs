@@ -6,7 +6,7 @@ use fuzz_host_checks::command::{self, HOME};
 use fuzz_host_checks::listing::{LAG, MAX_PAGE};
 use fuzz_host_checks::{jobs, saved};
 use fuzz_host_sdk::records::{Execution, Job, SandboxInfo};
-use fuzz_host_sdk::{Call, Entry, Sandbox, Step, Tree, incidentally, org, poll};
+use fuzz_host_sdk::{Call, Entry, Sandbox, Step, Tree, org, poll};
 
 /// The fields of `get` that no state changes.
 const FIXED_FIELDS: [&str; 8] = [
@@ -79,12 +79,10 @@ impl Target {
     }
 
     fn ended_job(&self, mark: &str) -> Job {
-        incidentally(|| {
-            jobs::end_of(
-                &self.sandbox,
-                &jobs::start(&self.sandbox, &format!("echo {mark}")),
-            )
-        })
+        jobs::end_of(
+            &self.sandbox,
+            &jobs::start(&self.sandbox, &format!("echo {mark}")),
+        )
     }
 
     /// The call has worked if this script then prints `text`.
@@ -105,7 +103,6 @@ impl Target {
         let holds = move || {
             sandbox
                 .checkpoints()
-                .incidental()
                 .run()
                 .iter()
                 .any(|it| it.name() == checkpoint)
@@ -146,7 +143,7 @@ pub const RECORDS: &[Probe] = &[
         "it gives the same details as ever",
         Needs::Record,
         |it, _| {
-            let before = (!it.is_new).then(|| it.sandbox.get().incidental().run());
+            let before = (!it.is_new).then(|| it.sandbox.get().run());
             later(it.sandbox.get(), move |now| {
                 before.is_none_or(|before| has_same_details(&before, &now))
             })
@@ -156,14 +153,13 @@ pub const RECORDS: &[Probe] = &[
         let before = if it.is_new {
             0
         } else {
-            it.sandbox.events().incidental().run().len()
+            it.sandbox.events().run().len()
         };
         later(it.sandbox.events(), move |now| now.len() >= before)
     }),
     probe("it has the earlier executions", Needs::Record, |it, _| {
         let list = || it.sandbox.executions().with("limit", MAX_PAGE);
-        let earlier =
-            (!it.is_new).then(|| it.sandbox.exec(["true"]).incidental().run().execution_id());
+        let earlier = (!it.is_new).then(|| it.sandbox.exec(["true"]).run().execution_id());
         let has_it = move |all: &Vec<Execution>| {
             all.len() >= MAX_PAGE
                 || earlier
@@ -171,7 +167,7 @@ pub const RECORDS: &[Probe] = &[
                     .is_none_or(|id| all.iter().any(|it| it.id() == *id))
         };
         if !it.is_new {
-            poll(LAG, || list().incidental().run(), &has_it);
+            poll(LAG, || list().run(), &has_it);
         }
         later(list(), move |all| has_it(&all))
     }),
@@ -203,11 +199,7 @@ pub const JOBS: &[Probe] = &[
             let job = it.ended_job(&mark);
             let read = || it.sandbox.job_logs(&job.id());
             let has_logs = jobs::stream_url(&job, "stdout").is_some();
-            let before = poll(
-                LAG,
-                || read().incidental().run(),
-                |logs| !has_logs || !logs.is_empty(),
-            );
+            let before = poll(LAG, || read().run(), |logs| !has_logs || !logs.is_empty());
             later(read(), move |logs| logs == before)
         },
     ),
@@ -334,14 +326,9 @@ pub const SAVING: &[Probe] = &[
                 Option::is_some,
             )
             .is_some();
-            let all = sandbox
-                .snapshots()
-                .with("limit", MAX_PAGE)
-                .incidental()
-                .run()
-                .items;
+            let all = sandbox.snapshots().with("limit", MAX_PAGE).run().items;
             // This makes room for the next.
-            let _ = org::delete_snapshot(&snapshot.id()).incidental().attempt();
+            let _ = org::delete_snapshot(&snapshot.id()).attempt();
             is_listed && all.iter().filter(|it| it.name() == name).count() == 1
         })
     }),
@@ -352,21 +339,15 @@ pub const HISTORY: &[Probe] = &[
         "it has the earlier checkpoints",
         Needs::Record,
         |it, mark| {
-            let earlier =
-                (!it.is_new).then(|| it.sandbox.create_checkpoint(&mark).incidental().run());
+            let earlier = (!it.is_new).then(|| it.sandbox.create_checkpoint(&mark).run());
             later(it.sandbox.checkpoints(), |all| {
                 earlier.is_none_or(|made| all.iter().any(|it| it.name() == made.name()))
             })
         },
     ),
     probe("the checkpoint is gone", Needs::Content, |it, mark| {
-        it.sandbox.create_checkpoint(&mark).incidental().run();
-        // Through the CLI, E4 shows what a reply of 204 does.
-        it.then_lists(
-            it.sandbox.delete_checkpoint(&mark).incidental(),
-            mark,
-            false,
-        )
+        it.sandbox.create_checkpoint(&mark).run();
+        it.then_lists(it.sandbox.delete_checkpoint(&mark), mark, false)
     }),
     probe("its total fits its page", Needs::Record, |it, _| {
         later(it.sandbox.snapshots(), |page| {
@@ -380,7 +361,7 @@ pub const RESTORE: &[Probe] = &[probe(
     Needs::Content,
     |it, mark| {
         let file = it.folder(&mark) + "/f";
-        it.sandbox.create_checkpoint(&mark).incidental().run();
+        it.sandbox.create_checkpoint(&mark).run();
         command::shell(&it.sandbox, &format!("rm {file}"));
         it.then_prints(it.sandbox.restore(&mark), format!("cat {file}"), mark)
     },

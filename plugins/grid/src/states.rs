@@ -1,5 +1,7 @@
 //! Sends the probes in each state. A call may be put off with a clear error. One that is accepted
 //! does its work, and the host lets no 5xx pass.
+//!
+//! All calls are incidental, since the CLI takes longer to start than a passing state lasts.
 
 use std::time::Duration;
 
@@ -21,16 +23,16 @@ type Replies = Vec<Result<Worked, Refusal>>;
 
 macro_rules! each_group {
     ($test:ident, $claim:literal $(, $more:expr)*) => {[
-        Check::new("records", $claim, |step| $test(step, probes::RECORDS)),
-        Check::new("jobs", $claim, |step| $test(step, probes::JOBS)),
-        Check::new("reads", $claim, |step| $test(step, probes::READS)),
-        Check::new("writes", $claim, |step| $test(step, probes::WRITES)),
-        Check::new("removals", $claim, |step| $test(step, probes::REMOVALS)),
-        Check::new("commands", $claim, |step| $test(step, probes::COMMANDS)),
-        Check::new("saving", $claim, |step| $test(step, probes::SAVING)),
-        Check::new("history", $claim, |step| $test(step, probes::HISTORY)),
-        Check::new("restore", $claim, |step| $test(step, probes::RESTORE)),
-        Check::new("sleeping", $claim, |step| $test(step, probes::SLEEPING)),
+        Check::new("records", $claim, |step| incidentally(|| $test(step, probes::RECORDS))),
+        Check::new("jobs", $claim, |step| incidentally(|| $test(step, probes::JOBS))),
+        Check::new("reads", $claim, |step| incidentally(|| $test(step, probes::READS))),
+        Check::new("writes", $claim, |step| incidentally(|| $test(step, probes::WRITES))),
+        Check::new("removals", $claim, |step| incidentally(|| $test(step, probes::REMOVALS))),
+        Check::new("commands", $claim, |step| incidentally(|| $test(step, probes::COMMANDS))),
+        Check::new("saving", $claim, |step| incidentally(|| $test(step, probes::SAVING))),
+        Check::new("history", $claim, |step| incidentally(|| $test(step, probes::HISTORY))),
+        Check::new("restore", $claim, |step| incidentally(|| $test(step, probes::RESTORE))),
+        Check::new("sleeping", $claim, |step| incidentally(|| $test(step, probes::SLEEPING))),
         $($more),*
     ]};
 }
@@ -55,7 +57,7 @@ fn live(step: &Step, group: &[Probe]) {
         check::input(state, || try_all(&target, &group, state, send))
     };
     try_in("running", &|calls| {
-        // The CLI takes a while to start.
+        // A bug is confirmed through the CLI, which takes a while to start.
         let running = sandbox
             .exec(["sleep", if step.uses_cli() { "3" } else { "0.8" }])
             .start_attempt();
@@ -65,7 +67,7 @@ fn live(step: &Step, group: &[Probe]) {
         replies
     });
     try_in("stopping", &|calls| {
-        let pausing = sandbox.pause().incidental().start_attempt();
+        let pausing = sandbox.pause().start_attempt();
         sleep(HEAD_START);
         let replies = at_once(calls);
         if pausing.wait().is_ok() {
@@ -103,7 +105,7 @@ fn live(step: &Step, group: &[Probe]) {
 }
 
 fn new_and_deleted(step: &Step, group: &[Probe]) {
-    let mut target = Target::new(step, &org::create().incidental().run(), true);
+    let mut target = Target::new(step, &org::create().run(), true);
     let possible = Vec::from_iter(
         group
             .iter()

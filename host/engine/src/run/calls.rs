@@ -1,6 +1,6 @@
 //! The host's side of a running action: each command is vetted, sent, kept and judged here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,6 +19,10 @@ use crate::judge;
 use crate::policy::{Scope, ended_by};
 use crate::record::{CommandRecord, Event, Events};
 use crate::step::{Answer, CallHandler, Failure, Request, Suggestion, Verdict};
+
+/// Each start of the CLI takes 0.6 s of a core. A check that makes one command more often is about
+/// what the service does with many, so the rest count as incidental.
+const MOST_TESTED: usize = 5;
 
 pub struct StepCalls {
     sandboxes: Sandboxes,
@@ -91,6 +95,8 @@ pub struct Log {
     pub waiting: Vec<(Op, Instant)>,
     /// The last command, apart from the `get` with which an action waits.
     previous: Option<Op>,
+    /// How often each check has had each command under test.
+    tested: HashMap<(Option<String>, Op), usize>,
 }
 
 impl Log {
@@ -297,6 +303,15 @@ impl CallHandler for StepCalls {
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
         begun.state = self.log.lock().cells.begin(&call);
+        if !begun.is_incidental {
+            let mut log = self.log.lock();
+            let times = log
+                .tested
+                .entry((begun.place.check.clone(), call.op))
+                .or_default();
+            *times += 1;
+            begun.is_incidental = *times > MOST_TESTED;
+        }
         let client = if call.is_api_only() {
             &self.sandboxes.fastest
         } else if begun.is_incidental {

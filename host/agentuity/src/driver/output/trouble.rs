@@ -76,6 +76,7 @@ pub(super) fn classify(call: &Call, reply: &mut Reply) {
         }
         // What a shell exits with when it cannot start the program.
         (Ending::Exited(126 | 127), _) if reply.stdout.is_empty() => Some(Trouble::Machine),
+        (_, Some(error)) if is_dropped_upload(error) => Some(Trouble::CutOff),
         (_, Some(error)) if is_made_up(error) => {
             error.status = None;
             Some(Trouble::Unreachable)
@@ -83,6 +84,13 @@ pub(super) fn classify(call: &Call, reply: &mut Reply) {
         (_, Some(error)) => trouble(call, error),
         (_, None) => None,
     };
+}
+
+/// The CLI streams an archive, and so cannot send it again when a gateway drops it.
+fn is_dropped_upload(error: &ReplyError) -> bool {
+    matches!(error.status, Some(502 | 503))
+        && error.session_id.is_none()
+        && error.message.starts_with("Failed to upload archive")
 }
 
 /// The CLI reports a failed connection as an empty 503, or with the status 0. An answer from the
