@@ -203,7 +203,7 @@ fn only_our_own_tasks_are_listed_and_a_deleted_one_is_not_filed_again() {
     let creators: Vec<_> = listings
         .map(|it| it["query"]["created_id"].as_str())
         .collect();
-    assert_eq!(creators, [Some("sandbox-fuzz-tester"); 2]);
+    assert_eq!(creators, [Some("sandbox-fuzz-tester"); 4]);
 }
 
 #[test]

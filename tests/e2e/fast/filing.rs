@@ -50,7 +50,9 @@ fn a_record_from_before_the_fix_reopens_nothing() {
     world.run(&format!("{RUN} --actions A2")).exits(1);
     cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "done"}));
     // Nor does it when a newer record comes first.
-    world.run(&format!("{RUN} --actions A1 --out new")).exits(0);
+    world
+        .run(&format!("{RUN} --actions A1 --retests 0 --out new"))
+        .exits(0);
     world.run("file new old").exits(0);
     assert_eq!(column(&json!(cloud.tasks("bug")), "status"), ["done"]);
 }

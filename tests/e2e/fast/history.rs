@@ -37,7 +37,7 @@ fn a_week_with_a_fix_a_regression_a_cancelled_bug_and_two_outages() {
     let job = |label: &str, faults: &[&str], exit, news: &[&str], bugs: &[&str], tasks: &[&str]| {
         cloud.plant(faults);
         let report = world.report(
-            &format!("{RUN} --actions D2,A2,C3 --keep-going --assignee user_7 --label {label}"),
+            &format!("{RUN} --actions A1,D2,A2,C3 --keep-going --assignee user_7 --label {label}"),
             exit,
         );
         assert_eq!(webhook.news(), news, "{label}");

@@ -200,7 +200,12 @@ fn every_link_leads_to_a_file_and_a_heading() {
                 continue;
             };
             let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
-            let target = fs::read_to_string(path.with_file_name(file)).unwrap_or_default();
+            let target = if file.is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(file)
+            };
+            let target = fs::read_to_string(target).unwrap_or_default();
             let heading = format!("# {}\n", anchor.replace('-', " "));
             let found = !target.is_empty()
                 && (anchor.is_empty() || target.to_lowercase().contains(&heading));

@@ -25,7 +25,9 @@ fn check_ids(actions: &Value) -> BTreeSet<String> {
 fn runs_vary_have_core_actions_and_reach_every_check_in_a_week() {
     let world = World::new();
     let plans: Vec<_> = (0..300)
-        .map(|seed| world.report(&format!("run --dry-run --seed {seed}"), 0)["actions"].take())
+        .map(|seed| world.report(&format!("run --dry-run --seed {seed}"), 0))
+        .inspect(|plan| assert!(plan["estimate"]["calls"].as_u64().unwrap() <= 300))
+        .map(|mut plan| plan["actions"].take())
         .collect();
     let ids = |actions: &Value| BTreeSet::from_iter(column(actions, "id"));
     let sets = plans.iter().map(ids).collect_vec();

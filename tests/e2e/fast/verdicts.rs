@@ -259,7 +259,7 @@ fn a_bug_that_was_never_confirmed_must_stay_away_many_times() {
     cloud.plant(&[]);
     assert_eq!(
         column(&world.report("replay found", 0)["actions"], "id"),
-        ["A2"; 8]
+        ["A2"; 17]
     );
     cloud.plant(&["probe-500"]);
     world

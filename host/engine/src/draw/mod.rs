@@ -41,8 +41,8 @@ impl Stream {
     }
 
     /// An index into `weights`, or `None` if they are all 0.
-    pub fn weighted(&mut self, weights: impl Iterator<Item = u32> + Clone) -> Option<usize> {
-        let mut weights = weights.map(u64::from);
+    pub fn weighted(&mut self, weights: impl Iterator<Item: Into<u64>> + Clone) -> Option<usize> {
+        let mut weights = weights.map(Into::into);
         let mut left = self.up_to(weights.clone().sum::<u64>().checked_sub(1)?);
         weights.position(|weight| {
             let here = left < weight;

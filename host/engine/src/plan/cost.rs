@@ -11,6 +11,9 @@ use crate::draw::Stream;
 /// A run of ten actions stays under 300 calls. The rest is for the host's own, and for bad luck.
 const CALLS_PER_ACTION: f64 = 24.0;
 
+/// How many of an action's checks a run keeps whatever they cost, so that the costliest get their turn.
+pub(super) const KEPT_CHECKS: usize = 2;
+
 /// Leaves half of the run's sandboxes for its steps and for triage.
 const SANDBOXES_PER_ACTION: f64 = 0.7;
 
@@ -143,30 +146,35 @@ impl Costs {
     }
 
     /// Drops drawn checks until the run is within its budget, the costly ones most readily.
-    /// Each action keeps one check, and all that are `pinned`.
+    /// It says whether that was possible. Each action keeps those that are `pinned`, or else some
+    /// that are drawn evenly.
     pub(super) fn trim(
         &self,
         actions: &mut [Candidate],
         pinned: &BTreeSet<&String>,
         stream: &mut Stream,
-    ) {
+    ) -> bool {
         let size = actions.len().max(10) as f64;
+        let mut kept: BTreeSet<String> = pinned.iter().copied().cloned().collect();
+        for action in actions.iter() {
+            let mut ids: Vec<_> = action.check_ids().cloned().collect();
+            if !ids.iter().any(|id| pinned.contains(id)) {
+                stream.shuffle(&mut ids);
+                kept.extend(ids.into_iter().take(KEPT_CHECKS));
+            }
+        }
         loop {
             let (calls, creates) = self.of(actions.iter().flat_map(Candidate::check_ids));
             let too_many_sandboxes = creates > size * SANDBOXES_PER_ACTION;
             if calls <= size * CALLS_PER_ACTION && !too_many_sandboxes {
-                return;
+                return true;
             }
             let mut spare = Vec::new();
-            for (at, action) in actions
-                .iter()
-                .enumerate()
-                .filter(|(_, it)| it.checks.len() > 1)
-            {
+            for (at, action) in actions.iter().enumerate() {
                 for (index, id) in action
                     .check_ids()
                     .enumerate()
-                    .filter(|(_, id)| !pinned.contains(id))
+                    .filter(|(_, id)| !kept.contains(*id))
                 {
                     let (calls, creates) = self.of([id].into_iter());
                     let cost = if too_many_sandboxes { creates } else { calls };
@@ -174,7 +182,7 @@ impl Costs {
                 }
             }
             let Some(chosen) = stream.weighted(spare.iter().map(|(cost, ..)| *cost)) else {
-                return;
+                return false;
             };
             let (_, at, index) = spare[chosen];
             actions[at].checks.remove(index);

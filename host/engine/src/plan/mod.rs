@@ -21,6 +21,9 @@ const MEMORY: [&str; 3] = ["500Mi", "750Mi", "1Gi"];
 const CPU: [&str; 3] = ["500m", "750m", "1000m"];
 const DISK: [&str; 3] = ["500Mi", "1Gi", "2Gi"];
 
+/// Actions that cannot be trimmed to a run's budget are drawn again. With some settings none can.
+const MAX_DRAWS: usize = 8;
+
 /// Long enough for the service's background work to get in between two steps.
 const MAX_PAUSE_MS: u64 = 1500;
 
@@ -84,16 +87,21 @@ impl Planner {
         let mut actions = match &self.choice {
             Choice::Listed(all) | Choice::Shuffled(all) => all.clone(),
             Choice::Quotas { pool, always } => {
-                let mut drawn = select::within_quotas(
-                    pool,
-                    always,
-                    self.count,
-                    &self.quotas,
-                    focus,
-                    &mut order,
-                );
                 let pinned = always.iter().flat_map(Candidate::check_ids).collect();
-                self.costs.trim(&mut drawn, &pinned, &mut stream("checks"));
+                let (mut drawn, mut checks) = (Vec::new(), stream("checks"));
+                for _ in 0..MAX_DRAWS {
+                    drawn = select::within_quotas(
+                        pool,
+                        always,
+                        self.count,
+                        &self.quotas,
+                        focus,
+                        &mut order,
+                    );
+                    if self.costs.trim(&mut drawn, &pinned, &mut checks) {
+                        break;
+                    }
+                }
                 drawn
             }
         };

@@ -1,7 +1,8 @@
-//! Picks a run's actions within the quotas, each by its weight times the number of its checks.
+//! Picks a run's actions within the quotas, each by its weight and the number of its checks.
 
 use std::collections::BTreeMap;
 
+use super::cost::KEPT_CHECKS;
 use super::{Candidate, Focus, Quota};
 use crate::draw::Stream;
 
@@ -13,7 +14,11 @@ const EVEN_SHARE: f64 = 0.1;
 const DROP_IN_SHARE: f64 = 0.5;
 
 /// How much heavier the focus makes its category.
-const FOCUS_FACTOR: u32 = 2;
+const FOCUS_FACTOR: u64 = 2;
+
+/// A category's weight once the run has none, one, or more of its actions. The minimums fill most
+/// places, so without this the categories that have no minimum would hardly ever run.
+const NOVELTY: [u64; 3] = [100, 10, 1];
 
 /// Those of `always` come first, and count toward the quotas.
 pub fn within_quotas(
@@ -68,8 +73,11 @@ pub fn within_quotas(
             None if drop_ins_only && it.action.bundled => 0,
             _ if even => 1,
             _ => {
-                it.weight.max(1)
-                    * it.checks.len() as u32
+                let category = &it.action.category;
+                let had = chosen.iter().filter(|other| other.is_in(category)).count();
+                u64::from(it.weight.max(1))
+                    * it.checks.len().div_ceil(KEPT_CHECKS) as u64
+                    * NOVELTY[had.min(NOVELTY.len() - 1)]
                     * if focus.favours(it) { FOCUS_FACTOR } else { 1 }
             }
         };

@@ -124,10 +124,7 @@ fn no_grant_opens_a_route_out_of_the_step() {
             request("create", &[("snapshot", "base:latest")]),
             "not this step's",
         ),
-        (
-            request("create", &[("name", "mine")]),
-            "`name` is for the host alone",
-        ),
+        (request("create", &[("name", "mine")]), "is not this step's"),
         (
             request("create", &[("runtime", "other:1")]),
             "none of bun:1",
@@ -281,6 +278,33 @@ fn what_a_step_creates_is_named_bounded_and_capped() {
             .get("name"),
         Some("fuzz-test-x-5")
     );
+}
+
+#[test]
+fn a_step_may_reuse_its_own_names_and_no_others() {
+    let mut scope = granted();
+    let (own, other) = ("fuzz-test-x-1", "fuzz-test-y-1");
+    let named = |command, name| request(command, &[("name", name)]);
+    assert_denied(&mut scope, named("create", own), "is not this step's");
+    scope.admit(request("create", &[])).unwrap();
+
+    assert_eq!(
+        scope.admit(named("create", own)).unwrap().get("name"),
+        Some(own)
+    );
+    assert!(scope.admit(request("get", &[("sandbox", own)])).is_ok());
+    assert_denied(&mut scope, named("create", other), "is not this step's");
+    assert_denied(
+        &mut scope,
+        named("snapshot create", own),
+        "is not this step's",
+    );
+    for (command, name) in [("get", other), ("delete", own), ("pause", own)] {
+        assert!(
+            scope.admit(request(command, &[("sandbox", name)])).is_err(),
+            "{command}"
+        );
+    }
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn each_route_is_refused_with_its_reason() {
         ("unawaited", "is not this step's"),
         ("other-org", "no parameter `org-id`"),
         ("own-delete", "the host's to delete"),
-        ("own-name", "`name` is for the host alone"),
+        ("own-name", "is not this step's"),
         ("task", "for the host alone"),
         ("snapshot-build", "not in the command table"),
         ("port", "no parameter `port`"),

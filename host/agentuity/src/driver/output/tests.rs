@@ -120,6 +120,22 @@ fn only_a_503_without_session_or_words_is_unreachable() {
 }
 
 #[test]
+fn an_archive_that_a_gateway_drops_was_cut_off() {
+    let trouble = |rest: &str, session_id: Option<&str>| {
+        let details = json!({ "tag": "SandboxResponseError", "sessionId": session_id });
+        let stderr = json_error(
+            "API_ERROR",
+            &format!("Failed to upload archive: {rest}"),
+            details,
+        );
+        failure(&call(Op::FsUpload, "/a"), &stderr).trouble
+    };
+    assert_eq!(trouble("502 Bad Gateway", None), Some(Trouble::CutOff));
+    assert_eq!(trouble("502 no storage", Some("sess_1")), None);
+    assert_eq!(trouble("500 Oops", None), None);
+}
+
+#[test]
 fn a_status_that_the_cli_leaves_out_is_recovered() {
     let tagged = |tag, message| json_error("API_ERROR", message, json!({ "tag": tag }));
     let stream = json_error(
