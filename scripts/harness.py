@@ -78,7 +78,9 @@ class Lab:
             os.chmod(folder, 0o711)
             shutil.copy(self.folder / "fuzz-host.toml", folder)
             other = Lab(Path(self.binary), Path(folder))
-            other.env |= {name: it for name, it in self.env.items() if name.startswith("FUZZ_HOST_")}
+            other.env |= {
+                name: it for name, it in self.env.items() if name.startswith("FUZZ_HOST_")
+            }
             other.env["XDG_CACHE_HOME"] = str(self.folder / ".cache")
             other.env["BUN_RUNTIME_TRANSPILER_CACHE_PATH"] = str(self.folder / ".cache/bun")
             yield other

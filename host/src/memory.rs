@@ -15,6 +15,9 @@ use jiff::Timestamp;
 use crate::args;
 use crate::config::Config;
 
+/// The tracker of a filing org.
+type TrackerOf<'a> = &'a dyn Fn(&str) -> Arc<dyn Tracker>;
+
 pub struct Memory<'a> {
     config: &'a Config,
     state_dir: PathBuf,
@@ -70,10 +73,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Closes tasks, tells the webhook and writes the metrics. It gives what failed, which the next job tries again.
-    pub async fn pass_on(
-        &self,
-        tracker_of: Option<&dyn Fn(&str) -> Arc<dyn Tracker>>,
-    ) -> Vec<String> {
+    pub async fn pass_on(&self, tracker_of: Option<TrackerOf<'_>>) -> Vec<String> {
         let mut failures = Vec::new();
         // The built-in emulator's tasks end with its job.
         if let Some(tracker_of) =
@@ -113,7 +113,7 @@ impl<'a> Memory<'a> {
             .filter(|it| it.hears_of(&self.scope))
     }
 
-    async fn close_tasks(&self, tracker_of: &dyn Fn(&str) -> Arc<dyn Tracker>) -> Result<()> {
+    async fn close_tasks(&self, tracker_of: TrackerOf<'_>) -> Result<()> {
         let _turn = crate::commands::filing_turn(self.config).await;
         let read = |history: &mut History| {
             Ok((

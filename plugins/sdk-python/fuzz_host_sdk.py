@@ -80,7 +80,9 @@ class Step:
         made: T = self._shared[name]
         return made
 
-    def run(self, command: str, incidental: bool = False, only_observes: bool = False, **values: object) -> Any:
+    def run(
+        self, command: str, incidental: bool = False, only_observes: bool = False, **values: object
+    ) -> Any:
         """Runs a row of the command table, and gives its JSON. An error reply is a bug.
 
         A list repeats its parameter, and `_` in a parameter's name stands for `-`.

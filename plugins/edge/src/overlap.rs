@@ -185,7 +185,9 @@ pub const BESIDE_A_COMMAND: Check = Check::new(
             }
         });
         draw::part(|| accepted(sandbox.list(&model.path("")).attempt()));
-        if let Some(output) = accepted(running.wait()) {
+        // If a command also fails when it runs alone, report that and not the overlap.
+        let reply = running.wait().inspect_err(|_| command::answers(&sandbox));
+        if let Some(output) = accepted(reply) {
             command::prints(&output, "start\nend\n");
         }
         model.after_overlap();

@@ -82,7 +82,8 @@ pub const RECORDS: Check = Check::new("records", "Each execution's record is its
 
 pub const RUNS_ONCE: Check = Check::new("runs-once", "A command runs exactly once", |step| {
     let mut run_log = RunLog::new(step);
-    for script in ["true", "false", "seq 2000", "sleep 0.2"] {
+    // A service that repeats a command does so only now and then.
+    for script in ["true", "false", "seq 2000", "sleep 0.1"].repeat(3) {
         draw::part(|| run_log.run(script));
     }
     run_log.check();

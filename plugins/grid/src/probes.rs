@@ -367,18 +367,18 @@ pub const RESTORE: &[Probe] = &[probe(
     },
 )];
 
-/// What counts is that the sandbox works afterwards.
+/// What counts is that the sandbox works afterwards. The pause is last, since it changes the state.
 pub const SLEEPING: &[Probe] = &[
-    probe("the sandbox can be woken", Needs::Record, |it, _| {
+    probe("the sandbox is awake", Needs::Record, |it, _| {
         it.then_prints(
-            it.sandbox.pause(),
+            it.sandbox.resume(),
             "echo awake".to_owned(),
             "awake".to_owned(),
         )
     }),
-    probe("the sandbox is awake", Needs::Record, |it, _| {
+    probe("the sandbox can be woken", Needs::Record, |it, _| {
         it.then_prints(
-            it.sandbox.resume(),
+            it.sandbox.pause(),
             "echo awake".to_owned(),
             "awake".to_owned(),
         )

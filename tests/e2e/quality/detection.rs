@@ -66,6 +66,39 @@ fn a_fault_of_each_kind_is_found() {
 }
 
 #[test]
+fn faults_that_hide_in_a_state_an_option_or_a_refusal_are_found() {
+    let cases = [
+        ("snapshot-of-paused-500", "J1.saving"),
+        ("missing-program-unexplained", "A11.cannot-start"),
+        ("paused-get-lacks-details", "J1.records"),
+        ("exec-404-while-creating", "J2.commands"),
+        ("refused-create-keeps-name", "J4.refused"),
+        ("uploaded-links-become-copies", "J6.archives"),
+        ("one-runtime-cannot-start", "J6.runtimes"),
+        ("pause-500-with-bun-folder", "J6.tool-folders"),
+        ("mutant:Mkdir:paused:500", "J1.writes"),
+        ("mutant:Rm:paused:nothing", "J1.removals"),
+        ("mutant:ListCheckpoints:paused:404", "J1.history"),
+    ];
+    at_once(&cases, |(fault, check)| {
+        let run =
+            format!("{RUN} --driver api --region usw --seed 2 --fault {fault} --actions {check}");
+        assert_eq!(
+            bugs(&World::new().report(&run, 1))[0]["check"],
+            *check,
+            "{fault}"
+        );
+    });
+}
+
+#[test]
+fn a_listed_runtime_that_cannot_start_is_a_bug_even_if_the_run_itself_has_drawn_it() {
+    let run = format!("{RUN} --driver api --fault one-runtime-cannot-start --actions A1");
+    let report = World::new().report(&run, 1);
+    assert_eq!(bugs(&report)[0]["action"], "setup");
+}
+
+#[test]
 fn each_kind_of_enhancement_is_recognised_and_its_action_passes() {
     // Under `--json`, nothing that a service says makes the CLI warn.
     let warns = format!(
@@ -158,23 +191,27 @@ fn the_hosts_own_rules_hold_for_an_action_that_asserts_nothing() {
 }
 
 #[test]
-fn built_from_source_no_action_finds_a_bug_in_a_healthy_service() {
-    let mut world = World::new();
+fn built_from_source_the_full_pass_reaches_every_cell_and_finds_no_bug_in_a_healthy_service() {
+    let mut world = World::new().patient();
     world.env.push((
         "FUZZ_HOST_BUNDLED_DIR".into(),
         plugins::bundled_from_source(),
     ));
-    at_once(
-        &["", "--behaviour all", "--behaviour mixed"],
-        |behaviours| {
-            let report = world.report(&format!("{RUN} --driver api --actions all {behaviours}"), 0);
-            let results = column(&report["actions"], "result");
-            assert!(
-                results.iter().filter(|result| *result == "pass").count() > 70,
-                "{results:?}"
-            );
-        },
-    );
+    // With latency, calls that are started together do overlap.
+    let missed = ["", "--behaviour mixed"].map(|flags| {
+        let report = world.report(
+            &format!("{RUN} --driver api --actions all --jobs 16 --latency 50ms {flags}"),
+            0,
+        );
+        let results = column(&report["actions"], "result");
+        assert!(
+            results.iter().filter(|result| *result == "pass").count() > 80,
+            "{results:?}"
+        );
+        serde_json::from_value::<BTreeSet<String>>(report["coverage"]["cells"]["missed"].clone())
+            .unwrap()
+    });
+    assert_eq!(&missed[0] & &missed[1], BTreeSet::new());
 }
 
 #[test]

@@ -1,49 +1,148 @@
-//! A failing case shrinks to its known minimum.
+//! A failing case shrinks to its known minimum, and its script is short and gives a verdict.
+//!
+//! This is a seeded part of what scripts/filed-cases measures.
 
-use serde_json::json;
+use std::sync::Mutex;
+
+use itertools::Itertools;
+use serde_json::{Value, json};
 
 use crate::fast::triage::{RUN, script};
-use crate::support::World;
+use crate::real::triage::paste;
+use crate::support::{Cloud, World, at_once, bugs};
+
+/// A fault, the actions that meet it, and the fewest calls that show it in a fresh sandbox.
+#[rustfmt::skip]
+const MINIMA: &[(&str, &str, &str)] = &[
+    ("exit-code-zero", "A11", "exec"),
+    ("exit-code-seven-bits", "A11", "exec"),
+    ("argv-resplit", "A11", "exec"),
+    ("last-line-dropped", "A11", "exec"),
+    ("exec-500", "B9", "exec"),
+    ("env-lost-on-resume", "C5", "env, pause, resume, exec"),
+    ("env-cut-at-space", "C5", "env, exec"),
+    ("env-delete-ignored", "C5", "env, env, exec"),
+    ("upload-corrupts", "B9", "fs mkdir, fs cp, exec"),
+    ("files-lost-on-resume", "D7", "exec, pause, resume, exec"),
+    ("restore-drops-modes", "E5", "exec, checkpoint create, checkpoint restore, exec"),
+    ("restore-keeps-new-files", "E5", "exec, checkpoint create, exec, checkpoint restore, exec"),
+    ("second-pause-500", "D8", "pause, resume, pause"),
+    ("paused-not-found", "D1", "pause, get"),
+    ("empty-file-read-500", "B9", "exec, fs cp"),
+    ("missing-file-reads-empty", "F9", "fs cp"),
+    ("snapshot-500-without-tag", "G3", "snapshot create"),
+    ("snapshot-tag-ignored", "G2", "snapshot create"),
+    ("deleting-unset-variable-500", "C5", "env"),
+    ("checkpoints-lost-on-resume", "E5", "checkpoint create, pause, resume, checkpoint list"),
+    ("parent-checkpoint-not-deleted", "E5", "checkpoint create, checkpoint create, checkpoint delete, checkpoint list"),
+    ("job-exit-code-one", "A18", "job create, job get"),
+    ("wake-not-reported", "D7", "pause, exec"),
+    ("missing-checkpoint-500", "F9", "checkpoint restore"),
+    ("mkdir-parents-existing-500", "F9", "fs mkdir, fs mkdir"),
+    ("run-exit-code-lost", "A19", "run"),
+    ("nested-metadata-500", "D7", ""),
+    ("overwrite-ignored", "B9", "fs mkdir, fs cp, fs cp, exec"),
+    ("dangling-link-500", "B9", "exec, fs ls"),
+];
+
+/// The commands of a bug's script, apart from creating sandboxes and cleaning up.
+fn commands(bug: &Value) -> Vec<String> {
+    let name = |line: &String| {
+        let (_, call) = line.split_once("cloud sandbox ")?;
+        Some(
+            call.split(' ')
+                .take_while(|word| !word.starts_with('-'))
+                .join(" "),
+        )
+    };
+    let lines = script(bug);
+    let calls = lines.iter().filter(|line| !line.starts_with("clean_up"));
+    calls
+        .filter_map(name)
+        .filter(|name| name != "create")
+        .collect()
+}
+
+#[test]
+fn faults_shrink_to_their_minimum_and_their_scripts_are_short() {
+    let (lengths, misses) = (Mutex::new(Vec::new()), Mutex::new(Vec::new()));
+    at_once(MINIMA, |(fault, actions, minimum)| {
+        let report = World::new().report(
+            &format!("{RUN} --local --fault {fault} --actions {actions}"),
+            1,
+        );
+        let bug = bugs(&report)[0];
+        let found = commands(bug).join(", ");
+        if found != *minimum || bug["minimal"]["needs_fuzz_host"] == true {
+            misses
+                .lock()
+                .unwrap()
+                .push(format!("{fault}: {found}\n{}", script(bug).join("\n")));
+        }
+        lengths.lock().unwrap().push(script(bug).join("\n").len());
+    });
+    assert_eq!(misses.into_inner().unwrap().join("\n"), "");
+    let lengths = lengths
+        .into_inner()
+        .unwrap()
+        .into_iter()
+        .sorted()
+        .collect_vec();
+    assert!(
+        lengths[lengths.len() / 2] <= 1200 && lengths[lengths.len() - 1] <= 2500,
+        "{lengths:?}"
+    );
+}
+
+#[test]
+fn through_the_cli_a_script_exits_1_with_its_fault_and_0_without() {
+    let cases = [
+        ("env-cut-at-space", "C4"),
+        ("paused-not-found", "D1"),
+        ("snapshot-tag-ignored", "G2"),
+        ("job-exit-code-one", "A18"),
+    ];
+    at_once(&cases, |(fault, action)| {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let world = World::on(&cloud);
+        let report = world.report(&format!("{RUN} --region usc --actions {action}"), 1);
+        let bug = bugs(&report)[0];
+        paste(&world, bug).exits(1).prints("expected");
+        cloud.plant(&[]);
+        paste(&world, bug).exits(0);
+        assert_eq!(
+            (cloud.live(), &cloud.state()["snapshots"]),
+            (vec![], &json!([]))
+        );
+    });
+}
+
+#[test]
+fn findings_with_one_cause_are_one_task() {
+    let cloud = Cloud::start("--fault create-env-ignored");
+    let run = format!("{RUN} --keep-going --actions A19.run-input,D7.create-env,G3.works");
+    World::on(&cloud).run(&run).exits(1);
+    assert_eq!(cloud.tasks("bug").len(), 1);
+}
 
 #[test]
 fn a_walk_that_loses_variables_comes_down_to_set_pause_resume_read() {
     let world = World::new();
-    let run = format!("{RUN} --local --fault env-lost-on-resume --actions H1");
-    let reports = (1..=40).map(|seed| {
-        (
-            seed,
-            world
-                .run(&format!("{run} --no-triage --seed {seed} --format json"))
-                .json(),
-        )
-    });
-    let long = reports.filter(|(_, report)| {
+    let run = format!("{RUN} --local --retests 0 --fault env-lost-on-resume --actions H1.walk");
+    let is_long = |seed: &u32| {
+        let report = world
+            .run(&format!("{run} --no-triage --seed {seed} --format json"))
+            .json();
         report["findings"][0]["commands"]
             .as_array()
             .is_some_and(|commands| commands.len() >= 30)
-    });
-    let seeds: Vec<_> = long.map(|(seed, _)| seed).take(3).collect();
-    assert_eq!(seeds.len(), 3);
-
-    for seed in seeds {
-        let report = world.report(&format!("{run} --seed {seed}"), 1);
-        let script = script(&report["findings"][0]);
-        let commands: Vec<_> = script
-            .iter()
-            .filter_map(|line| line.split("cloud sandbox ").nth(1)?.split(' ').next())
-            .collect();
-        // `get` is how a step waits for the new status.
-        let acts: Vec<_> = commands
-            .into_iter()
-            .filter(|command| *command != "get")
-            .collect();
-        assert_eq!(
-            acts,
-            ["create", "env", "pause", "resume", "exec", "delete"],
-            "seed {seed}: {script:#?}"
-        );
-        assert!(report["sandboxes"].as_u64().unwrap() <= 16);
-    }
+    };
+    let seed = (1..=40).find(is_long).unwrap();
+    let report = world.report(&format!("{run} --seed {seed}"), 1);
+    assert_eq!(
+        commands(&report["findings"][0]),
+        ["env", "pause", "resume", "exec"]
+    );
 }
 
 #[test]

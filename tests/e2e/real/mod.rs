@@ -11,4 +11,4 @@ mod page;
 mod run;
 mod setup;
 mod teardown;
-mod triage;
+pub mod triage;

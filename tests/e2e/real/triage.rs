@@ -5,7 +5,17 @@ use std::os::unix::fs::symlink;
 use serde_json::{Value, json};
 
 use crate::fast::triage::{RUN, script};
-use crate::support::{Cloud, Finish, World, real_cli};
+use crate::support::{Cloud, Finish, Ran, World, real_cli};
+
+/// Runs a bug's script as its reader would, with the real CLI.
+pub fn paste(world: &World, bug: &Value) -> Ran {
+    let cli = world.path("home/agentuity");
+    if !cli.exists() {
+        symlink(real_cli("2.0.21"), cli).unwrap();
+    }
+    let pasted = format!("PATH=$HOME:$PATH\n{}", script(bug).join("\n"));
+    world.program("bash").args(["-c", &pasted]).finish()
+}
 
 #[test]
 fn earlier_steps_are_dropped_and_the_minimal_case_can_be_pasted() {
@@ -34,14 +44,7 @@ fn earlier_steps_are_dropped_and_the_minimal_case_can_be_pasted() {
     assert!(description.contains("reproduced 3 of 3"));
 
     let created = cloud.state()["total_created"].as_u64().unwrap();
-    symlink(real_cli("2.0.21"), world.path("home/agentuity")).unwrap();
-    let pasted = format!("set -e; PATH=$HOME:$PATH\n{}", script(finding).join("\n"));
-    world
-        .program("bash")
-        .args(["-c", &pasted])
-        .finish()
-        .exits(0)
-        .prints("bytesTransferred");
+    paste(&world, finding).exits(1);
     assert_eq!(
         (cloud.live(), &cloud.state()["total_created"]),
         (vec![], &json!(created + 1))
@@ -58,7 +61,7 @@ fn a_bug_that_the_api_driver_also_meets_is_blamed_on_the_service() {
         1,
     );
     assert_eq!(report["findings"][0]["blame"], "service");
-    assert!(script(&report["findings"][0])[1].contains("'exit 1'"));
+    assert!(script(&report["findings"][0]).concat().contains("'exit 1'"));
 }
 
 #[test]

@@ -56,7 +56,7 @@ impl Cells {
             self.reached
                 .extend(aspects.map(|aspect| name(call.op, aspect)));
         }
-        if call.op == Op::Pause && matches!(state, Some(State::Idle | State::Running)) {
+        if call.op == Op::Pause && !matches!(state, Some(State::Paused | State::Ended)) {
             self.sandboxes.insert(key.1.clone(), State::Stopping);
         }
         self.under_way.push(key);

@@ -46,13 +46,24 @@ pub struct Job {
 
 impl Job {
     pub(super) fn sandboxes(&self, seed: Seed, spec: SandboxSpec, budget: Budget) -> Sandboxes {
-        Sandboxes::new(
+        let other_runtime = self
+            .steps
+            .runtimes
+            .usable
+            .iter()
+            .find(|it| **it != spec.runtime)
+            .cloned();
+        let sandboxes = Sandboxes::new(
             [&self.client, &self.fastest],
             self.provisioning.clone(),
             seed,
             spec,
             budget,
-        )
+        );
+        Sandboxes {
+            other_runtime,
+            ..sandboxes
+        }
     }
 
     /// Whether to start nothing new.

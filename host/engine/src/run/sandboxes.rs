@@ -45,6 +45,8 @@ pub struct Sandboxes {
     pub spec: SandboxSpec,
     pub seed: Seed,
     pub budget: Arc<Budget>,
+    /// Another runtime on offer, to tell a broken one from a refusal of every create.
+    pub other_runtime: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -136,6 +138,7 @@ impl Sandboxes {
             spec,
             seed,
             budget: Arc::new(budget),
+            other_runtime: None,
         }
     }
 
@@ -154,6 +157,7 @@ impl Sandboxes {
             client,
             fastest,
             spec,
+            other_runtime: None,
             ..self.clone()
         }
     }
@@ -206,9 +210,28 @@ impl Sandboxes {
             }),
             Err(error) => {
                 self.inventory.release(|held| held == name).await;
-                Err(error)
+                Err(match error {
+                    SetupError::Environment(_) => self
+                        .broken_runtime(&create, &reply)
+                        .await
+                        .map_or(error, SetupError::Bug),
+                    error => error,
+                })
             }
         }
+    }
+
+    /// A refusal is the service's bug if the same create works with another of its runtimes.
+    async fn broken_runtime(&self, create: &Call, reply: &Reply) -> Option<Box<Bug>> {
+        reply.session_id().filter(|_| reply.trouble.is_none())?;
+        let failure = judge::broken_rule(create, reply, false)?;
+        let other = self.elsewhere(SandboxSpec {
+            runtime: self.other_runtime.clone()?,
+            ..self.spec.clone()
+        });
+        let control = Box::pin(other.open_like(create, Wait::No)).await.ok()?;
+        other.close(&control).await;
+        Some(Box::new(Bug::of_call(&self.client, failure, create, reply)))
     }
 
     pub async fn close(&self, sandbox: &Sandbox) {

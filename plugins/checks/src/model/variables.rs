@@ -129,6 +129,9 @@ impl SandboxModel<'_> {
 
     /// Like `env`, for names or values that a correct service might refuse.
     pub fn try_env(&mut self, set: &[(String, String)], delete: &[String]) {
+        if set.is_empty() && delete.is_empty() {
+            return;
+        }
         match errors::may_refuse(self.env_call(set, delete), "") {
             Some(reply) => self.env_done(set, delete, &reply),
             None => self.after_refusal(),
