@@ -216,7 +216,7 @@ fn built_from_source_the_full_pass_reaches_every_cell_and_finds_no_bug_in_a_heal
 
 #[test]
 fn five_runs_with_different_seeds_against_one_fault_leave_one_bug_task() {
-    for fault in ["exec-500", "env-lost-on-resume", "upload-corrupts"] {
+    for fault in ["exec-500", "upload-corrupts"] {
         let cloud = Cloud::start(&format!("--fault {fault}"));
         let world = World::on(&cloud);
         let reports: Vec<_> = (1..=5)

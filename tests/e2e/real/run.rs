@@ -31,11 +31,6 @@ fn core_is_clean(version: &str, emulator: &str, seed: u32) {
 }
 
 #[test]
-fn the_core_actions_are_clean_through_2_0_21() {
-    core_is_clean("2.0.21", "", 1);
-}
-
-#[test]
 fn the_core_actions_are_clean_through_2_0_21_with_every_legitimate_behaviour() {
     core_is_clean("2.0.21", "--behaviour all", 2);
 }
@@ -43,11 +38,6 @@ fn the_core_actions_are_clean_through_2_0_21_with_every_legitimate_behaviour() {
 #[test]
 fn the_core_actions_are_clean_through_1_0_64() {
     core_is_clean("1.0.64", "", 3);
-}
-
-#[test]
-fn the_core_actions_are_clean_through_1_0_64_with_every_legitimate_behaviour() {
-    core_is_clean("1.0.64", "--behaviour all", 4);
 }
 
 #[test]

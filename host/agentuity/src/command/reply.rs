@@ -24,6 +24,8 @@ pub struct Reply {
     pub duration: Duration,
     /// The answers after which a request of this call was sent again.
     pub retries: Vec<Retry>,
+    /// The whole command was started again, after a try that may have changed something.
+    pub was_started_again: bool,
     /// Whether the CLI stopped reading output that was still to come. `json` has all of it.
     pub was_cut_short: bool,
 }
@@ -55,6 +57,7 @@ impl Reply {
             entries: Vec::new(),
             duration: Duration::ZERO,
             retries: Vec::new(),
+            was_started_again: false,
             was_cut_short: false,
         }
     }
@@ -77,9 +80,11 @@ impl Reply {
 
     /// Whether a request that was sent again may have been carried out the first time too.
     pub fn may_have_acted_twice(&self) -> bool {
-        self.retries
-            .iter()
-            .any(|it| it.is_write && it.is_gateway_error())
+        self.was_started_again
+            || self
+                .retries
+                .iter()
+                .any(|it| it.is_write && it.is_gateway_error())
     }
 
     pub fn met_rate_limit(&self) -> bool {

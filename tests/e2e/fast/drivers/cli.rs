@@ -247,13 +247,28 @@ async fn calls_take_turns_only_until_the_clis_database_exists() {
     // The first call creates it slowly. Each later one ends only once another is under way too.
     let script = r#"db=~/.config/agentuity; mkdir -p $db
         if [ ! -e $db/resource.db ]; then touch $db/resource.db; sleep 0.3; touch ~/ready; exec echo '{}'; fi
-        [ -e ~/ready ] || { echo 'error: database is locked' >&2; exit 1; }
+        [ -e ~/ready ] || { echo 'error: out of turn' >&2; exit 1; }
         echo >> ~/started; until [ "$(wc -l < ~/started)" -ge 2 ]; do sleep 0.02; done; echo '{}'"#;
     let fake = Fake::new(script);
     let (driver, get) = (fake.start().await, get());
     for reply in futures::future::join_all([(); 3].map(|()| driver.call(&get))).await {
         assert_eq!(reply.json, Some(json!({})), "{reply:?}");
     }
+}
+
+#[apply(async_test!)]
+async fn a_call_that_finds_the_clis_database_locked_is_started_again_and_may_have_acted_twice() {
+    let script = "[ -e ~/tried ] && exec echo '{}'; touch ~/tried; echo 'error: database is locked' >&2; exit 1";
+    let reply = Fake::new(script).call(&call(Op::Pause, &[])).await;
+    assert!(
+        reply.is_success() && reply.may_have_acted_twice(),
+        "{reply:?}"
+    );
+
+    let never = Fake::new("echo 'error: database is locked' >&2; exit 1")
+        .call(&get())
+        .await;
+    assert_eq!(never.trouble, Some(Trouble::Machine));
 }
 
 #[apply(async_test!)]

@@ -187,7 +187,7 @@ pub fn tasks() -> Vec<Case> {
         case(
             Op::TaskCreate,
             "title=Child|type=bug|priority=high|description=-v\n# é|metadata={\"k\":null}|tag=a|tag=b\
-             |parent-id=$task|created-id=c|created-name=C|created-type=agent",
+             |parent-id=$task|created-id=c|created-name=C|created-type=agent|assigned-id=user_7",
         ),
         case(
             Op::TaskUpdate,

@@ -33,6 +33,8 @@ const INQUIRY_DEADLINE: Duration = Duration::from_secs(60);
 const MAX_INQUIRY_BYTES: u64 = 16 << 20;
 /// How long a call waits for an earlier one to create the CLI's database, should that one hang.
 const COLD_HOME_WAIT: Duration = Duration::from_secs(15);
+/// How often a call is started while other calls have the CLI's database locked.
+const MAX_STARTS: u32 = 5;
 /// How much of a broken CLI's complaint fits into a one-line error.
 const MAX_CAUSE_CHARS: usize = 200;
 
@@ -156,6 +158,22 @@ impl CliDriver {
         turn.ok().filter(|_| is_cold())
     }
 
+    /// CLI 1.x does not wait for its database, and dies if another of its processes is writing to it.
+    async fn run_until_unlocked(&self, call: &Call) -> io::Result<Reply> {
+        let is_locked_out = |reply: &Reply| {
+            reply.trouble == Some(Trouble::Machine) && reply.stderr.contains("database is locked")
+        };
+        let mut reply = self.run(call).await?;
+        for _ in 1..MAX_STARTS {
+            if !is_locked_out(&reply) {
+                break;
+            }
+            reply = self.run(call).await?;
+            reply.was_started_again = !call.op.spec().only_reads;
+        }
+        Ok(reply)
+    }
+
     async fn run(&self, call: &Call) -> io::Result<Reply> {
         let stage = Stage::new(&self.scratch)?;
         stage.put(call)?;
@@ -246,7 +264,7 @@ impl Driver for CliDriver {
         }
         let turn = self.cold_home_turn(call.op).await;
         let started = Instant::now();
-        let mut reply = self.run(call).await.unwrap_or_else(|error| {
+        let mut reply = self.run_until_unlocked(call).await.unwrap_or_else(|error| {
             let cause = match error.kind() {
                 io::ErrorKind::ArgumentListTooLong => {
                     "its arguments are longer than this system allows".to_owned()
