@@ -84,7 +84,7 @@ jobs:
           key: history-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Report
         if: always()
-        run: bin/fuzz-host report --out merged shard-*
+        run: bin/fuzz-host report --out merged shard-{1..4}
       - uses: actions/upload-artifact@v4
         if: always()
         with:

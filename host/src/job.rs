@@ -44,6 +44,8 @@ pub struct Goal {
     pub sought: Vec<String>,
     pub files: bool,
     pub fail_on_known: bool,
+    /// Whether one run uses several sandboxes side by side.
+    pub has_lanes: bool,
     pub deadline: Option<Duration>,
 }
 
@@ -126,6 +128,7 @@ impl<'a> StartedJob<'a> {
             actions: goal.actions,
             checks: goal.checks,
             sought: goal.sought,
+            defers_findings: goal.deadline.is_some() || goal.has_lanes,
         };
         let journal = Arc::new(if service.local {
             Journal::in_memory()

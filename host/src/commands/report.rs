@@ -29,7 +29,11 @@ pub fn report(args: &ReportArgs) -> Result<Exit> {
     let mut record = Record::load(&args.records)?;
     match record.shard_gap() {
         Some(gap) if record.jobs > 1 => record.apply(Event::Problem(gap)),
-        Some(gap) => terminal::warn(&format!("this is one shard alone: {gap}")),
+        Some(gap) => {
+            let note = format!("this is one shard alone: {gap}");
+            terminal::warn(&note);
+            record.apply(Event::Noted(note));
+        }
         None => {}
     }
     args.format.print(&record);

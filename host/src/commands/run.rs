@@ -181,6 +181,10 @@ pub async fn run(
     let mut testing = args.testing(&config, catalog, scheduler, jobs)?;
     testing.regions = vec![plan.sandbox.region.clone()];
     testing.options.record_everything = true;
+    let goal = Goal {
+        has_lanes: jobs > 1,
+        ..goal
+    };
     let job = StartedJob::start(goal, &args.service, &config, args.out).await?;
     let record = job
         .conduct(testing, async |job| job.run(plan).await)

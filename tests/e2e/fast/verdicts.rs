@@ -322,3 +322,87 @@ fn a_record_that_has_lost_a_finding_or_its_last_steps_is_not_green() {
         .exits(2)
         .says("stopped early");
 }
+
+#[test]
+fn a_known_outage_is_no_success_even_if_the_first_look_up_of_tasks_fails() {
+    let cloud = Cloud::start("--fault outage");
+    let run = format!("{RUN} --region usc --keep-going --actions A1,A2,B1,B2,C1,E1");
+    World::on(&cloud).run(&run).exits(1);
+    let listings = AtomicU32::new(0);
+    let proxy = Proxy::before(&cloud, move |request| {
+        (request == "GET /task" && listings.fetch_add(1, Ordering::Relaxed) < 2)
+            .then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "no"))
+    });
+    proxy
+        .world()
+        .run(&run)
+        .exits(2)
+        .says("too little was tested");
+}
+
+#[test]
+fn a_bug_of_the_clean_up_is_not_called_gone_because_an_unused_sandbox_can_be_deleted() {
+    let cloud = Cloud::start("--fault delete-fails");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A1 --out found"))
+        .exits(3);
+    cloud.plant(&[]);
+    world
+        .run("replay found")
+        .exits(2)
+        .says("met during clean-up");
+}
+
+#[test]
+fn a_deadline_hides_neither_a_failure_nor_that_nothing_passed() {
+    let world = World::new();
+    let run = format!("{RUN} --local --deadline 5s --fault exec-hangs,deleting-unset-variable-500");
+    world
+        .run(&format!("{run} --actions D2,C5.delete-unset"))
+        .exits(2)
+        .says("before a failure could be examined");
+    world
+        .run(&format!("{run} --actions A1,A2"))
+        .exits(2)
+        .says("before any check had passed");
+}
+
+#[test]
+fn a_retest_that_meets_another_bug_and_a_standing_case_that_cannot_run_are_not_green() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let (world, run) = (World::on(&cloud), format!("{RUN} --region usw"));
+    world
+        .run(&format!("{run} --actions A2 --out found"))
+        .exits(1);
+    cloud.plant(&["exec-500"]);
+    assert_eq!(
+        bugs(&world.report(&format!("{run} --actions D2"), 1))[0]["filing"],
+        "created"
+    );
+
+    world.run("save found").exits(0);
+    cloud.plant(&[]);
+    let proxy = Proxy::before(&cloud, |request| {
+        request.ends_with("/execute").then(cut_reply)
+    });
+    let cases = world.path("cases");
+    proxy
+        .world()
+        .run(&format!("{run} --actions D2 --cases {}", cases.display()))
+        .exits(2)
+        .says("could not be run");
+}
+
+#[test]
+fn a_killed_run_with_several_jobs_may_lack_findings() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    let running = world.spawn(&format!(
+        "{RUN} --jobs 2 --actions A20.quiet-minute,A2 --out killed"
+    ));
+    world.await_event("killed", "sandbox-ready");
+    running.signal(Signal::KILL);
+    running.wait();
+    world.run("file killed").exits(2).says("may lack findings");
+}

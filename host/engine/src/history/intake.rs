@@ -161,6 +161,7 @@ impl History {
 
 /// The jobs in a record's folder, a state folder, or any folder of records or digests.
 pub fn find_digests(folder: &Path) -> Result<impl Iterator<Item = Result<Digest>> + use<>> {
+    crate::record::unpack(folder)?;
     let within = [
         folder.to_owned(),
         folder.join(DIGESTS),

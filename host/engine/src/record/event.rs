@@ -145,6 +145,9 @@ pub struct Header {
     /// The labels of the bugs that a replay looks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sought: Vec<String>,
+    /// Whether a finding is written only when its step's turn comes, so that a kill can lose it.
+    #[serde(default)]
+    pub defers_findings: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, Serialize, Deserialize)]

@@ -94,7 +94,9 @@ impl Findings {
             });
         };
         let is_same_job = entry.job.id == job.id;
-        if is_same_job && entry.finding.check == finding.check {
+        let is_tracked =
+            matches!(finding.known, Some(Known::Task { .. })) && entry.finding.known.is_none();
+        if is_same_job && (is_tracked || entry.finding.check == finding.check) {
             // The look-up and the triage may end in either order.
             finding.known = finding.known.or(entry.finding.known.take());
             entry.finding.known.clone_from(&finding.known);

@@ -6,6 +6,7 @@ mod coverage;
 mod epic;
 mod event;
 mod findings;
+mod pack;
 mod prune;
 mod runs;
 #[cfg(any(test, feature = "samples"))]
@@ -24,6 +25,7 @@ pub use event::{
     Probe, RegionSweep, Retest, ServiceKind, Status, StepRecord, StepResult, Sweep, is_loopback,
 };
 pub use findings::{Entry, Findings};
+pub(crate) use pack::unpack;
 pub use prune::prune;
 pub use runs::{RunBrief, RunDetail, Runs, Step};
 pub use state::{Record, UNFINISHED};

@@ -1,7 +1,8 @@
-//! Removes old records from the state folder.
+//! Packs and removes old records in the state folder.
 //!
 //! A record goes once it is not among the newest 100 and has not been written to for 7 days,
 //! unless it has something that may be filed and is not, is in use, or cannot be read.
+//! A large one is packed on the same terms, after 24 and a day.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::pack::{LARGE_BYTES, PACKED_NAME, pack};
 use super::{Entry, FILE_NAME, JobKind, Record};
 
 /// So that whoever runs fuzz-host now and then keeps all their history.
@@ -17,6 +19,9 @@ const KEPT_RECORDS: usize = 100;
 /// So that whoever runs it all day can still replay last week's failure.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 
+const UNPACKED_RECORDS: usize = 24;
+const UNPACKED_FOR: Duration = Duration::from_hours(24);
+
 /// Bounds the time that one job spends pruning. A job adds only one record, so a backlog shrinks.
 const MAX_READ_AT_ONCE: usize = 10;
 
@@ -24,38 +29,56 @@ const MAX_READ_AT_ONCE: usize = 10;
 /// not read again until it changes.
 const KEPT_MARK: &str = ".keep-until-changed";
 
-/// Removes the old records in this folder. What cannot be removed stays for next time.
+#[derive(Clone, Copy)]
+enum Fate {
+    Pack,
+    Remove,
+}
+
+/// Packs and removes the old records in this folder. What fails stays for next time.
 pub fn prune(records_folder: &Path) {
     let entries = fs::read_dir(records_folder).into_iter().flatten().flatten();
     let mut folders: Vec<PathBuf> = entries
         .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
         .map(|entry| entry.path())
-        .filter(|folder| folder.join(FILE_NAME).is_file())
+        .filter(|folder| {
+            [FILE_NAME, PACKED_NAME]
+                .iter()
+                .any(|name| folder.join(name).is_file())
+        })
         .collect();
     // Their names start with the time, so this puts the oldest first.
     folders.sort();
-    folders.truncate(folders.len().saturating_sub(KEPT_RECORDS));
-    for folder in folders
-        .iter()
-        .filter(|folder| is_due(folder).unwrap_or(false))
-        .take(MAX_READ_AT_ONCE)
-    {
-        if let Err(error) = remove_if_settled(folder) {
+    let due = folders.iter().zip((0..folders.len()).rev());
+    let due = due.filter_map(|(folder, newer)| Some((folder, fate(folder, newer)?)));
+    for (folder, fate) in due.take(MAX_READ_AT_ONCE) {
+        if let Err(error) = prune_if_settled(folder, fate) {
             tracing::debug!("cannot prune {}: {error:#}", folder.display());
         }
     }
 }
 
-fn is_due(folder: &Path) -> Result<bool> {
-    let file = fs::metadata(folder.join(FILE_NAME))?;
-    let marked = || {
-        fs::read_to_string(folder.join(KEPT_MARK))
-            .is_ok_and(|length| length == file.len().to_string())
+/// What is due for a record that has so many newer ones.
+fn fate(folder: &Path, newer: usize) -> Option<Fate> {
+    let plain = fs::metadata(folder.join(FILE_NAME));
+    let is_large = plain.as_ref().is_ok_and(|it| it.len() > LARGE_BYTES);
+    let file = plain
+        .or_else(|_| fs::metadata(folder.join(PACKED_NAME)))
+        .ok()?;
+    let age = file.modified().ok()?.elapsed().ok()?;
+    let fate = if newer >= KEPT_RECORDS && age > KEPT_FOR {
+        Some(Fate::Remove)
+    } else {
+        (is_large && newer >= UNPACKED_RECORDS && age > UNPACKED_FOR).then_some(Fate::Pack)
     };
-    Ok(file.modified()?.elapsed()? > KEPT_FOR && !marked())
+    fate.filter(|_| {
+        !fs::read_to_string(folder.join(KEPT_MARK))
+            .is_ok_and(|length| length == file.len().to_string())
+    })
 }
 
-fn remove_if_settled(folder: &Path) -> Result<()> {
+fn prune_if_settled(folder: &Path, fate: Fate) -> Result<()> {
+    super::unpack(folder)?;
     let file = File::open(folder.join(FILE_NAME))?;
     // The lock stops `fuzz-host file` from opening the record while it is being removed.
     file.try_lock()?;
@@ -66,10 +89,10 @@ fn remove_if_settled(folder: &Path) -> Result<()> {
             && (record.header.kind == JobKind::Replay
                 || !record.findings.iter().any(Entry::awaits_filing))
     });
-    if settled {
-        fs::remove_dir_all(folder)?;
-    } else {
-        fs::write(folder.join(KEPT_MARK), file.metadata()?.len().to_string())?;
+    match fate {
+        _ if !settled => fs::write(folder.join(KEPT_MARK), file.metadata()?.len().to_string())?,
+        Fate::Pack => pack(folder)?,
+        Fate::Remove => fs::remove_dir_all(folder)?,
     }
     Ok(())
 }
@@ -154,6 +177,30 @@ mod tests {
                 "damaged", "in-use", "link", "notes", "recent", "renamed", "unfiled"
             ]
         );
+    }
+
+    #[test]
+    fn a_large_record_is_packed_after_a_day_and_opens_whole_until_it_goes() {
+        let records = tempfile::tempdir().unwrap();
+        let (records, note) = (records.path(), "long ".repeat(200_000));
+        let folder = [records.join("large")];
+        write(records, "large", &[Event::Noted(note.clone())]);
+        fs::write(folder[0].join("report.html"), &note).unwrap();
+        fs::write(folder[0].join("report.md"), "short").unwrap();
+        let files_beside = |newer: std::ops::Range<usize>| {
+            newer.for_each(|number| _ = write(records, &format!("z{number}"), &[]));
+            prune(records);
+            let files = fs::read_dir(&folder[0]).into_iter().flatten().flatten();
+            itertools::sorted(files.map(|it| it.file_name().into_string().unwrap()))
+                .collect::<Vec<_>>()
+        };
+
+        assert_eq!(files_beside(0..23), [FILE_NAME, "report.html", "report.md"]);
+        assert_eq!(files_beside(23..24), [PACKED_NAME, "report.md"]);
+        assert_eq!(Record::load(&folder).unwrap().notes, [note]);
+        backdate(&folder[0]);
+        assert_eq!(files_beside(24..99), [PACKED_NAME, "report.md"]);
+        assert_eq!(files_beside(99..100), [""; 0]);
     }
 
     #[test]

@@ -99,7 +99,8 @@ impl Record {
     /// Whether its job may have found something that is neither stored nor filed. A job that
     /// files does so from memory, even on a full disk.
     pub fn may_lack_findings(&self) -> bool {
-        (self.unfinished > 0 && (self.cut_lines > 0 || !self.header.files))
+        (self.unfinished > 0
+            && (self.cut_lines > 0 || !self.header.files || self.header.defers_findings))
             || self.problems.iter().any(|it| it == FINDING_LOST)
     }
 

@@ -209,6 +209,8 @@ impl Record {
         let mut merged: Option<Record> = None;
         let mut ids = BTreeSet::new();
         for folder in folders {
+            super::unpack(folder)
+                .with_context(|| format!("cannot unpack the record in {}", folder.display()))?;
             let path = file_of(folder);
             ensure!(
                 path.is_file(),

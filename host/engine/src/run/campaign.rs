@@ -57,14 +57,14 @@ impl Campaign {
         let mut plans = self.share(plans);
         let mut running = JoinSet::new();
         let (mut down, mut leaking, mut stopped) = (0, 0, false);
-        let mut reach = Reach::default();
+        let (mut reach, mut was_late) = (Reach::default(), false);
         loop {
-            let is_late = job
+            was_late |= job
                 .steps
                 .deadline
                 .is_some_and(|it| Instant::now() >= it.for_checks(true));
             stopped |= job.should_stop()
-                || is_late
+                || was_late
                 || self
                     .duration
                     .is_some_and(|duration| start.elapsed() >= duration);
@@ -102,6 +102,10 @@ impl Campaign {
                 job.events
                     .problem(format!("the campaign stopped early, because {reason}"));
             }
+        }
+        if was_late && self.runs.is_some() && plans.next().is_some() {
+            job.events
+                .note("The deadline came before all runs had started.".to_owned());
         }
         if let Some(shortfall) = reach.shortfall().filter(|_| !job.should_stop()) {
             job.events.problem(shortfall);

@@ -82,7 +82,7 @@ pub async fn carry_out(
             Some(Err(Next::Continue)) => {
                 checks.skip_the_rest("the run has spent its sandboxes", Skipped::Stopped)
             }
-            None => checks.skip_the_rest(NOT_REACHED, Skipped::DoesNotApply),
+            None => checks.skip_the_rest(NOT_REACHED, Skipped::OutOfTime),
         };
         if next == Next::Stop {
             run.queue.lock().stop();
@@ -96,6 +96,7 @@ enum Skipped {
     DoesNotApply,
     /// It could have tested something, had the host been able to run it.
     Stopped,
+    OutOfTime,
 }
 
 impl Checks<'_> {
@@ -160,7 +161,7 @@ impl Checks<'_> {
                     run.problem(stuck.clone());
                     self.error(&check, stuck);
                 }
-                return self.skip_the_rest(NOT_REACHED, Skipped::DoesNotApply);
+                return self.skip_the_rest(NOT_REACHED, Skipped::OutOfTime);
             }
             Ended::Skip(_) if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) => {
                 self.left.checks.retain(|id| *id != check);
@@ -369,6 +370,7 @@ impl Checks<'_> {
     fn skip_one(&mut self, check: &str, reason: &str, how: Skipped) {
         match how {
             Skipped::DoesNotApply => self.run.outcome.lock().reach.add_skip(),
+            Skipped::OutOfTime => self.run.outcome.lock().reach.add_unreached(),
             Skipped::Stopped => self.run.outcome.lock().reach.add_stopped(reason),
         }
         self.settle(check, StepResult::Skip, Some(reason.to_owned()));

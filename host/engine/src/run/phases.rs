@@ -113,8 +113,9 @@ impl Job {
             None => run.outcome.lock().failed = true,
         }
         let shortfall = run.outcome.lock().reach.shortfall();
-        if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone && !run.has_failed())
-        {
+        // A run that keeps going may learn later that the bug which failed it is known.
+        let stopped_early = self.should_stop() || (run.has_failed() && !self.options.keep_going);
+        if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone && !stopped_early) {
             run.problem(shortfall);
         }
         run.teardown().await;

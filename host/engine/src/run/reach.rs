@@ -16,6 +16,7 @@ const MAX_OWN_CATEGORIES: usize = 2;
 pub struct Reach {
     passed: usize,
     skipped: usize,
+    unreached: usize,
     /// What ended the others, by its label.
     causes: BTreeMap<String, Cause>,
 }
@@ -40,6 +41,11 @@ impl Reach {
         self.skipped += 1;
     }
 
+    /// A check that the deadline cut off.
+    pub fn add_unreached(&mut self) {
+        self.unreached += 1;
+    }
+
     /// A check that could have tested something, had the host been able to run it.
     pub fn add_stopped(&mut self, reason: &str) {
         let cause = self.causes.entry(reason.to_owned()).or_default();
@@ -61,6 +67,7 @@ impl Reach {
     pub fn add_run(&mut self, run: Reach) {
         self.passed += run.passed;
         self.skipped += run.skipped;
+        self.unreached += run.unreached;
         for (label, cause) in run.causes {
             self.causes.entry(label).or_default().add(cause);
         }
@@ -69,6 +76,11 @@ impl Reach {
     /// Why too little was tested, if it was.
     pub fn shortfall(&self) -> Option<String> {
         let ran = self.passed + self.causes.values().map(|it| it.ended).sum::<usize>();
+        if self.passed == 0 && self.unreached > 0 {
+            return Some(
+                "too little was tested: the deadline came before any check had passed".to_owned(),
+            );
+        }
         if ran == 0 {
             return Some(match self.skipped {
                 0 => "nothing was tested, because no action was run".to_owned(),

@@ -46,6 +46,8 @@ enum Outcome {
     Shown,
     Passed,
     Doubtful(String),
+    /// It met what gives a job the exit status 2.
+    Problem(String),
 }
 
 impl Job {
@@ -83,6 +85,11 @@ impl Job {
         retest.doubt = self.obstacle(token, retests);
         if retest.doubt.is_none() {
             let (outcome, found) = self.try_case(token, false, &mut retest).await;
+            if let Outcome::Problem(problem) = &outcome {
+                self.events.problem(format!(
+                    "the standing case {name} could not be run: {problem}"
+                ));
+            }
             retest.count(if found.is_empty() {
                 outcome
             } else {
@@ -127,15 +134,8 @@ impl Job {
         if is_muted && bug.is_muted {
             return;
         }
-        let blind_spot = cannot_show(
-            &case.label,
-            case.cli_version.is_some(),
-            case.blame,
-            self.client.capabilities(),
-        );
-        retest.doubt = (is_muted.then(|| "it is muted".to_owned()))
-            .or(blind_spot.map(String::from))
-            .or_else(|| self.obstacle(case, retests));
+        retest.doubt =
+            (is_muted.then(|| "it is muted".to_owned())).or_else(|| self.obstacle(case, retests));
         let needed = bug.passes_needed();
         let wanted = needed
             .saturating_sub(bug.passes)
@@ -150,7 +150,10 @@ impl Job {
             }
             let (outcome, mut found) = self.try_case(case, false, &mut retest).await;
             retest.count(outcome);
-            found.retain(|it| needs_a_task && it.fingerprint == bug.fingerprint);
+            // Any other bug that the case meets is news.
+            found.retain(|it| {
+                it.label != case.label || (needs_a_task && it.fingerprint == bug.fingerprint)
+            });
             self.adopt(found, case, &mut retest).await;
         }
         self.events.emit(Event::Retested(retest));
@@ -166,10 +169,18 @@ impl Job {
     }
 
     /// Why this job may not run the case, if it may not.
-    fn obstacle(&self, Token { case, .. }: &Token, retests: &Retests) -> Option<String> {
+    fn obstacle(&self, token: &Token, retests: &Retests) -> Option<String> {
+        let (case, driver) = (&token.case, self.client.capabilities());
         let region = &case.sandbox.region;
         let mut ids = case.steps.iter().flat_map(|it| &it.selection.checks);
-        if let Some(id) = ids.find(|id| retests.excluded.contains(id)) {
+        if let Some(why) = cannot_show(
+            &token.label,
+            token.cli_version.is_some(),
+            token.blame,
+            driver,
+        ) {
+            Some(why.to_owned())
+        } else if let Some(id) = ids.find(|id| retests.excluded.contains(id)) {
             Some(format!("{id} is excluded"))
         } else if !self.surroundings.regions.contains(region) {
             Some(format!("this job does not use its region, {region}"))
@@ -276,8 +287,8 @@ impl Job {
             .leftovers
             .into_iter()
             .for_each(|it| self.events.emit(Event::Left(it)));
-        if let (Outcome::Doubtful(doubt), Some(problem)) = (&mut outcome, record.problems.first()) {
-            doubt.clone_from(problem);
+        if let (Outcome::Doubtful(_), Some(problem)) = (&outcome, record.problems.first()) {
+            outcome = Outcome::Problem(problem.clone());
         }
         let bugs = record
             .findings
@@ -293,7 +304,7 @@ impl Retest {
         match outcome {
             Outcome::Shown => self.shows += 1,
             Outcome::Passed => self.passes += 1,
-            Outcome::Doubtful(doubt) => self.doubt = Some(doubt),
+            Outcome::Doubtful(doubt) | Outcome::Problem(doubt) => self.doubt = Some(doubt),
         }
     }
 }

@@ -192,10 +192,14 @@ impl StepRunner {
                 Ended::EnvironmentError(failure.actual, log.trouble)
             }
             Verdict::Fail(failure) => {
+                let unexamined = format!(
+                    "the deadline came before a failure could be examined: {}",
+                    failure.label
+                );
                 let examined = self.examine(sandboxes, sandbox, plugin, failure, &log);
                 before(self.deadline.map(Deadline::for_testing), examined)
                     .await
-                    .unwrap_or(Ended::OutOfTime(None))
+                    .unwrap_or(Ended::OutOfTime(Some(unexamined)))
             }
         };
         let is_its_own = |name: &str| {

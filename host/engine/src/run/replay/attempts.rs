@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use agentuity::command::Op;
+
 use crate::action::{Action, ActionRunner};
 use crate::check::Selection;
 use crate::draw::Tape;
@@ -159,6 +161,16 @@ impl Attempt {
         match &self.proof {
             _ if tested.checks.len() < planned => unfinished(),
             Proof::Phases if run.probe != Some(StepResult::Pass) => unfinished(),
+            Proof::Phases
+                if [Op::Delete, Op::SnapshotDelete]
+                    .iter()
+                    .any(|op| label.starts_with(&format!("{op} "))) =>
+            {
+                Some(
+                    "it was met during clean-up, and may need what its run had done before"
+                        .to_owned(),
+                )
+            }
             Proof::Check { id, .. } if tested.checks.iter().all(|it| it.id != *id) => {
                 Some(format!("there is no check {id} any more"))
             }
