@@ -38,13 +38,18 @@ def table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def full_pass(fault: Json, actions: list[Json]) -> str:
-    """The flag for all actions of the fault's speed, from the one that docs/detection.md names for it."""
+def known_finder(fault: Json) -> str:
+    """The check that docs/detection.md names for it, if any."""
     page = (ROOT / "docs/detection.md").read_text()
-    row = re.search(rf"^\| `{fault['name']}` \|.*", page, re.MULTILINE)
-    likely = re.findall(r"\b[A-Z]\d+\b", row[0] if row else "")
+    row = re.search(rf"^\| `{fault['name']}` \|.*\| ([A-Z]\d+\.\S+) \|", page, re.MULTILINE)
+    return row[1] if row else ""
+
+
+def full_pass(fault: Json, actions: list[Json]) -> str:
+    """The flag for all actions of the fault's speed, from the one that is known to find it."""
+    likely = known_finder(fault).split(".")[0]
     wanted = [it["id"] for it in actions if (it["tier"] == "slow") == fault["slow"]]
-    return f"--actions={','.join(sorted(wanted, key=lambda id: id not in likely))}"
+    return f"--actions={','.join(sorted(wanted, key=lambda id: id != likely))}"
 
 
 def check_nothing_left(url: str) -> None:
@@ -67,6 +72,8 @@ class Lab:
             "HOME": str(folder),
             "TMPDIR": str(folder / "tmp"),
             "FUZZ_HOST_PACE": "off",
+            # Runs share a history, and must not retest the bugs of one another's faults.
+            "FUZZ_HOST_RETESTS": "0",
             "AGENTUITY_SKIP_VERSION_CHECK": "1",
             **{f"AGENTUITY_{api}_URL": NOWHERE for api in ("API", "CATALYST", "STREAM")},
         }

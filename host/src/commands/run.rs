@@ -350,6 +350,7 @@ impl RunArgs {
                 .cloned()
                 .collect(),
             files: !self.no_file && !self.service.local,
+            room: Default::default(),
         })
     }
 

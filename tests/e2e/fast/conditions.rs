@@ -229,3 +229,11 @@ fn tasks_that_were_closed_in_bulk_stay_closed() {
             .all(|it| it == "done")
     );
 }
+
+#[test]
+fn no_command_takes_a_lagging_look_up_for_a_missing_sandbox() {
+    let run = "run --local --driver api --conditions lag=0.4 --behaviour creating-first";
+    World::new()
+        .run(&format!("{run} --jobs 6 --actions J2"))
+        .exits(0);
+}

@@ -191,9 +191,36 @@ fn a_retest_that_fails_in_another_way_is_no_pass() {
     let world = World::on(&cloud);
     world.run(&format!("{RUN} --actions A2")).exits(1);
     cloud.plant(&["exec-500"]);
-    let report = world.report(&format!("{RUN} --actions D2"), 0);
+    let report = world.report(&format!("{RUN} --actions D2"), 1);
     assert_eq!(column(&report["retests"], "result"), ["skip"]);
-    assert_eq!(world.report("status", 0)["bugs"][0]["passes"], 0);
+    let bugs = world.report("status", 0)["bugs"].take();
+    assert_eq!(
+        (&bugs[0]["passes"], &bugs[1]["passes"]),
+        (&json!(0), &json!(0))
+    );
+}
+
+#[test]
+fn cases_that_need_sandboxes_of_their_own_do_not_starve_each_other() {
+    let cloud = Cloud::start("--fault memory-ignored,run-exit-code-lost,exec-404-while-creating");
+    let world = World::on(&cloud);
+    world
+        .run(&format!(
+            "{RUN} --no-triage --keep-going --actions D7.options,A19.run-exit-code,J2.commands"
+        ))
+        .exits(1);
+    cloud.plant(&[]);
+    let report = world.report(
+        &format!("{RUN} --actions D2 --max-sandboxes 3 --retests 12"),
+        0,
+    );
+    let reasons = report["retests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["reason"])
+        .collect_vec();
+    assert_eq!(reasons, [&Value::Null; 3]);
 }
 
 #[test]

@@ -30,9 +30,10 @@ impl Client {
             .is_some_and(|id| self.may_be_unknown(id));
         let mut reply = self.send_patiently(call).await;
         self.note_if_new(call, &reply);
+        let route = call.op.spec().route;
         let Some(id) = call
             .get("sandbox")
-            .filter(|_| call.op.spec().route == Route::Sandbox)
+            .filter(|_| matches!(route, Route::Sandbox | Route::SandboxInOrg))
         else {
             return reply;
         };
@@ -46,6 +47,7 @@ impl Client {
         }
         if let Some((_, finders)) = self.shared.new_sandboxes.0.lock().get_mut(id)
             && reply.trouble.is_none()
+            && route == Route::Sandbox
         {
             finders.push(self.capabilities().kind);
         }

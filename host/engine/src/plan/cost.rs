@@ -11,7 +11,7 @@ use crate::draw::Stream;
 /// A run of ten actions stays under 300 calls. The rest is for the host's own, and for bad luck.
 const CALLS_PER_ACTION: f64 = 24.0;
 
-/// How many of an action's checks a run keeps whatever they cost, so that the costliest get their turn.
+/// How many of an action's checks are dropped only when no others are left to drop, so that the costliest get their turn.
 pub(super) const KEPT_CHECKS: usize = 2;
 
 /// Leaves half of the run's sandboxes for its steps and for triage.
@@ -146,8 +146,8 @@ impl Costs {
     }
 
     /// Drops drawn checks until the run is within its budget, the costly ones most readily.
-    /// It says whether that was possible. Each action keeps those that are `pinned`, or else some
-    /// that are drawn evenly.
+    /// It says whether that was possible. Each action keeps those that are `pinned`, or else at least
+    /// one that is drawn evenly.
     pub(super) fn trim(
         &self,
         actions: &mut [Candidate],
@@ -155,14 +155,14 @@ impl Costs {
         stream: &mut Stream,
     ) -> bool {
         let size = actions.len().max(10) as f64;
-        let mut kept: BTreeSet<String> = pinned.iter().copied().cloned().collect();
+        let mut drawn: Vec<Vec<String>> = Vec::new();
         for action in actions.iter() {
             let mut ids: Vec<_> = action.check_ids().cloned().collect();
-            if !ids.iter().any(|id| pinned.contains(id)) {
-                stream.shuffle(&mut ids);
-                kept.extend(ids.into_iter().take(KEPT_CHECKS));
-            }
+            stream.shuffle(&mut ids);
+            ids.sort_by_key(|id| !pinned.contains(id));
+            drawn.push(ids);
         }
+        let mut kept = KEPT_CHECKS;
         loop {
             let (calls, creates) = self.of(actions.iter().flat_map(Candidate::check_ids));
             let too_many_sandboxes = creates > size * SANDBOXES_PER_ACTION;
@@ -171,18 +171,20 @@ impl Costs {
             }
             let mut spare = Vec::new();
             for (at, action) in actions.iter().enumerate() {
-                for (index, id) in action
-                    .check_ids()
-                    .enumerate()
-                    .filter(|(_, id)| !kept.contains(*id))
-                {
+                for (index, id) in action.check_ids().enumerate().filter(|(_, id)| {
+                    !pinned.contains(id) && !drawn[at].iter().take(kept).any(|it| it == *id)
+                }) {
                     let (calls, creates) = self.of([id].into_iter());
                     let cost = if too_many_sandboxes { creates } else { calls };
                     spare.push((cost.ceil() as u32, at, index));
                 }
             }
             let Some(chosen) = stream.weighted(spare.iter().map(|(cost, ..)| *cost)) else {
-                return false;
+                kept -= 1;
+                if kept == 0 {
+                    return false;
+                }
+                continue;
             };
             let (_, at, index) = spare[chosen];
             actions[at].checks.remove(index);

@@ -73,11 +73,21 @@ pub fn within_quotas(
             None if drop_ins_only && it.action.bundled => 0,
             _ if even => 1,
             _ => {
-                let category = &it.action.category;
-                let had = chosen.iter().filter(|other| other.is_in(category)).count();
+                let is_alike = |other: &&Candidate| other.is_in(&it.action.category);
+                let had = chosen
+                    .iter()
+                    .filter(is_alike)
+                    .count()
+                    .min(NOVELTY.len() - 1);
+                // The free places are few, and an action with many checks must not take them all.
+                let checks = if category.is_some() {
+                    it.checks.len()
+                } else {
+                    it.checks.len().div_ceil(KEPT_CHECKS)
+                };
                 u64::from(it.weight.max(1))
-                    * it.checks.len().div_ceil(KEPT_CHECKS) as u64
-                    * NOVELTY[had.min(NOVELTY.len() - 1)]
+                    * checks as u64
+                    * NOVELTY[had]
                     * if focus.favours(it) { FOCUS_FACTOR } else { 1 }
             }
         };

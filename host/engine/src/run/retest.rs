@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use itertools::Itertools;
+use tokio::sync::RwLock;
 
 use super::noise::TOO_NOISY;
 use super::phases::Judged;
@@ -34,6 +35,8 @@ pub struct Retests {
     pub excluded: Vec<String>,
     /// Whether a bug that shows and has no open task is filed.
     pub files: bool,
+    /// Tries share it. One that found no room for its sandboxes beside the others takes it alone.
+    pub room: RwLock<()>,
 }
 
 pub struct OpenBug {
@@ -46,6 +49,7 @@ enum Outcome {
     Shown,
     Passed,
     Doubtful(String),
+    LackedRoom(String),
     /// It met what gives a job the exit status 2.
     Problem(String),
 }
@@ -84,7 +88,7 @@ impl Job {
         };
         retest.doubt = self.obstacle(token, retests);
         if retest.doubt.is_none() {
-            let (outcome, found) = self.try_case(token, false, &mut retest).await;
+            let (outcome, found) = self.try_with_room(token, retests, &mut retest).await;
             if let Outcome::Problem(problem) = &outcome {
                 self.events.problem(format!(
                     "the standing case {name} could not be run: {problem}"
@@ -148,7 +152,7 @@ impl Job {
                 }
                 break;
             }
-            let (outcome, mut found) = self.try_case(case, false, &mut retest).await;
+            let (outcome, mut found) = self.try_with_room(case, retests, &mut retest).await;
             retest.count(outcome);
             // Any other bug that the case meets is news.
             found.retain(|it| {
@@ -227,6 +231,22 @@ impl Job {
         }
     }
 
+    async fn try_with_room(
+        &self,
+        token: &Token,
+        retests: &Retests,
+        retest: &mut Retest,
+    ) -> (Outcome, Vec<Finding>) {
+        let beside_others = retests.room.read().await;
+        let tried = self.try_case(token, false, retest).await;
+        drop(beside_others);
+        if !matches!(tried.0, Outcome::LackedRoom(_)) {
+            return tried;
+        }
+        let _alone = retests.room.write().await;
+        self.try_case(token, false, retest).await
+    }
+
     /// Replays the case once, with a record of its own. It gives all the bugs that this met too.
     async fn try_case(
         &self,
@@ -274,7 +294,10 @@ impl Job {
             if aside.findings.has_met(&token.label).await {
                 outcome = Outcome::Shown;
             } else if let Some(doubt) = attempt.doubt(&token.label, &run) {
-                outcome = Outcome::Doubtful(doubt);
+                outcome = match run.tested.lacked_a_sandbox {
+                    true => Outcome::LackedRoom(doubt),
+                    false => Outcome::Doubtful(doubt),
+                };
             } else {
                 continue;
             }
@@ -304,7 +327,9 @@ impl Retest {
         match outcome {
             Outcome::Shown => self.shows += 1,
             Outcome::Passed => self.passes += 1,
-            Outcome::Doubtful(doubt) | Outcome::Problem(doubt) => self.doubt = Some(doubt),
+            Outcome::Doubtful(doubt) | Outcome::LackedRoom(doubt) | Outcome::Problem(doubt) => {
+                self.doubt = Some(doubt)
+            }
         }
     }
 }

@@ -26,10 +26,13 @@ pub struct Tested {
     commands: BTreeSet<String>,
     /// The actions that asked for other draws than were recorded.
     off_their_tapes: BTreeSet<String>,
+    /// Whether a check found no room for a sandbox of its own.
+    pub lacked_a_sandbox: bool,
 }
 
 impl Tested {
     pub fn add(&mut self, seen: &Observed) {
+        self.lacked_a_sandbox |= seen.lacked_a_sandbox;
         self.inputs
             .extend(seen.progress.inputs_passed.iter().cloned());
         self.labels.extend(seen.progress.labels.iter().cloned());
