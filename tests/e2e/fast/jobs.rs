@@ -97,7 +97,7 @@ fn a_call_that_hangs_until_the_deadline_is_not_green_and_leaves_nothing() {
     for job in ["run --jobs 2", "campaign"] {
         let cloud = Cloud::start("--fault exec-hangs");
         let ran = World::on(&cloud).run(&format!(
-            "{job} --driver api --pace off --deadline 9s --actions D2,A1"
+            "{job} --driver api --pace off --deadline 10s --actions D2,A1"
         ));
         ran.exits(2).says("`exec` had not answered for");
         assert_eq!(cloud.live(), [""; 0]);

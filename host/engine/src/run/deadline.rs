@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-/// For deleting and filing, within these bounds.
-const CLEAN_UP_SHARE: f64 = 0.15;
+/// For deleting and filing, within these bounds. A sandbox that is cut off in a pause must finish
+/// that and be resumed, which takes the service about 18 s.
+const CLEAN_UP_SHARE: f64 = 0.25;
 const CLEAN_UP_LEAST: Duration = Duration::from_secs(1);
 const CLEAN_UP_MOST: Duration = Duration::from_secs(60);
 

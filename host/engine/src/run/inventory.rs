@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use agentuity::Client;
 use agentuity::client::{Filter, MAX_LAG, ms};
-use agentuity::command::{Call, Ending, Reply, Resource, Trouble};
+use agentuity::command::{Call, Reply, Resource};
 use futures::StreamExt;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -16,6 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::bug::Bug;
+use super::held::{Creation, Held, Source, unneeded};
 use crate::cleanup::{NAME_PREFIX, remove};
 use crate::journal::{Item, Journal};
 use crate::judge;
@@ -28,8 +29,9 @@ const REPLY_GRACE: Duration = ms(10_000);
 /// The waits before each look for something whose create may or may not have happened.
 const LOOK_AGAIN: [Duration; 2] = [ms(1000), ms(3000)];
 
-/// Each delete may start a CLI of 120 MB.
-const DELETES_AT_ONCE: usize = 8;
+/// Each delete through the CLI starts a process of 120 MB.
+const CLI_DELETES_AT_ONCE: usize = 8;
+const DIRECT_DELETES_AT_ONCE: usize = 64;
 
 /// What a job's runs share in order to create things: the names, the journal, and the cap on live
 /// sandboxes.
@@ -84,30 +86,6 @@ pub struct Account {
     pub leftovers: Vec<Leftover>,
 }
 
-struct Held {
-    resource: Resource,
-    name: String,
-    /// The sandbox that a snapshot was taken of.
-    source: Option<String>,
-    region: String,
-    creation: Creation,
-    /// If its create was retried: when a twin from the first try is sure to be listed.
-    twin_listed_by: Option<Instant>,
-    since: Instant,
-    /// The call, which goes on if its caller stops waiting, so that its id is not lost.
-    task: Option<AbortOnDropHandle<()>>,
-    _slot: Option<OwnedSemaphorePermit>,
-}
-
-#[derive(Clone, PartialEq)]
-enum Creation {
-    Unanswered,
-    /// An error that leaves open whether it happened, such as a 5xx.
-    Doubtful,
-    Refused,
-    Made(String),
-}
-
 impl Inventory {
     pub fn new(job: Arc<Provisioning>, client: Client) -> Arc<Self> {
         Arc::new(Inventory {
@@ -137,7 +115,7 @@ impl Inventory {
         let (sender, receiver) = tokio::sync::oneshot::channel();
         {
             let mut state = self.state.lock();
-            let (source, region) = (call.get("sandbox").map(str::to_owned), call.region.clone());
+            let (source, region) = (Source::of(&call), call.region.clone());
             let (inventory, client, key) = (self.clone(), client.clone(), name.clone());
             let task = tokio::spawn(async move {
                 let reply = client.send(&call).await;
@@ -180,7 +158,7 @@ impl Inventory {
         state.held.push(Held {
             resource,
             name: name.to_owned(),
-            source: None,
+            source: Source::Unknown,
             region: region.to_owned(),
             creation: Creation::Doubtful,
             twin_listed_by: None,
@@ -216,28 +194,24 @@ impl Inventory {
 
     /// Deletes what `chosen` picks by name. If this is cut off, a later call takes up what is left.
     ///
-    /// A snapshot may depend on an older sandbox, and a sandbox on an older snapshot. So the newest go
-    /// first, and only neighbours of one kind go at once.
+    /// Everything goes at once, except that a resource waits for what may have been made from it.
     pub async fn release(&self, chosen: impl Fn(&str) -> bool) {
+        let at_once = match self.client.capabilities().is_direct {
+            true => DIRECT_DELETES_AT_ONCE,
+            false => CLI_DELETES_AT_ONCE,
+        };
         loop {
-            let newest = {
+            let unneeded = {
                 let state = self.state.lock();
-                let mut held = state
-                    .held
-                    .iter()
-                    .rev()
-                    .filter(|held| chosen(&held.name))
-                    .peekable();
-                let Some(kind) = held.peek().map(|it| it.resource) else {
-                    return;
-                };
-                held.take_while(|it| it.resource == kind)
-                    .map(|it| it.name.clone())
-                    .collect_vec()
+                let held = state.held.iter().filter(|it| chosen(&it.name));
+                unneeded(&held.collect_vec())
             };
+            if unneeded.is_empty() {
+                return;
+            }
             let release = |name: String| async move { self.release_one(&name).await };
-            futures::stream::iter(newest)
-                .for_each_concurrent(DELETES_AT_ONCE, release)
+            futures::stream::iter(unneeded)
+                .for_each_concurrent(at_once, release)
                 .await;
         }
     }
@@ -329,7 +303,7 @@ impl Inventory {
 
         let (mut leftovers, mut bugs) = (Vec::new(), Vec::new());
         let ids = self
-            .find(&client, resource, name, &creation, source.as_deref())
+            .find(&client, resource, name, &creation, &source)
             .await
             .unwrap_or_else(|reason| {
                 leftovers.push(leftover(None, reason));
@@ -370,14 +344,14 @@ impl Inventory {
         resource: Resource,
         name: &str,
         creation: &Creation,
-        source: Option<&str>,
+        source: &Source,
     ) -> Result<Vec<String>, String> {
-        let filter = match (resource, creation) {
-            (Resource::Sandbox, _) => Filter::SandboxNamed(name),
-            (Resource::Snapshot, Creation::Made(_)) => {
-                source.map_or(Filter::All, Filter::SnapshotsOf)
+        let filter = match (resource, creation, source) {
+            (Resource::Sandbox, ..) => Filter::SandboxNamed(name),
+            (Resource::Snapshot, Creation::Made(_), Source::Sandbox(sandbox)) => {
+                Filter::SnapshotsOf(sandbox)
             }
-            (Resource::Snapshot, _) => Filter::All,
+            (Resource::Snapshot, ..) => Filter::All,
         };
         let mut waits = LOOK_AGAIN.into_iter();
         loop {
@@ -406,29 +380,6 @@ impl Inventory {
                     return Err("its create was never answered, so it may yet appear".to_owned());
                 }
             }
-        }
-    }
-}
-
-impl Held {
-    fn is_live_sandbox(&self) -> bool {
-        self.resource == Resource::Sandbox && matches!(self.creation, Creation::Made(_))
-    }
-}
-
-impl Creation {
-    fn of(call: &Call, reply: &Reply) -> Self {
-        use Trouble::{CutOff, Machine, Unreachable};
-        let client_error = reply.http_status().is_some_and(|status| status < 500);
-        match reply.made(call.op) {
-            Some((_, id)) => Creation::Made(id.to_owned()),
-            None if !matches!(reply.ending, Ending::Exited(_)) => Creation::Unanswered,
-            // The CLI can fail on its own files after the service has acted.
-            None if matches!(reply.trouble, Some(CutOff | Machine | Unreachable)) => {
-                Creation::Doubtful
-            }
-            None if client_error || reply.trouble.is_some() => Creation::Refused,
-            None => Creation::Doubtful,
         }
     }
 }

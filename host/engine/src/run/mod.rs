@@ -16,6 +16,7 @@ mod deadline;
 mod exchange;
 mod fetch_url;
 mod findings;
+mod held;
 mod inventory;
 mod job;
 mod lane;
