@@ -166,7 +166,10 @@ pub const BESIDE_A_COMMAND: Check = Check::new(
     "A command loses no other call",
     |step| {
         let mut model = SandboxModel::new(step);
-        model.make_folder("");
+        // If these calls also go wrong alone, report that and not the overlap.
+        model.upload("alone", b"a command");
+        model.set(&step.name("ALONE"), "alone");
+        model.check();
         let sandbox = model.sandbox().clone();
         let seconds = if step.uses_cli() { "4" } else { "0.6" };
         let running = sandbox
