@@ -168,6 +168,7 @@ pub const BESIDE_A_COMMAND: Check = Check::new(
         let mut model = SandboxModel::new(step);
         // If these calls also go wrong alone, report that and not the overlap.
         model.upload("alone", b"a command");
+        model.check();
         model.set(&step.name("ALONE"), "alone");
         model.check();
         let sandbox = model.sandbox().clone();

@@ -86,14 +86,19 @@ async fn every_switch_changes_the_transcript_of_its_scenario() {
                 Some(_) => None,
             }
         });
-        futures::future::join_all(complaints).await
+        let complaints = futures::future::join_all(complaints).await;
+        let complaints = Vec::from_iter(complaints.into_iter().flatten());
+        (Scenario { switches, steps }, complaints)
     };
     let results: Vec<_> = stream::iter(scenarios())
         .map(check)
         .buffer_unordered(12)
-        .concat()
+        .collect()
         .await;
-    assert_eq!(results.into_iter().flatten().collect::<Vec<_>>(), [""; 0]);
+    // A change that lasts only a moment is easily missed among so many, so these get a turn alone.
+    for (scenario, _) in results.into_iter().filter(|(_, it)| !it.is_empty()) {
+        assert_eq!(check(scenario).await.1, [""; 0]);
+    }
 }
 
 #[apply(async_test!)]

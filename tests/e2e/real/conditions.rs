@@ -134,7 +134,8 @@ fn a_login_that_only_the_cli_can_read_is_named_as_why_nobody_is_blamed() {
     write_program(&world.path("keychain"), &script);
     world.write("fuzz-host.toml", "shrink_time = 0");
     world
-        .run("run --cli ./keychain --actions A2")
+        .patient()
+        .run("run --cli ./keychain --actions A2 --pace off")
         .exits(1)
         .prints("only the CLI can read the login");
     assert!(

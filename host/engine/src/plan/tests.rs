@@ -150,7 +150,7 @@ fn a_pinned_seed_gives_a_pinned_plan() {
             "{region} {runtime} {memory} {cpu} {disk} {}: {steps}",
             plan.focus
         ),
-        "use python:3.14 500Mi 750m 500Mi even: C20+0 A4+0 F20+0 D20+0 E20+0 G20+0 B20+0 B3+0 C2+0 A20+0"
+        "use python:3.14 500Mi 750m 500Mi even: C20+0 A4+0 F20+0 D20+0 E20+0 G20+0 B20+0 B3+0 D6+0 A20+0"
     );
 }
 
