@@ -132,7 +132,7 @@ fn a_login_that_only_the_cli_can_read_is_named_as_why_nobody_is_blamed() {
         real_cli("2.0.21")
     );
     write_program(&world.path("keychain"), &script);
-    world.write("fuzz-host.toml", "shrink_time = 0");
+    world.write("fuzz-host.toml", "shrink_time = 0\nregions = ['usw']");
     world
         .patient()
         .run("run --cli ./keychain --actions A2 --pace off")

@@ -9,42 +9,40 @@ fn through(version: &str) -> String {
     format!("run --pace off --cli {}", real_cli(version))
 }
 
+/// Two core actions of most categories. Each command meets the older CLIs in the drivers' tests.
+const SAMPLE: &str = "A2,A4,B1,B4,C1,C2,D1,D2,E1,F5";
+
 #[track_caller]
-fn core_is_clean(version: &str, emulator: &str, seed: u32) {
+fn passes(version: &str, emulator: &str, flags: &str) -> Vec<String> {
     let cloud = Cloud::start(emulator);
-    let report = World::on(&cloud).patient().report(
-        &format!("{} --actions core --seed {seed}", through(version)),
-        0,
-    );
+    let report = World::on(&cloud)
+        .patient()
+        .report(&format!("{} {flags}", through(version)), 0);
     assert_eq!(bugs(&report), [] as [&Value; 0]);
-    let results = column(&report["actions"], "result");
-    // F7 needs the internet.
-    assert_eq!(
-        (
-            results.len(),
-            results.iter().filter(|result| *result == "pass").count()
-        ),
-        (42, 41)
-    );
     assert_eq!(report["probe"]["result"], "pass");
     assert_eq!(cloud.live(), [""; 0]);
+    column(&report["actions"], "result")
 }
 
 #[test]
 fn the_core_actions_are_clean_through_2_0_21_with_every_legitimate_behaviour() {
-    core_is_clean("2.0.21", "--behaviour all", 2);
+    let results = passes("2.0.21", "--behaviour all", "--actions core --seed 2");
+    let passed = results.iter().filter(|it| *it == "pass").count();
+    // F7 needs the internet.
+    assert_eq!((results.len(), passed), (42, 41));
 }
 
 #[test]
-fn the_core_actions_are_clean_through_1_0_64() {
-    core_is_clean("1.0.64", "", 3);
+fn a_sample_of_core_actions_is_clean_through_1_0_64() {
+    let flags = format!("--actions {SAMPLE} --seed 3");
+    assert_eq!(passes("1.0.64", "", &flags), ["pass"; 10]);
 }
 
 #[test]
 fn through_1_0_54_only_its_exit_status_is_a_bug_and_the_cli_is_blamed() {
     let report = World::new().patient().report(
         &format!(
-            "{} --local --actions core --keep-going --seed 5",
+            "{} --local --actions {SAMPLE} --region usw --keep-going --seed 5",
             through("1.0.54")
         ),
         1,
@@ -61,7 +59,7 @@ fn through_1_0_54_only_its_exit_status_is_a_bug_and_the_cli_is_blamed() {
             .iter()
             .filter(|result| *result == "pass")
             .count(),
-        40
+        9
     );
 }
 

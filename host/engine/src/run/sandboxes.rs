@@ -357,7 +357,7 @@ impl Sandboxes {
             Presence::Ready => return Ok(id.to_owned()),
             Presence::Gone => {
                 return Err(environment(format!(
-                    "sandbox {id} was deleted by someone else while it started"
+                    "sandbox {id} was gone before it had started. Someone else may have deleted it"
                 )));
             }
             Presence::Unknown(why) => {
