@@ -67,7 +67,7 @@ pub fn broken_rule(call: &Call, reply: &Reply, expect_failure: bool) -> Option<F
             "A well-formed reply",
             error.to_string(),
         ),
-        (Some(error), _) if error.code.as_deref() == Some("UNREADABLE_DOWNLOAD") => broken(
+        (Some(error), _) if is_unreadable_download(reply) => broken(
             CorruptData,
             "gives an archive that cannot be unpacked",
             "A valid archive",
@@ -212,6 +212,12 @@ pub fn suggestions(call: &Call, reply: &Reply, slow: Duration) -> Vec<Suggestion
         );
     }
     all
+}
+
+/// This error is the host's own: the CLI reports a success, so a script cannot see it.
+pub fn is_unreadable_download(reply: &Reply) -> bool {
+    let code = reply.error.as_ref().and_then(|error| error.code.as_deref());
+    code == Some("UNREADABLE_DOWNLOAD")
 }
 
 /// The status, if the service answered with a 5xx.

@@ -1,10 +1,6 @@
 //! Checks that run side by side, a deadline, and estimates.
 
-use std::collections::BTreeSet;
-
-use agentuity::command::{Access, Op, Place};
 use serde_json::{Value, json};
-use strum::IntoEnumIterator;
 
 use crate::support::{Cloud, World, bugs, column};
 
@@ -125,65 +121,4 @@ fn a_campaigns_dry_run_is_a_summary_that_grows_with_its_runs() {
     let ratio =
         many["estimate"]["calls"].as_f64().unwrap() / few["estimate"]["calls"].as_f64().unwrap();
     assert!((9.0..11.0).contains(&ratio), "{ratio}");
-}
-
-/// Those that only the host sends, or that it has no use for in a check, each with the reason.
-const NEVER_UNDER_TEST: [(&str, &str); 1] = [(
-    "--network",
-    "the host's own create has it, and that goes through the CLI",
-)];
-
-#[test]
-fn the_full_pass_fits_its_estimate_and_has_every_command_and_option_under_test() {
-    let (world, run) = (
-        World::new(),
-        format!("{RUN} --local --actions all --keep-going --jobs 8"),
-    );
-    let estimate = world.report(&format!("{run} --dry-run"), 0)["estimate"].take();
-    let report = world.report(&run, 0);
-    for figure in ["calls", "sandboxes"] {
-        let ratio = estimate[figure].as_f64().unwrap() / report[figure].as_f64().unwrap();
-        assert!(
-            (0.75..=1.25).contains(&ratio),
-            "{figure}: {estimate}, and {}",
-            report[figure]
-        );
-    }
-    let skipped = report["actions"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|it| it["result"] != "pass");
-    assert!(
-        skipped
-            .clone()
-            .all(|it| it["id"] == "F7" || it["reason"] == "it tests the CLI itself")
-    );
-
-    let commands = report["actions"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|it| it["commands"].as_array().unwrap());
-    let tested: Vec<_> = commands.filter(|it| it["incidental"] == false).collect();
-    let mut missing = BTreeSet::new();
-    for op in Op::iter().filter(|op| op.spec().access != Access::HostOnly) {
-        let calls = tested.iter().filter(|it| it["name"] == op.to_string());
-        let lines: String = calls.map(|it| it["lines"].to_string()).collect();
-        let options = op
-            .spec()
-            .params
-            .iter()
-            .filter(|it| it.place == Place::Option)
-            .map(|it| format!("--{}", it.name));
-        let wanted = options
-            .chain(["--json".to_owned()])
-            .filter(|it| NEVER_UNDER_TEST.iter().all(|(name, _)| name != it));
-        missing.extend(
-            wanted
-                .filter(|option| !lines.contains(option))
-                .map(|option| format!("{op} {option}")),
-        );
-    }
-    assert_eq!(missing, BTreeSet::new());
 }

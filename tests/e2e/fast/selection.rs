@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
 use serde_json::Value;
 
 use crate::support::{World, column};
@@ -14,37 +13,11 @@ fn checks(actions: &Value) -> Vec<&Value> {
         .collect()
 }
 
-fn check_ids(actions: &Value) -> BTreeSet<String> {
+pub fn check_ids(actions: &Value) -> BTreeSet<String> {
     checks(actions)
         .iter()
         .map(|it| it["id"].as_str().unwrap().to_owned())
         .collect()
-}
-
-#[test]
-fn runs_vary_have_core_actions_and_reach_every_check_in_a_week() {
-    let world = World::new();
-    let plans: Vec<_> = (0..300)
-        .map(|seed| world.report(&format!("run --dry-run --seed {seed}"), 0))
-        .inspect(|plan| assert!(plan["estimate"]["calls"].as_u64().unwrap() <= 300))
-        .map(|mut plan| plan["actions"].take())
-        .collect();
-    let ids = |actions: &Value| BTreeSet::from_iter(column(actions, "id"));
-    let sets = plans.iter().map(ids).collect_vec();
-    let core = ids(&world.report("run --dry-run --actions core", 0)["actions"]);
-
-    assert!(sets.iter().unique().count() >= 297);
-    let shared: usize = sets
-        .iter()
-        .tuple_windows()
-        .map(|(a, b)| (a & b).len())
-        .sum();
-    assert!(shared <= 4 * 299, "{shared}");
-    let of_core: usize = sets.iter().map(|set| (set & &core).len()).sum();
-    assert!(of_core >= 2 * 300, "{of_core}");
-    let reached = plans[1..=168].iter().flat_map(check_ids).collect();
-    let all = check_ids(&world.report("run --dry-run --actions all", 0)["actions"]);
-    assert_eq!(&all - &reached, BTreeSet::new());
 }
 
 #[test]

@@ -87,3 +87,13 @@ fn replay_does_not_call_a_bug_gone_when_its_step_fails_in_another_way() {
         .exits(2)
         .says("A2.exit-code now fails in another way");
 }
+
+/// The CLI saves a damaged archive and reports a success, so its reply tells a script nothing.
+#[test]
+fn a_bug_that_only_the_host_can_see_is_judged_by_a_replay() {
+    let flags = "--local --fault archive-format-ignored --actions B10.download --no-file";
+    let report = World::new().report(&format!("{RUN} {flags}"), 1);
+    let bug = &report["findings"][0];
+    assert_eq!(bug["expected"], "A valid archive");
+    assert_eq!(bug["minimal"]["needs_fuzz_host"], true);
+}

@@ -260,7 +260,10 @@ impl StepCalls {
         if !log.rule_broken {
             log.evidence = Some(exchange);
             log.rule_broken = matches!(verdict, Some(Verdict::Fail(_)));
-            let was_refused = log.rule_broken && reply.error.is_some() && !expect_failure;
+            let was_refused = log.rule_broken
+                && reply.error.is_some()
+                && !expect_failure
+                && !judge::is_unreadable_download(reply);
             log.judgement = was_refused.then(|| match judge::server_error(reply) {
                 Some(_) => Judgement::no_server_error(number),
                 None => Judgement::must_succeed(number),
