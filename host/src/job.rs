@@ -207,12 +207,23 @@ impl<'a> StartedJob<'a> {
             Some(Ok(runtimes)) => {
                 let job = Arc::new(self.assemble(testing, runtimes, fixed));
                 work(&job).await;
-                if let Some(retests) = retests.filter(|_| !recorder.record().was_down()) {
-                    job.retest(&Retests {
-                        bugs: unfixed,
-                        ..retests
-                    })
-                    .await;
+                match retests {
+                    Some(retests) if recorder.record().was_down() => {
+                        for case in retests.cases {
+                            recorder.problem(format!(
+                                "the standing case {} was not run, because of an outage",
+                                case.name
+                            ));
+                        }
+                    }
+                    Some(retests) => {
+                        job.retest(&Retests {
+                            bugs: unfixed,
+                            ..retests
+                        })
+                        .await
+                    }
+                    None => {}
                 }
             }
             Some(Err(error)) => {

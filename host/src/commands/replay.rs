@@ -63,6 +63,7 @@ pub async fn replay(mut args: ReplayArgs, mut config: Config) -> Result<Exit> {
                 args.service.local = true;
                 args.service.emulator.faults.extend(setup.faults);
                 args.service.emulator.behaviours.extend(setup.behaviours);
+                args.service.emulator.conditions.extend(setup.conditions);
             }
             Replay::of_record(&record)?
         }

@@ -15,6 +15,7 @@ pub mod manual;
 pub mod run;
 pub mod selection;
 pub mod setup;
+mod standing_cases;
 pub mod teardown;
 mod terminal;
 pub mod triage;

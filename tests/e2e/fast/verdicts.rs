@@ -286,6 +286,10 @@ fn merged_shards_must_be_the_whole_campaign() {
         .run("report a again b c")
         .exits(2)
         .prints("more than once");
+    world
+        .run("campaign --local --driver api --actions B1 --runs 3 --shard 2/3 --out other")
+        .exits(0);
+    world.run("report a other c").exits(2).prints("is missing");
 }
 
 #[test]
@@ -311,6 +315,7 @@ fn a_record_that_has_lost_a_finding_or_its_last_steps_is_not_green() {
     );
     world.run("report cut").exits(2).prints("a finding is lost");
     world.run("file cut").exits(2);
+    world.run("replay cut").exits(2).says("a finding is lost");
 
     cloud.plant(&["exec-hangs"]);
     let run = world.spawn(&format!("{RUN} --actions A1 --out interrupted"));
@@ -405,4 +410,20 @@ fn a_killed_run_with_several_jobs_may_lack_findings() {
     running.signal(Signal::KILL);
     running.wait();
     world.run("file killed").exits(2).says("may lack findings");
+}
+
+#[test]
+fn a_create_that_hangs_until_the_deadline_is_not_green() {
+    let (cloud, creates) = (Cloud::start(""), AtomicU32::new(0));
+    let proxy = Proxy::before(&cloud, move |request| {
+        let endless = futures::stream::pending::<std::io::Result<&str>>();
+        (request == "POST /sandbox" && creates.fetch_add(1, Ordering::Relaxed) == 1)
+            .then(|| Body::from_stream(endless).into_response())
+    });
+    proxy
+        .world()
+        .run(&format!("{RUN} --actions A1,B1 --jobs 2 --deadline 12s"))
+        // Nobody can tell whether that create made a sandbox.
+        .exits(3)
+        .says("`create` had been waited for too long");
 }

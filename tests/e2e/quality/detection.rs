@@ -96,6 +96,12 @@ fn a_listed_runtime_that_cannot_start_is_a_bug_even_if_the_run_itself_has_drawn_
     let run = format!("{RUN} --driver api --fault one-runtime-cannot-start --actions A1");
     let report = World::new().report(&run, 1);
     assert_eq!(bugs(&report)[0]["action"], "setup");
+    // A bare create would leave its sandbox running once the bug is gone.
+    let script = crate::fast::triage::script(bugs(&report)[0]);
+    assert!(
+        matches!(&script[..], [only] if only.starts_with("fuzz-host replay")),
+        "{script:?}"
+    );
 }
 
 #[test]

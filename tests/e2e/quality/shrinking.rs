@@ -91,6 +91,7 @@ fn through_the_cli_a_script_exits_1_with_its_fault_and_0_without() {
         ("paused-not-found", "D1"),
         ("snapshot-tag-ignored", "G2"),
         ("job-exit-code-one", "A18"),
+        ("nested-metadata-500", "D7.options"),
     ];
     at_once(&cases, |(fault, action)| {
         let cloud = Cloud::start(&format!("--fault {fault}"));

@@ -258,6 +258,11 @@ impl Reading {
         }
     }
 
+    /// Whether its pipeline reads the call's stderr, and not its stdout.
+    pub fn reads_errors(&self) -> bool {
+        self.subject == Subject::ServerError
+    }
+
     /// A pipeline that runs `call` and prints the value, or nothing if the call gave none.
     pub fn pipeline(&self, call: &str) -> String {
         let jq = |flags: &str, filter: &str| format!("{call} | jq {flags} {}", quote(filter));

@@ -8,7 +8,6 @@ use super::{
 };
 use crate::exit::{Exit, Signal};
 use crate::history::Change;
-use crate::plan::Seed;
 use crate::run::Shard;
 
 /// How many distinct notes, and how many distinct problems, are kept.
@@ -34,7 +33,7 @@ pub struct Record {
     /// The names of the services that the jobs tested.
     pub services: Vec<String>,
     /// The seed and the shard of each job that was one.
-    shards: Vec<(Seed, Shard)>,
+    shards: Vec<(CampaignKey, Shard)>,
     pub interrupted: Option<Signal>,
     pub sweep: Sweep,
     pub runs: Runs,
@@ -109,11 +108,11 @@ impl Record {
         let campaigns = self
             .shards
             .iter()
-            .into_group_map_by(|(seed, it)| (seed.0, it.count()));
+            .into_group_map_by(|(campaign, it)| (campaign, it.count()));
         campaigns
             .into_iter()
             .sorted_by_key(|(key, _)| *key)
-            .find_map(|((seed, count), shards)| {
+            .find_map(|(((seed, _), count), shards)| {
                 let times = |number: &u64| {
                     shards
                         .iter()
@@ -254,8 +253,12 @@ impl Record {
     }
 }
 
-fn shard_of(job: &Header) -> Option<(Seed, Shard)> {
-    Some((job.seed, job.shard.as_ref()?.parse().ok()?))
+/// The seed and the actions, which all shards of one campaign share.
+type CampaignKey = (u64, Vec<String>);
+
+fn shard_of(job: &Header) -> Option<(CampaignKey, Shard)> {
+    let shard = job.shard.as_ref()?.parse().ok()?;
+    Some(((job.seed.0, job.actions.clone()), shard))
 }
 
 fn remark(remarks: &mut Vec<String>, text: String) {

@@ -82,7 +82,10 @@ pub async fn carry_out(
             Some(Err(Next::Continue)) => {
                 checks.skip_the_rest("the run has spent its sandboxes", Skipped::Stopped)
             }
-            None => checks.skip_the_rest(NOT_REACHED, Skipped::OutOfTime),
+            None => {
+                run.object_if_stuck("`create`", run.sandboxes.longest_start());
+                checks.skip_the_rest(NOT_REACHED, Skipped::OutOfTime)
+            }
         };
         if next == Next::Stop {
             run.queue.lock().stop();

@@ -61,6 +61,7 @@ impl Job {
             budget,
         );
         Sandboxes {
+            starting: Default::default(),
             other_runtime,
             ..sandboxes
         }

@@ -1,7 +1,7 @@
 //! One run, from set-up to the probe. Teardown happens however the steps end.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::join_all;
@@ -264,6 +264,19 @@ impl Run<'_> {
         self.job.events.problem(text);
     }
 
+    /// For one of the host's own calls that the deadline has cut off.
+    pub fn object_if_stuck(&self, what: &str, waited: Duration) {
+        let steps = &self.job.steps;
+        if steps
+            .deadline
+            .is_some_and(|it| waited > it.stuck_after().min(steps.slow_call))
+        {
+            self.problem(format!(
+                "{what} had been waited for too long when the deadline came"
+            ));
+        }
+    }
+
     async fn delete_all(&self) {
         self.sandboxes.inventory.release(|_| true).await;
     }
@@ -277,10 +290,13 @@ impl Run<'_> {
             (Probe { result, details }, None)
         } else {
             let ends_at = self.job.steps.deadline.map(Deadline::for_the_probe);
-            let (result, details) = (StepResult::Skip, "The deadline came".into());
-            before(ends_at, probe(&self.sandboxes.client, &id))
-                .await
-                .unwrap_or((Probe { result, details }, None))
+            let began = Instant::now();
+            let probed = before(ends_at, probe(&self.sandboxes.client, &id)).await;
+            probed.unwrap_or_else(|| {
+                self.object_if_stuck("an exec on the deleted sandbox", began.elapsed());
+                let (result, details) = (StepResult::Skip, "The deadline came".into());
+                (Probe { result, details }, None)
+            })
         };
         self.outcome.lock().first_id = None;
         self.outcome.lock().probe = Some(probe.result);

@@ -10,7 +10,7 @@ use tokio::sync::RwLock;
 
 use super::noise::TOO_NOISY;
 use super::phases::Judged;
-use super::replay::{Attempt, cannot_show};
+use super::replay::{Attempt, OTHER_SERVICE, cannot_show};
 use super::{Job, NOT_REACHED, Options, Points, StepRunner};
 use crate::finding::{Finding, Known, StandingCase, Token};
 use crate::history::Bug;
@@ -35,6 +35,9 @@ pub struct Retests {
     pub excluded: Vec<String>,
     /// Whether a bug that shows and has no open task is filed.
     pub files: bool,
+    /// Under `--no-file`, such a bug fails the job even if it is never to be filed.
+    pub only_reports: bool,
+    pub fail_on_known: bool,
     /// Tries share it. One that found no room for its sandboxes beside the others takes it alone.
     pub room: RwLock<()>,
 }
@@ -88,17 +91,21 @@ impl Job {
         };
         retest.doubt = self.obstacle(token, retests);
         if retest.doubt.is_none() {
-            let (outcome, found) = self.try_with_room(token, retests, &mut retest).await;
-            if let Outcome::Problem(problem) = &outcome {
-                self.events.problem(format!(
-                    "the standing case {name} could not be run: {problem}"
-                ));
+            let (outcome, found) = match self.missing_runtime(token) {
+                Some(why) => (Outcome::Problem(why), Vec::new()),
+                None => self.try_with_room(token, retests, &mut retest).await,
+            };
+            let is_problem = matches!(outcome, Outcome::Problem(_));
+            retest.count(outcome);
+            let is_excused = |doubt: &str| doubt.contains(NOT_REACHED) || self.must_end_retests();
+            if let Some(why) = retest
+                .doubt
+                .as_ref()
+                .filter(|it| is_problem || !is_excused(it))
+            {
+                self.events
+                    .problem(format!("the standing case {name} could not be run: {why}"));
             }
-            retest.count(if found.is_empty() {
-                outcome
-            } else {
-                Outcome::Shown
-            });
             self.adopt(found, token, &mut retest).await;
         }
         if let Some(doubt) = &retest.doubt {
@@ -123,10 +130,14 @@ impl Job {
             .findings
             .known_as(&bug.fingerprint, &bug.about.found_by)
             .await;
-        let needs_a_task = retests.files
-            && bug.about.is_to_be_filed
-            && bug.about.may_be_told
-            && matches!(known, Ok(None));
+        let counts = match known {
+            Ok(Some(_)) => retests.fail_on_known,
+            Ok(None) => {
+                bug.about.may_be_told
+                    && (retests.only_reports || (retests.files && bug.about.is_to_be_filed))
+            }
+            Err(_) => false,
+        };
         let mut retest = Retest {
             name: bug.about.title.clone(),
             fingerprint: Some(bug.fingerprint.clone()),
@@ -138,8 +149,9 @@ impl Job {
         if is_muted && bug.is_muted {
             return;
         }
-        retest.doubt =
-            (is_muted.then(|| "it is muted".to_owned())).or_else(|| self.obstacle(case, retests));
+        retest.doubt = (is_muted.then(|| "it is muted".to_owned()))
+            .or_else(|| self.obstacle(case, retests))
+            .or_else(|| self.missing_runtime(case));
         let needed = bug.passes_needed();
         let wanted = needed
             .saturating_sub(bug.passes)
@@ -156,7 +168,7 @@ impl Job {
             retest.count(outcome);
             // Any other bug that the case meets is news.
             found.retain(|it| {
-                it.label != case.label || (needs_a_task && it.fingerprint == bug.fingerprint)
+                it.label != case.label || (counts && it.fingerprint == bug.fingerprint)
             });
             self.adopt(found, case, &mut retest).await;
         }
@@ -188,20 +200,18 @@ impl Job {
             Some(format!("{id} is excluded"))
         } else if !self.surroundings.regions.contains(region) {
             Some(format!("this job does not use its region, {region}"))
-        } else if self
-            .steps
-            .runtimes
-            .substitute(&case.sandbox.runtime)
-            .is_some()
-        {
-            Some(format!(
-                "the service does not offer its runtime, {}",
-                case.sandbox.runtime
-            ))
+        } else if token.service > Some(self.steps.service) {
+            Some(OTHER_SERVICE.to_owned())
         } else {
             self.must_end_retests()
                 .then(|| format!("it was {NOT_REACHED}, or the job was stopping"))
         }
+    }
+
+    fn missing_runtime(&self, token: &Token) -> Option<String> {
+        let runtime = &token.case.sandbox.runtime;
+        self.steps.runtimes.substitute(runtime)?;
+        Some(format!("the service does not offer its runtime, {runtime}"))
     }
 
     /// Makes these findings the job's own. The case is run once more to confirm those that are new.

@@ -47,6 +47,8 @@ pub struct Sandboxes {
     pub budget: Arc<Budget>,
     /// Another runtime on offer, to tell a broken one from a refusal of every create.
     pub other_runtime: Option<String>,
+    /// By name, since when each sandbox that is not yet ready has been waited for.
+    pub starting: Arc<Mutex<HashMap<String, Instant>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -131,6 +133,7 @@ impl Sandboxes {
     ) -> Self {
         let [client, fastest] = [client, fastest].map(|it| it.in_region(&spec.region));
         Sandboxes {
+            starting: Arc::default(),
             inventory: Inventory::new(provisioning.clone(), fastest.clone()),
             client,
             fastest,
@@ -199,7 +202,9 @@ impl Sandboxes {
             }
             Ok(id)
         };
-        match prepared.await {
+        let prepared = prepared.await;
+        self.starting.lock().remove(&name);
+        match prepared {
             Ok(id) => Ok(Sandbox {
                 id,
                 name,
@@ -219,6 +224,16 @@ impl Sandboxes {
                 })
             }
         }
+    }
+
+    /// The longest that a sandbox which is still not ready has been waited for.
+    pub fn longest_start(&self) -> Duration {
+        let starting = self.starting.lock();
+        starting
+            .values()
+            .map(Instant::elapsed)
+            .max()
+            .unwrap_or_default()
     }
 
     /// A refusal is the service's bug if the same create works with another of its runtimes.
@@ -279,6 +294,7 @@ impl Sandboxes {
             } else {
                 &self.fastest
             };
+            self.starting.lock().insert(name.clone(), Instant::now());
             let created = self
                 .inventory
                 .create(client, call.clone(), Some(slot))
@@ -292,6 +308,7 @@ impl Sandboxes {
             if reply.trouble != Some(Trouble::Quota) {
                 return Ok((call, reply));
             }
+            self.starting.lock().remove(&name);
             self.inventory.release(|held| held == name).await;
             if wait == Wait::No {
                 return Err(SetupError::NoSlot);

@@ -72,12 +72,9 @@ impl Transcript {
 
     /// Without a verdict the script only shows the calls, and the caller adds a line that judges.
     pub fn script(&self, verdict: Option<&Verdict>) -> Vec<String> {
+        // The create itself is the bug, and `fuzz-host replay` deletes what that makes once it works.
         let Some((create, id)) = &self.sandbox else {
-            return self
-                .afterwards
-                .iter()
-                .flat_map(|it| it.lines.clone())
-                .collect();
+            return Vec::new();
         };
         let mut script = Script {
             is_strict: verdict.is_some(),
@@ -101,7 +98,12 @@ impl Transcript {
                     Transfer::CopyOut | Transfer::ArchiveOut
                 )
         });
-        if has_files {
+        let keeps_errors = verdict.is_some_and(|it| it.reading.reads_errors())
+            && self
+                .calls
+                .last()
+                .is_some_and(|it| lasting_id(&it.call).is_some());
+        if has_files || keeps_errors {
             script
                 .lines
                 .push(r#"dir=$(mktemp -d) && cd "$dir" || exit 2"#.to_owned());
@@ -126,7 +128,7 @@ impl Transcript {
             }
             idle_from = idle_from.max(Some(sent.end_ms()));
             let next = self.calls.get(index + 1);
-            let lasts = !sent.call.op.spec().runs_command && sent.call.op.spec().creates.is_some();
+            let lasts = lasting_id(&sent.call).is_some();
             match (&sent.record.made, verdict.filter(|_| next.is_none())) {
                 (_, Some(verdict)) => script.judge(sent, verdict),
                 (Some((field, id)), _) if lasts || used(id) => {
@@ -134,6 +136,11 @@ impl Transcript {
                 }
                 _ if sent.record.exit_code.is_none() => {
                     script.call(&sent.record.lines, " & sleep 20; kill -9 $!")
+                }
+                _ if lasts => {
+                    let line = script.prepare(&sent.record.lines);
+                    let reply = script.keep_reply(&sent.call, line);
+                    script.lines.push(reply);
                 }
                 _ if next.is_some_and(|next| next.record.start_ms < sent.end_ms()) => {
                     script.call(&sent.record.lines, " &");
@@ -202,6 +209,20 @@ impl Script {
         ));
     }
 
+    /// Gives a line that prints the call's reply. A call that was refused may make something once
+    /// the bug is gone, so that one is run first, and what it makes is deleted at the end.
+    fn keep_reply(&mut self, call: &Call, line: String) -> String {
+        let Some(field) = lasting_id(call) else {
+            return line;
+        };
+        let id = format!("made-by-line-{}-alone", self.lines.len());
+        let name = self.declare(call, (field, &id));
+        self.lines.push(format!(
+            "reply=$({line}); {name}=$(printf %s \"$reply\" | jq -r '.{field} // empty')"
+        ));
+        r#"printf %s "$reply""#.to_owned()
+    }
+
     /// Gives the id a variable, and has what it names deleted at the end.
     fn declare(&mut self, call: &Call, (field, id): (&str, &str)) -> String {
         let stem = field.trim_end_matches("Id").to_ascii_uppercase();
@@ -243,18 +264,11 @@ impl Script {
         }: &Verdict,
     ) {
         let mut call = self.prepare(&sent.record.lines);
-        let spec = sent.call.op.spec();
-        if let Some(field) = spec
-            .makes
-            .and_then(|it| it.id_field())
-            .filter(|_| spec.creates.is_some() && !spec.runs_command)
-        {
-            // Once the bug is gone, this call makes something that has to be deleted.
-            let name = self.declare(&sent.call, (field, "made-by-the-last-call"));
-            self.lines.push(format!(
-                "reply=$({call}); {name}=$(printf %s \"$reply\" | jq -r '.{field} // empty')"
-            ));
-            call = r#"printf %s "$reply""#.to_owned();
+        if reading.reads_errors() && lasting_id(&sent.call).is_some() {
+            self.keep_reply(&sent.call, call + " 2>errors");
+            call = "{ cat errors >&2; }".to_owned();
+        } else {
+            call = self.keep_reply(&sent.call, call);
         }
         let right = reading
             .right
@@ -303,6 +317,13 @@ impl Script {
             .chain([")".to_owned()])
             .collect()
     }
+}
+
+/// The reply's field that names what the call makes, if that has to be deleted.
+fn lasting_id(call: &Call) -> Option<&'static str> {
+    let spec = call.op.spec();
+    spec.creates.filter(|_| !spec.runs_command)?;
+    spec.makes?.id_field()
 }
 
 /// Replaces `id` with the variable, stepping out of any single quotes around it.

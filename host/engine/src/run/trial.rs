@@ -46,11 +46,7 @@ impl Trials<'_> {
         {
             Some(Ok(sandbox)) => sandbox,
             Some(Err(SetupError::Bug(bug))) if case.steps.is_empty() => {
-                let transcript = Transcript {
-                    afterwards: bug.commands.clone(),
-                    ..Transcript::default()
-                };
-                return self.compare(*bug, case.clone(), transcript);
+                return self.compare(*bug, case.clone(), Transcript::default());
             }
             _ => return Trial::Unjudged,
         };

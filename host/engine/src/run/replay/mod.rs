@@ -22,6 +22,9 @@ const TRIES: usize = 7;
 /// The same for one that shows a quarter of the time.
 const INTERMITTENT_TRIES: usize = 17;
 
+pub(super) const OTHER_SERVICE: &str =
+    "it was found on another service, and an emulator does not have that one's bugs";
+
 /// What to run again.
 pub struct Replay {
     pub seed: Seed,
@@ -64,6 +67,11 @@ impl Replay {
         })
         .collect();
         let is_from_unfinished_record = record.unfinished > 0;
+        ensure!(
+            is_from_unfinished_record || !record.may_lack_findings(),
+            "a finding is lost from the record; `fuzz-host run --seed {}` repeats the job",
+            record.header.seed
+        );
         ensure!(
             !(bugs.is_empty() && is_from_unfinished_record),
             "{UNFINISHED}, and it holds no bug; `fuzz-host run --seed {}` repeats the job",
@@ -169,8 +177,8 @@ impl Replay {
     ) -> Option<&'static str> {
         if self.is_from_unfinished_record {
             Some(UNFINISHED)
-        } else if self.service.is_some_and(|recorded| recorded > service) {
-            Some("it was found on another service, and an emulator does not have that one's bugs")
+        } else if self.service > Some(service) {
+            Some(OTHER_SERVICE)
         } else {
             cannot_show(
                 bug.label.as_deref()?,
