@@ -93,8 +93,8 @@ fn faults_that_hide_in_a_state_an_option_or_a_refusal_are_found() {
 
 #[test]
 fn a_listed_runtime_that_cannot_start_is_a_bug_even_if_the_run_itself_has_drawn_it() {
-    let run = format!("{RUN} --driver api --fault one-runtime-cannot-start --actions A1");
-    let report = World::new().report(&run, 1);
+    let run = "run --local --pace off --driver api --fault one-runtime-cannot-start --actions A1";
+    let report = World::new().report(run, 1);
     assert_eq!(bugs(&report)[0]["action"], "setup");
     // A bare create would leave its sandbox running once the bug is gone.
     let script = crate::fast::triage::script(bugs(&report)[0]);
