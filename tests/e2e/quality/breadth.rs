@@ -98,3 +98,11 @@ fn runs_vary_have_core_actions_and_reach_every_check_in_a_week() {
     let all = check_ids(&world.report("run --dry-run --actions all", 0)["actions"]);
     assert_eq!(&all - &reached, BTreeSet::new());
 }
+
+/// With one job an action runs as one step, so that its checks share the limits of a step.
+#[test]
+fn the_actions_that_create_most_keep_within_a_steps_limits() {
+    let run = "run --local --driver api --pace off --no-file --actions J3,J4,J6 --jobs 1";
+    let report = World::new().report(run, 0);
+    assert_eq!(column(&report["actions"], "result"), ["pass"; 3]);
+}

@@ -91,6 +91,8 @@ pub struct Scope {
     created: Vec<(Resource, String)>,
     /// The ids that it has deleted again.
     deleted: BTreeSet<(Resource, String)>,
+    /// One entry for each create that the service has turned down with a 4xx.
+    refused: Vec<Resource>,
 }
 
 impl Scope {
@@ -99,6 +101,7 @@ impl Scope {
             owned: OwnedIds::new(&terms.sandbox_id),
             created: Vec::new(),
             deleted: BTreeSet::new(),
+            refused: Vec::new(),
             terms,
         }
     }
@@ -114,6 +117,12 @@ impl Scope {
         self.owned.learn(call.op, reply);
         self.deleted
             .extend(ended_by(call, reply).map(|(resource, id)| (resource, id.to_owned())));
+        let is_refused = reply
+            .http_status()
+            .is_some_and(|it| (400..500).contains(&it))
+            && !reply.may_have_acted_twice();
+        self.refused
+            .extend(call.op.spec().creates.filter(|_| is_refused));
     }
 
     fn vet(&mut self, request: Request) -> Result<Call, Reason> {
@@ -263,7 +272,7 @@ impl Scope {
         Ok(())
     }
 
-    /// A create counts even if it fails, since one that timed out may still have happened.
+    /// A create that fails keeps its place unless it was plainly refused, since it may still have happened.
     fn name_new(&mut self, resource: Resource, call: &mut Call) -> Result<(), Reason> {
         let (key, cap) = match resource {
             Resource::Sandbox => ("sandboxes", self.terms.limits.sandboxes),
@@ -271,8 +280,9 @@ impl Scope {
         };
         let made = self.created.iter().filter(|it| it.0 == resource).count();
         let deleted = self.deleted.iter().filter(|it| it.0 == resource).count();
+        let freed = deleted + self.refused.iter().filter(|it| **it == resource).count();
         require!(
-            made < cap.saturating_add(deleted.min(cap.saturating_mul(REPLACEMENTS))),
+            made < cap.saturating_add(freed.min(cap.saturating_mul(REPLACEMENTS))),
             "a step may create {cap} {key} (`limits.{key}`), and {REPLACEMENTS} times as many in place of those that it has deleted"
         );
         if call.get("name").is_none() {

@@ -281,6 +281,23 @@ fn what_a_step_creates_is_named_bounded_and_capped() {
 }
 
 #[test]
+fn only_a_plain_refusal_frees_the_place_of_a_create() {
+    for (status, allowed) in [(400, 24), (500, 4)] {
+        let mut scope = granted();
+        let mut reply = Reply::silent(agentuity::command::Ending::Exited(1));
+        reply.error = Some(agentuity::command::ReplyError {
+            status: Some(status),
+            ..Default::default()
+        });
+        let create = |_: &u32| {
+            let call = scope.admit(request("create", &[]));
+            call.map(|call| scope.observe(&call, &reply)).is_ok()
+        };
+        assert_eq!((0..99).take_while(create).count(), allowed, "{status}");
+    }
+}
+
+#[test]
 fn a_step_may_reuse_its_own_names_and_no_others() {
     let mut scope = granted();
     let (own, other) = ("fuzz-test-x-1", "fuzz-test-y-1");
