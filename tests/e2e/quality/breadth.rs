@@ -20,12 +20,10 @@ const NEVER_UNDER_TEST: [(&str, &str); 1] = [(
 fn the_full_pass_fits_its_estimate_and_has_every_command_and_option_under_test() {
     let (world, run) = (
         World::new(),
-        format!(
-            "run --driver api --pace off --no-file --no-triage --local --actions all --keep-going --jobs 8"
-        ),
+        "run --driver api --pace off --no-file --no-triage --local --actions all --keep-going --jobs 8",
     );
     let estimate = world.report(&format!("{run} --dry-run"), 0)["estimate"].take();
-    let report = world.report(&run, 0);
+    let report = world.report(run, 0);
     for figure in ["calls", "sandboxes"] {
         let ratio = estimate[figure].as_f64().unwrap() / report[figure].as_f64().unwrap();
         assert!(
