@@ -350,7 +350,6 @@ impl RunArgs {
                 .cloned()
                 .collect(),
             files: !self.no_file && !self.service.local,
-            only_reports: self.no_file,
             fail_on_known: self.fail_on_known,
             room: Default::default(),
         })

@@ -65,14 +65,14 @@ fn a_case_from_another_service_does_not_pass_on_the_built_in_emulator() {
 }
 
 #[test]
-fn a_retest_that_shows_its_bug_closes_a_gate_until_the_bug_has_a_task() {
+fn a_retest_that_shows_its_bug_fails_the_job_under_fail_on_known() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let (world, gate) = (World::on(&cloud), format!("{RUN} --actions A1 --no-file"));
     world
         .run(&format!("{RUN} --actions A2 --no-file --out found"))
         .exits(1);
-    world.run(&gate).exits(1);
+    world.run(&format!("{gate} --fail-on-known")).exits(1);
     world.run("file found --driver api").exits(0);
-    world.run(&gate).exits(0);
+    world.run(&gate).exits(0).prints("still there");
     world.run(&format!("{gate} --fail-on-known")).exits(1);
 }

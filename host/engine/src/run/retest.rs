@@ -35,8 +35,7 @@ pub struct Retests {
     pub excluded: Vec<String>,
     /// Whether a bug that shows and has no open task is filed.
     pub files: bool,
-    /// Under `--no-file`, such a bug fails the job even if it is never to be filed.
-    pub only_reports: bool,
+    /// Whether any bug that shows fails the job.
     pub fail_on_known: bool,
     /// Tries share it. One that found no room for its sandboxes beside the others takes it alone.
     pub room: RwLock<()>,
@@ -130,14 +129,8 @@ impl Job {
             .findings
             .known_as(&bug.fingerprint, &bug.about.found_by)
             .await;
-        let counts = match known {
-            Ok(Some(_)) => retests.fail_on_known,
-            Ok(None) => {
-                bug.about.may_be_told
-                    && (retests.only_reports || (retests.files && bug.about.is_to_be_filed))
-            }
-            Err(_) => false,
-        };
+        let needs_a_task = retests.files && bug.about.is_to_be_filed && matches!(known, Ok(None));
+        let counts = bug.about.may_be_told && (needs_a_task || retests.fail_on_known);
         let mut retest = Retest {
             name: bug.about.title.clone(),
             fingerprint: Some(bug.fingerprint.clone()),
