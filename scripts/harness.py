@@ -15,6 +15,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 CLI = ROOT / ".tools/bin/agentuity"
+SDK = ROOT / ".tools/cli-2.0.21/node_modules/@agentuity/server"
 
 # Nothing can listen here, and the CLI's own defaults are public hosts.
 NOWHERE = "http://127.0.0.1:0"
@@ -68,7 +69,9 @@ class Lab:
         self.folder = folder
         (folder / "tmp").mkdir()
         self.env = {
-            "PATH": os.environ["PATH"],
+            # It has bun, for the sdk driver and for the emulator's `bun:1`.
+            "PATH": f"{os.environ['PATH']}:{ROOT / '.tools/bin'}",
+            "FUZZ_HOST_SDK": str(SDK),
             "HOME": str(folder),
             "TMPDIR": str(folder / "tmp"),
             "FUZZ_HOST_PACE": "off",

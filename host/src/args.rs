@@ -43,6 +43,10 @@ pub struct ServiceArgs {
     #[arg(long, value_name = "PATH", env = "FUZZ_HOST_CLI")]
     cli: Option<PathBuf>,
 
+    /// The folder of the package @agentuity/server, for --driver sdk [default: the one beside the CLI]
+    #[arg(long, value_name = "DIR", env = "FUZZ_HOST_SDK")]
+    sdk: Option<PathBuf>,
+
     /// The org that sandboxes are created in
     #[arg(long, value_name = "ID", env = "FUZZ_HOST_TEST_ORG", value_parser = parse_org)]
     test_org: Option<String>,
@@ -124,6 +128,7 @@ impl ServiceArgs {
         config.driver = self.driver.or(config.driver);
         config.all_cli |= self.all_cli;
         config.cli = self.cli.clone().or(config.cli.take());
+        config.sdk = self.sdk.clone().or(config.sdk.take());
         self.state.apply(config);
         set(&mut config.test_org, self.test_org.clone());
         set(&mut config.file_org, self.file_org.clone());

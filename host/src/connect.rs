@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use agentuity::Client;
 use agentuity::DriverKind;
-use agentuity::driver::{ApiDriver, CliDriver, Driver, Environment, Options, StartError};
+use agentuity::driver::{
+    ApiDriver, CliDriver, Driver, Environment, Options, SdkDriver, StartError,
+};
 use anyhow::{Context, Result, ensure};
 use emulator::Emulator;
 use engine::filing::{AgentuityTasks, Tracker};
@@ -28,7 +30,7 @@ pub struct Endpoint {
 
 pub struct Connection {
     pub client: Client,
-    /// The same service without the CLI in between, where that can log in.
+    /// The same service without the CLI or the SDK in between, where that can log in.
     pub direct: Option<Client>,
     /// For the calls that test nothing: `direct`, unless all calls are to go through the CLI.
     pub fastest: Client,
@@ -98,8 +100,11 @@ impl Connection {
         };
         let api = ApiDriver::start(endpoint.environment.clone(), options)
             .map(|api| Arc::new(api) as Arc<dyn Driver>);
-        let cli = match config.driver {
+        let tested: Option<Arc<dyn Driver>> = match config.driver {
             Some(DriverKind::Api) => None,
+            Some(DriverKind::Sdk) => Some(Arc::new(
+                start_sdk(config, &endpoint.environment, options).await?,
+            )),
             chosen => {
                 match CliDriver::start(config.cli.as_deref(), endpoint.environment.clone(), options)
                     .await
@@ -117,17 +122,17 @@ impl Connection {
             }
         };
         let client = |driver| Client::new(driver, &config.test_org, &config.regions[0]);
-        let (client, direct) = match cli {
+        let (client, direct) = match tested {
             None => (client(api?), None),
-            Some(cli) => {
-                let client = client(cli);
+            Some(tested) => {
+                let client = client(tested);
                 (client.clone(), api.ok().map(|api| client.through(api)))
             }
         };
         Ok(Connection {
             fastest: direct
                 .clone()
-                .filter(|_| !config.all_cli)
+                .filter(|_| !(config.all_cli && client.capabilities().is_slow))
                 .unwrap_or_else(|| client.clone()),
             client,
             direct,
@@ -141,6 +146,20 @@ impl Connection {
             fastest: self.fastest.in_org(org),
         })
     }
+}
+
+pub async fn start_sdk(
+    config: &Config,
+    environment: &Environment,
+    options: Options,
+) -> Result<SdkDriver, StartError> {
+    SdkDriver::start(
+        config.sdk.as_deref(),
+        config.cli.as_deref(),
+        environment.clone(),
+        options,
+    )
+    .await
 }
 
 impl ServiceArgs {

@@ -177,6 +177,24 @@ async fn connect(
         checks.push(Verdict::Skip.on("cli", "the api driver needs none"));
         return Some(api());
     }
+    if config.driver == Some(DriverKind::Sdk) {
+        return match crate::connect::start_sdk(config, environment, Options::default()).await {
+            Ok(sdk) => {
+                checks
+                    .push(Verdict::Pass.on("sdk", sdk.capabilities().sdk_version.iter().join("")));
+                Some(Ok(Arc::new(sdk)))
+            }
+            Err(
+                error @ (StartError::NoJavaScript
+                | StartError::SdkMissing(_)
+                | StartError::SdkBroken { .. }),
+            ) => {
+                checks.push(Verdict::Fail.on("sdk", error));
+                None
+            }
+            Err(error) => Some(Err(error)),
+        };
+    }
     match start(environment.clone()).await {
         Ok(cli) => {
             checks.extend(examine_cli(&cli).await);

@@ -39,6 +39,7 @@ pub struct Goal {
     pub label: Option<String>,
     pub runs: Option<u64>,
     pub shard: Option<String>,
+    pub runs_in_all_shards: Option<u64>,
     pub actions: Vec<String>,
     pub checks: Vec<String>,
     pub sought: Vec<String>,
@@ -116,10 +117,12 @@ impl<'a> StartedJob<'a> {
             label: goal.label,
             runs: goal.runs,
             shard: goal.shard,
+            runs_in_all_shards: goal.runs_in_all_shards,
             endpoint: connection.endpoint.environment.endpoint(),
             local: service.local.then(|| service.setup()),
             driver: driver.kind,
             cli_version: driver.cli_version.as_ref().map(ToString::to_string),
+            sdk_version: driver.sdk_version.as_ref().map(ToString::to_string),
             is_cli_untested: driver.is_untested(),
             test_org: config.test_org.clone(),
             file_org: config.file_org.clone(),
@@ -162,16 +165,26 @@ impl<'a> StartedJob<'a> {
         let (config, folder, prunes) = (self.config, self.folder.clone(), self.is_in_state_folder);
         self.recorder
             .observe_with(Box::new(terminal::Progress::new()));
+        let events = self.recorder.clone();
         let mut record = self.conduct_quietly(testing, work).await;
         // A record stays until the history has what it needs of it.
         let prunes = prunes && record.changes.is_some();
-        match reports::write_all(&record, &folder) {
-            Ok(()) => terminal::say(&format!("Record and reports: {}", folder.display())),
-            Err(error) => {
-                terminal::error(&format!("{error:#}"));
-                record.apply(Event::Problem(format!("{error:#}")));
-            }
+        let mut report = |write: &dyn Fn(&Record) -> Result<()>| {
+            let problem = format!("{:#}", write(&record).err()?);
+            terminal::error(&problem);
+            events.problem(problem.clone());
+            record.apply(Event::Problem(problem));
+            Some(())
+        };
+        let failed = [
+            report(&|it| reports::write_files(it, &folder)),
+            report(&reports::write_step_summary),
+        ];
+        if failed.iter().any(Option::is_some) {
+            // The exit status is 2 now, and no report that could be written may say otherwise.
+            let _ = reports::write_files(&record, &folder);
         }
+        terminal::say(&format!("Record and reports: {}", folder.display()));
         if prunes {
             record::prune(&args::records_dir(config)?);
         }

@@ -18,6 +18,27 @@ const MANIFEST: &str = include_str!("../scaffold/manifest.toml.in");
 const LIBRARY: &str = include_str!("../scaffold/lib.rs.in");
 const PYTHON_SDK: &str = include_str!("../scaffold/fuzz_host_sdk.py");
 const PYTHON_APP: &str = include_str!("../scaffold/app.py");
+const TYPESCRIPT_APP: &str = include_str!("../scaffold/plugin.ts");
+const TYPESCRIPT_FILES: [(&str, &str); 6] = [
+    (
+        "fuzz-host-sdk.ts",
+        include_str!("../scaffold/fuzz-host-sdk.ts"),
+    ),
+    (
+        "package.json",
+        include_str!("../scaffold/typescript-package.json"),
+    ),
+    (
+        "tsconfig.json",
+        include_str!("../scaffold/typescript-config.json"),
+    ),
+    (
+        "bundle.config.mjs",
+        include_str!("../scaffold/bundle.config.mjs"),
+    ),
+    ("wit/plugin.wit", WIT),
+    (".gitignore", "/*.wasm\n/node_modules\n/types\n"),
+];
 
 /// Leaves room in an action's id, which starts with the crate's name.
 const MAX_NAME_CHARS: usize = 24;
@@ -26,6 +47,8 @@ const MAX_NAME_CHARS: usize = 24;
 pub enum Language {
     Rust,
     Python,
+    #[value(name = "typescript", alias = "ts")]
+    TypeScript,
 }
 
 /// A plugin that has been written. It displays as what to do next.
@@ -51,6 +74,7 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<Scaffold> {
     match language {
         Language::Rust => write_rust(folder, &name)?,
         Language::Python => write_python(folder, &name)?,
+        Language::TypeScript => write_typescript(folder, &name)?,
     }
     Ok(Scaffold {
         folder: folder.to_owned(),
@@ -71,6 +95,27 @@ fn write_python(folder: &Path, name: &str) -> Result<()> {
     write(&folder.join(".gitignore"), "/*.wasm\n__pycache__\n")?;
     write(&folder.join("fuzz_host_sdk.py"), PYTHON_SDK)?;
     write(&folder.join("wit/plugin.wit"), WIT)
+}
+
+fn write_typescript(folder: &Path, name: &str) -> Result<()> {
+    let (_, code) = TYPESCRIPT_APP
+        .split_once('\n')
+        .context("the example has no code")?;
+    let code = code.replace("ts-replace", &format!("{name}-1"));
+    write(
+        &folder.join("plugin.ts"),
+        format!("// Test actions for fuzz-host.\n{code}"),
+    )?;
+    for (path, content) in TYPESCRIPT_FILES {
+        write(
+            &folder.join(path),
+            content.replace(
+                "ts_example.wasm",
+                &format!("{}.wasm", name.replace('-', "_")),
+            ),
+        )?;
+    }
+    Ok(())
 }
 
 fn write_rust(folder: &Path, name: &str) -> Result<()> {
@@ -99,6 +144,11 @@ impl fmt::Display for Scaffold {
             Language::Python => (
                 "app.py",
                 format!("componentize-py -d wit -w plugin componentize app -o {stem}.wasm"),
+                format!("{stem}.wasm"),
+            ),
+            Language::TypeScript => (
+                "plugin.ts",
+                "npm run build".to_owned(),
                 format!("{stem}.wasm"),
             ),
         };

@@ -1,4 +1,4 @@
-//! All that differs between versions of the CLI, as one table of ranges.
+//! All that differs between versions of the CLI and of the SDK, as a table of ranges for each.
 //!
 //! To support a new version, add it to [`TESTED`], end the range of each quirk that it has fixed,
 //! and add a row for each that it brings.
@@ -33,7 +33,9 @@ pub(crate) enum Quirk {
     UnsafeTreeDownload,
     /// `exec` exits with 0 whatever its command does.
     ExitStatusAlwaysZero,
-    /// A bug of the CLI, by the bundled action that shows it and the label of its failure.
+    /// It reads its profile from the home alone, so it cannot be given another.
+    IgnoresConfigDir,
+    /// A bug of the client, by the bundled action that shows it and the label of its failure.
     /// docs/cli-bugs.md shows how to see each without fuzz-host.
     Bug(&'static str, &'static str),
 }
@@ -49,6 +51,7 @@ static QUIRKS: &[(Range<Version>, Quirk)] = &[
     (OLDEST..V2_0_21, NoOption(Op::TaskList, "deleted")),
     (OLDEST..V2_0_21, LooksUpEveryTime),
     (OLDEST..V2_0_21, UnsafeTreeDownload),
+    (OLDEST..V2_0_21, IgnoresConfigDir),
     (OLDEST..UNFIXED, Bug("I1", "a character that is printed in two pieces is damaged")),
     (OLDEST..UNFIXED, Bug("I2", "fs ls exits 0 and prints nothing")),
     (OLDEST..UNFIXED, Bug("I3", "fs ls prints a stack trace")),
@@ -69,7 +72,23 @@ static QUIRKS: &[(Range<Version>, Quirk)] = &[
     (OLDEST..UNFIXED, Bug("I18", "`snapshot tag --clear` ignores a tag that it is given")),
     (V1_0_64..UNFIXED, Bug("I19", "`job logs` gives the time of reading as a line's `timestamp`")),
     (V1_0_64..UNFIXED, Bug("I20", "`job logs` waits for a job's end, and then calls it running")),
+    (OLDEST..UNFIXED, Bug("I21", "`create` exits with 0 for a package that does not exist")),
+    (OLDEST..UNFIXED, Bug("I22", "`snapshot build` keeps a folder that is excluded by its name")),
+    (OLDEST..UNFIXED, Bug("I23", "`snapshot build --env` changes a value that has `$&` in it")),
+    (OLDEST..UNFIXED, WAITS_FOR_STDIN),
 ];
+
+/// The same for `SandboxClient`, whose package has the CLI's version numbers.
+static SDK_QUIRKS: &[(Range<Version>, Quirk)] = &[
+    (OLDEST..UNFIXED, WAITS_FOR_STDIN),
+    (
+        OLDEST..UNFIXED,
+        Bug("K7", "`execute` of the SDK drops `autoResumed`"),
+    ),
+];
+
+/// The CLI has it from the SDK.
+const WAITS_FOR_STDIN: Quirk = Bug("K4", "`run` does not end while its stdin is open");
 
 impl Quirk {
     pub(crate) fn mismatch(&self) -> Option<String> {
@@ -86,8 +105,16 @@ pub struct Quirks(Vec<Quirk>);
 
 impl Quirks {
     pub fn of(version: &Version) -> Self {
+        Quirks::in_table(QUIRKS, version)
+    }
+
+    pub(crate) fn of_sdk(version: &Version) -> Self {
+        Quirks::in_table(SDK_QUIRKS, version)
+    }
+
+    fn in_table(table: &[(Range<Version>, Quirk)], version: &Version) -> Self {
         let release = Version::new(version.major, version.minor, version.patch);
-        let rows = QUIRKS.iter().filter(|(range, _)| range.contains(&release));
+        let rows = table.iter().filter(|(range, _)| range.contains(&release));
         Quirks(rows.map(|(_, quirk)| quirk.clone()).collect())
     }
 
@@ -112,7 +139,7 @@ impl Quirks {
             NoOption(_, option) => Some(format!("no-{option}")),
             UnsafeTreeDownload => Some("unsafe-tree-download".to_owned()),
             ExitStatusAlwaysZero => Some("exit-status-always-zero".to_owned()),
-            NoCommand(_) | Changed(..) | LooksUpEveryTime | Bug(..) => None,
+            NoCommand(_) | Changed(..) | LooksUpEveryTime | IgnoresConfigDir | Bug(..) => None,
         };
         self.0.iter().filter_map(name).collect()
     }
@@ -130,6 +157,9 @@ impl Quirks {
         let op = call.op;
         if self.lacks_command(op) {
             return Some(format!("has no `{op}`"));
+        }
+        if call.get("profile").is_some() && self.0.contains(&IgnoresConfigDir) {
+            return Some("cannot be given another profile".to_owned());
         }
         let is_in_the_way = |quirk: &&Quirk| match quirk {
             Changed(changed, option, _) => {

@@ -62,6 +62,11 @@ pub enum Op {
     ListSnapshots,
     TagSnapshot,
     DeleteSnapshot,
+    StartBuild,
+    UploadBuild,
+    FinishBuild,
+    CheckPackages,
+    ReadPort,
     CreateTask,
     GetTask,
     ListTasks,
@@ -70,13 +75,23 @@ pub enum Op {
     Unknown,
 }
 
+impl Op {
+    /// Whether it is at a URL that the service hands out, on another host than the API.
+    pub fn is_handed_out(self) -> bool {
+        matches!(
+            self,
+            Op::ReadStdout | Op::ReadStderr | Op::UploadBuild | Op::ReadPort
+        )
+    }
+}
+
 #[derive(Clone)]
 pub struct Call {
     pub service: Arc<Service>,
     pub op: Op,
     pub authorization: String,
     pub region: String,
-    /// The org that the request names, which is one of the user's.
+    /// The org that the request or its SDK key names, which is one of the user's.
     pub org: Option<String>,
     /// The sandbox in the path, or empty.
     pub sandbox_id: String,

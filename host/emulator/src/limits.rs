@@ -39,6 +39,8 @@ pub const HISTORY: usize = PAGE_MAX;
 pub const RUNNING_JOBS: usize = 16;
 /// Standard input streams, which `sandbox run` creates before its sandbox.
 pub const PENDING_INPUTS: usize = 128;
+/// Snapshots whose build has started and not finished. Each may hold an image.
+pub const PENDING_BUILDS: usize = 128;
 
 /// Sandboxes that have not ended, and likewise snapshots: far more than a campaign needs.
 pub const LIVE_RESOURCES: usize = 2_000;

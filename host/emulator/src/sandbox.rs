@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::behaviour::{Behaviour, Behaviours};
 use super::disk::{Disk, Image};
 use super::error::{ApiError, Result};
+use super::jail::Network;
 use super::limits::{DEFAULT_IDLE, DISK_BYTES, HISTORY, KEPT_OUTPUT_BYTES, LAG, MEMORY_BYTES};
 use super::process::{Order, Process, Role};
 use super::support::{new_id, stamp};
@@ -55,6 +56,9 @@ pub struct Spec {
     pub runtime: &'static str,
     pub snapshot: Option<String>,
     pub oneshot: bool,
+    pub packages: Vec<String>,
+    /// The port that its URL leads to.
+    pub port: Option<u16>,
     pub created_at: Timestamp,
     pub memory_bytes: u64,
     pub disk_bytes: u64,
@@ -78,6 +82,8 @@ impl Spec {
             runtime,
             snapshot: None,
             oneshot: false,
+            packages: Vec::new(),
+            port: None,
             created_at: Timestamp::now(),
             memory_bytes: MEMORY_BYTES,
             disk_bytes: DISK_BYTES,
@@ -139,6 +145,8 @@ pub struct State {
     pub checkpoints: Vec<Checkpoint>,
     /// The name of the checkpoint last made or restored.
     pub head: String,
+    /// Only a sandbox with a port has one.
+    pub network: Option<Arc<Network>>,
 }
 
 impl State {
@@ -224,6 +232,7 @@ impl State {
         self.record(Event::Destroy);
         self.checkpoints.clear();
         self.env.clear();
+        self.network = None;
     }
 
     /// When a timer next changes the status.
@@ -271,6 +280,7 @@ impl Sandbox {
             tally: HashMap::new(),
             checkpoints: Vec::new(),
             head: String::new(),
+            network: None,
         };
         state.record(Event::Create);
         Self {

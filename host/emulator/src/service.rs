@@ -1,6 +1,6 @@
 //! All that the emulated service holds: orgs, sandboxes, snapshots, processes and tasks.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use super::behaviour::{Behaviour, Behaviours};
 use super::conditions::Conditions;
 use super::disk::{Disk, Files, Image, Storage};
 use super::error::{ApiError, Result};
-use super::jail::Jail;
+use super::jail::{Jail, programs};
 use super::limits::{COMMAND_TIME, ENDED_SANDBOXES, KEPT_OUTPUT_BYTES, LIVE_RESOURCES};
 use super::process::Process;
 use super::sandbox::{Event, Sandbox, Spec, State};
@@ -33,7 +33,7 @@ pub const REGIONS: [(&str, &str); 3] = [
 pub const USER_ID: &str = "user_emulator";
 /// The region of a request whose path names none.
 pub const DEFAULT_REGION: &str = "usc";
-/// The first is the default. All are the host's own programs under another name.
+/// The first is the default. Each is the host's own programs, and its own tool.
 pub const RUNTIMES: [&str; 4] = ["bun:1", "python:3.14", "node:22", "base:latest"];
 
 #[derive(Clone, Default)]
@@ -53,8 +53,18 @@ pub struct Snapshot {
     pub lag: Duration,
     pub size_bytes: u64,
     pub files: Arc<Vec<Value>>,
+    /// Only one that was built has these two.
+    pub env: BTreeMap<String, String>,
+    pub packages: Vec<String>,
     /// None for an empty snapshot that was added through the control API.
     pub image: Option<Arc<Image>>,
+}
+
+impl Snapshot {
+    pub fn fill(&mut self, image: Arc<Image>, files: Vec<Value>) {
+        self.size_bytes = files.iter().filter_map(|file| file["size"].as_u64()).sum();
+        (self.image, self.files) = (Some(image), Arc::new(files));
+    }
 }
 
 #[derive(Default)]
@@ -64,6 +74,8 @@ pub struct Registry {
     ended: VecDeque<(String, usize)>,
     /// Oldest first.
     pub snapshots: Vec<Snapshot>,
+    /// The snapshots whose build is not finished, oldest first.
+    pub builds: VecDeque<Snapshot>,
     /// Executions and jobs by id. Weak, so that one is freed when its sandbox drops it.
     processes: HashMap<String, Weak<Process>>,
     /// Standard input for `sandbox run`, oldest first.
@@ -195,6 +207,12 @@ impl Service {
         if self.registry().live().count() >= LIVE_RESOURCES {
             return Err(ApiError::quota(LIVE_RESOURCES, "sandboxes"));
         }
+        let network = match spec.port {
+            Some(_) => Some(Arc::new(self.jail.new_network().await.map_err(
+                |error| ApiError::new(507, format!("the emulator cannot open a port: {error}")),
+            )?)),
+            None => None,
+        };
         let disk = blocking(move || {
             let no_disk = |error: io::Error| {
                 ApiError::new(507, format!("the emulator cannot store a sandbox: {error}"))
@@ -207,6 +225,7 @@ impl Service {
         .await?;
         let ended = self.stopping.child_token();
         let sandbox = Arc::new(Sandbox::new(id.clone(), spec, disk, ended));
+        sandbox.update(|state| state.network = network);
         let mut registry = self.registry();
         registry.sandboxes.insert(id, sandbox.clone());
         registry.total_created += 1;
@@ -240,10 +259,16 @@ impl Service {
         input: Option<Stream>,
     ) {
         self.registry().index(process);
+        let (env, network) = {
+            let state = sandbox.state();
+            (state.env.clone(), state.network.clone())
+        };
         let supervisor = Supervisor {
             process: process.clone(),
             disk: sandbox.disk.clone(),
-            env: sandbox.state().env.clone(),
+            env,
+            network,
+            folders: programs::folders(sandbox.spec.runtime, &sandbox.spec.packages),
             input,
             timeout: timeout.unwrap_or(COMMAND_TIME).min(COMMAND_TIME),
             memory_bytes: sandbox.spec.memory_bytes,

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::behaviour::Behaviour;
 use super::disk::Disk;
-use super::jail::{Invocation, Jail, ProcessTree};
+use super::jail::{Invocation, Jail, Network, ProcessTree};
 use super::limits::{GRACE, WATCH_INTERVAL};
 use super::process::{End, Order, Process};
 use super::stream::Stream;
@@ -31,6 +31,8 @@ pub struct Supervisor {
     pub disk: Arc<Disk>,
     pub env: BTreeMap<String, String>,
     pub input: Option<Stream>,
+    pub folders: Vec<String>,
+    pub network: Option<Arc<Network>>,
     pub timeout: Duration,
     pub memory_bytes: u64,
     pub sandbox_ended: CancellationToken,
@@ -48,6 +50,8 @@ impl Supervisor {
             // On a full disk a command can still read and remove, but not write.
             file_bytes: self.disk.limit_bytes.saturating_sub(used_bytes),
             has_input: self.input.is_some(),
+            folders: &self.folders,
+            network: self.network.as_deref(),
         };
         let mut child = match jail.spawn(invocation).await {
             Ok(child) => child,

@@ -24,7 +24,7 @@ pub use listing::{actions_json, actions_markdown};
 pub use preview::Preview;
 pub use step_summary::write_step_summary;
 use view::View;
-pub use write::write_all;
+pub use write::{write_all, write_files};
 
 type Render = fn(&View) -> String;
 

@@ -18,14 +18,10 @@ const CUT_NOTICE: &str =
 
 /// Adds the Markdown report to the file that `GITHUB_STEP_SUMMARY` names, if it names one.
 pub fn write_step_summary(record: &Record) -> Result<()> {
-    append(&View::of(record))
-}
-
-pub(crate) fn append(view: &View) -> Result<()> {
     let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else {
         return Ok(());
     };
-    append_within_limit(Path::new(&path), &markdown::render(view))
+    append_within_limit(Path::new(&path), &markdown::render(&View::of(record)))
         .with_context(|| format!("cannot write the step summary {}", path.display()))
 }
 

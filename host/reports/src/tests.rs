@@ -25,6 +25,8 @@ fn junit(record: &Record) -> String {
 fn shrunk(bug: Finding) -> Finding {
     let minimal = Minimal {
         has_verdict: true,
+        shows_as: None,
+        typescript: Vec::new(),
         was_run: true,
         category: None,
         cause: None,

@@ -1,10 +1,13 @@
 //! Turns a plugin's file into its manifest and its code, by the cheapest way that is safe.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use bytesize::ByteSize;
 use engine::limits::Limits;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::spawn_blocking;
@@ -15,6 +18,8 @@ use super::guest::{self, Linked};
 use super::manifest::Manifest;
 use super::wasm::Runtime;
 use super::worker;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(super) struct Loader {
     pub limits: Limits,
@@ -112,13 +117,31 @@ impl Loader {
             manifest =
                 Manifest::vet(&guest::list(&self.runtime.load(&code)?, &self.limits).await?)?;
         } else {
-            tracing::info!("compiling {}", plugin.file.name.escape_debug());
-            code = worker::compile(&wasm, &self.limits).await?;
+            code = tokio::select! {
+                code = worker::compile(&wasm, &self.limits) => code?,
+                never = show_progress(&plugin.file.name, wasm.len()) => match never {},
+            };
             manifest = worker::list(&code, &self.limits).await?;
         }
         if let Some(cache) = &self.cache {
             cache.store(&plugin.sha256, &code, &manifest);
         }
         Ok((code, manifest))
+    }
+}
+
+/// The compiler cannot say how far it is, so this only shows that it is at work.
+async fn show_progress(name: &str, bytes: usize) -> Infallible {
+    let (name, start) = (name.escape_debug(), Instant::now());
+    tracing::info!(
+        "compiling {name} ({}); the result is cached",
+        ByteSize(bytes as u64)
+    );
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        tracing::info!(
+            "still compiling {name}, after {} s",
+            start.elapsed().as_secs()
+        );
     }
 }

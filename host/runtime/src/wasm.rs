@@ -63,6 +63,7 @@ impl Runtime {
     }
 
     pub fn compile(&self, wasm: &[u8]) -> Result<Vec<u8>> {
+        interface::vet(wasm)?;
         self.engine.precompile_component(wasm).map_err(|error| {
             anyhow!("does not compile ({error:#}); build it again, for wasm32-wasip2 with default features")
         })
@@ -85,7 +86,6 @@ impl Runtime {
 
     fn link(&self, component: wasmtime::Result<Component>) -> Result<Linked> {
         let component = component.map_err(|error| anyhow!("cannot be loaded: {error:#}"))?;
-        interface::vet(&component)?;
         let linker = self.linker.get_or_init(|| {
             self.start_clock();
             guest::linker(&self.engine).expect("no import is defined twice")

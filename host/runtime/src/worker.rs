@@ -249,12 +249,18 @@ mod tests {
     #[tokio::test]
     async fn code_and_complaints_come_back_from_the_child() {
         let limits = Limits::default();
-        let code = compile(&wat::parse_str("(component)").unwrap(), &limits)
-            .await
-            .unwrap();
-        let complaint = list(&code, &limits).await.unwrap_err().to_string();
+        let compiled = async |text| compile(&wat::parse_str(text).unwrap(), &limits).await;
+        let complaint = compiled("(component)").await.unwrap_err().to_string();
         assert!(
             complaint.starts_with("is a component for another world"),
+            "{complaint}"
+        );
+
+        let wrong_types = r#"(component (core module $m) (export "list-actions" (core module $m)) (export "run-action" (core module $m)))"#;
+        let code = compiled(wrong_types).await.unwrap();
+        let complaint = list(&code, &limits).await.unwrap_err().to_string();
+        assert!(
+            complaint.starts_with("does not fit the plugin interface"),
             "{complaint}"
         );
     }

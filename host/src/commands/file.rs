@@ -113,7 +113,7 @@ fn is_named(finding: &Finding, word: &str) -> bool {
 /// A record's own orgs beat the configuration's, and a flag beats both.
 fn as_recorded(header: &Header, flags: &ServiceArgs, mut config: Config) -> Config {
     (config.test_org, config.file_org) = (header.test_org.clone(), header.file_org.clone());
-    let recorded = (header.driver == DriverKind::Api).then_some(DriverKind::Api);
+    let recorded = (header.driver != DriverKind::Cli).then_some(DriverKind::Api);
     config.driver = config.driver.or(recorded);
     flags.apply(&mut config);
     config

@@ -15,7 +15,7 @@ pub struct NewArgs {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 
-    /// Python needs componentize-py to build, and Rust the wasm32-wasip2 target
+    /// To build, Rust needs the wasm32-wasip2 target, Python componentize-py, and TypeScript Node
     #[arg(long, default_value = "rust", ignore_case = true)]
     language: Language,
 }

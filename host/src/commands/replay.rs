@@ -68,8 +68,8 @@ pub async fn replay(mut args: ReplayArgs, mut config: Config) -> Result<Exit> {
             Replay::of_record(&record)?
         }
     };
-    if replay.driver() == DriverKind::Api {
-        config.driver = Some(DriverKind::Api);
+    if replay.driver != DriverKind::Cli {
+        config.driver = Some(replay.driver);
     }
     args.service.apply(&mut config);
 

@@ -215,6 +215,7 @@ pub async fn campaign(all_args: CampaignArgs, mut config: Config) -> Result<Exit
         kind: JobKind::Campaign,
         runs: campaign.size(),
         shard: shard.map(|shard| shard.to_string()),
+        runs_in_all_shards: shard.and(runs),
         files: goal.files && shard.is_none(),
         ..goal
     };
@@ -284,7 +285,7 @@ impl RunArgs {
             } else {
                 Speed::CLOUD.slowness
             },
-            uses_cli: config.driver != Some(DriverKind::Api),
+            uses_cli: config.driver.is_none_or(|it| it == DriverKind::Cli),
             keeps_to_the_cli: config.all_cli,
         };
         let order = match (self.deadline, jobs) {

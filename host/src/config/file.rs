@@ -45,6 +45,7 @@ impl Config {
         // A bare program name is looked up in PATH, as a shell would.
         let cli = config.cli.iter_mut().filter(|cli| cli.iter().count() > 1);
         let paths = [
+            &mut config.sdk,
             &mut config.plugins_dir,
             &mut config.cases_dir,
             &mut config.state_dir,

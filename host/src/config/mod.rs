@@ -37,6 +37,7 @@ pub struct Config {
     /// Whether the calls that test nothing go through the CLI too.
     pub all_cli: bool,
     pub cli: Option<PathBuf>,
+    pub sdk: Option<PathBuf>,
     pub plugins_dir: Option<PathBuf>,
     pub cases_dir: Option<PathBuf>,
     pub state_dir: Option<PathBuf>,
@@ -107,6 +108,7 @@ impl Default for Config {
             driver: None,
             all_cli: false,
             cli: None,
+            sdk: None,
             plugins_dir: None,
             cases_dir: None,
             state_dir: None,

@@ -4,6 +4,7 @@
 //! label, so that one bug in the service makes one task whichever action meets it. Each accepts
 //! every behaviour that a correct service might have.
 
+pub mod builds;
 pub mod change;
 pub mod command;
 pub mod errors;
@@ -15,6 +16,7 @@ pub mod lifecycle;
 pub mod listing;
 mod model;
 pub mod saved;
+pub mod saving;
 pub mod selection;
 
 pub use model::{Format, SandboxModel, SavedSnapshot};

@@ -212,6 +212,12 @@ pub fn ends(sandbox: &Sandbox) {
     }
 }
 
+/// Pauses a sandbox only to have it paused.
+pub fn pause(sandbox: &Sandbox) {
+    sandbox.pause().incidental().run();
+    reaches(sandbox, Phase::Asleep, "pause");
+}
+
 /// Deletes a sandbox, and sees that it ends.
 pub fn delete(sandbox: &Sandbox) {
     sandbox.delete().run();

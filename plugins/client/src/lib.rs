@@ -3,6 +3,7 @@
 //! Each action asserts the right behaviour, so it passes once the CLI is fixed. The host lists the
 //! versions that are known to fail.
 
+mod builds;
 mod copying;
 mod failures;
 mod logs;
@@ -33,5 +34,8 @@ fuzz_host_sdk::plugin! {
         standard("I18", "Gives `snapshot tag` both a tag and --clear", &[values::TAG_AND_CLEAR]).needs(&[Create]),
         standard("I19", "Reads a job's logs twice", &[logs::TIMESTAMPS]),
         standard("I20", "Reads the logs of a running job", &[logs::STATUS]),
+        standard("I21", "Depends on a package that does not exist", &[builds::UNKNOWN_PACKAGE]).needs(&[Create]),
+        standard("I22", "Excludes a nested folder from a build by its name", &[builds::NESTED_EXCLUSION]).needs(&[Create]),
+        standard("I23", "Puts a value with `$&` into a build", &[builds::DOLLAR]).needs(&[Create]),
     ],
 }

@@ -1,14 +1,11 @@
 //! Every runtime, and what real work leaves in a home or sends to it.
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{errors, lifecycle};
-use fuzz_host_sdk::records::Phase;
+use fuzz_host_checks::{errors, lifecycle, saving};
 use fuzz_host_sdk::{
     Check, Entry, EntryKind, Failure, Judgement, Kind, Sandbox, Tree, check, generate,
     incidentally, org,
 };
-
-use crate::states::pause;
 
 /// Few enough for the host's limit on sandboxes.
 const MAX_RUNTIMES: usize = 20;
@@ -16,21 +13,54 @@ const MAX_RUNTIMES: usize = 20;
 /// A service may give any of these a treatment of its own, such as a cache or a mount.
 const TOOL_FOLDERS: &str = ".bun .npm .cache .local .config .cargo .venv .git .ssh .agentuity node_modules __pycache__ app dist build target tmp";
 
-pub const RUNTIMES: Check = Check::new("runtimes", "Each listed runtime starts", |step| {
-    for runtime in step.runtimes().into_iter().take(MAX_RUNTIMES) {
-        check::input(runtime, || {
-            let sandbox = lifecycle::ready(
-                org::create()
-                    .with("runtime", runtime)
-                    .with("memory", "1Gi")
-                    .with("disk", "2Gi"),
-            );
-            command::answers(&sandbox);
-            incidentally(|| lifecycle::delete(&sandbox));
-        });
-    }
-})
+pub const RUNTIMES: Check = Check::new(
+    "runtimes",
+    "Each listed runtime starts, and its own tool answers",
+    |step| {
+        for runtime in step.runtimes().into_iter().take(MAX_RUNTIMES) {
+            check::input(runtime, || {
+                let sandbox = lifecycle::ready(
+                    org::create()
+                        .with("runtime", runtime)
+                        .with("memory", "1Gi")
+                        .with("disk", "2Gi"),
+                );
+                command::answers(&sandbox);
+                tool_answers(&sandbox, runtime);
+                incidentally(|| lifecycle::delete(&sandbox));
+            });
+        }
+    },
+)
 .promised_by("the help of `runtime list`");
+
+/// No source names a runtime's tool. For these three it is plain, and of any other only a tool
+/// with the runtime's own name is tried, if there is one.
+fn tool_answers(sandbox: &Sandbox, runtime: &str) {
+    const SILENT: Failure =
+        Failure::new(Kind::Unresponsive, "a runtime's own tool does not answer");
+    let name = runtime.split(':').next().unwrap_or(runtime);
+    let tool = match name {
+        "python" => "python3",
+        "bun" | "node" => name,
+        _ if command::read(sandbox, &format!("command -v {}", command::quote(name))).is_empty() => {
+            return;
+        }
+        _ => name,
+    };
+    let output = sandbox
+        .exec([tool, "--version"])
+        .with("timeout", "30s")
+        .only_observes()
+        .run();
+    let failure = SILENT.judged(Judgement::field("exitCode", [0]));
+    check::that(
+        failure,
+        output.exit_code() == Some(0),
+        format_args!("`{tool} --version` exits with 0"),
+        output,
+    );
+}
 
 pub const TOOLS: Check = Check::new(
     "tool-folders",
@@ -56,27 +86,7 @@ pub const TOOLS: Check = Check::new(
                 output.stdout(),
             );
         };
-        check::input("a pause", || {
-            pause(&sandbox);
-            sandbox.resume().run();
-            lifecycle::reaches(&sandbox, Phase::Ready, "resume");
-            is_whole(&sandbox, "pause and resume");
-        });
-        check::input("a snapshot", || {
-            let booted = lifecycle::ready(
-                org::create().with("snapshot", sandbox.create_snapshot().run().1.id()),
-            );
-            is_whole(&booted, "a sandbox starts from a snapshot");
-            incidentally(|| lifecycle::delete(&booted));
-        });
-        check::input("a restore", || {
-            sandbox.create_checkpoint("tools").run();
-            command::shell(&sandbox, &each("rm -rf $d/install $d/bin"));
-            sandbox.restore("tools").run();
-            lifecycle::reaches(&sandbox, Phase::Ready, "checkpoint restore");
-            is_whole(&sandbox, "`checkpoint restore`");
-        });
-        incidentally(|| lifecycle::delete(&sandbox));
+        saving::outlives_each(&sandbox, &each("rm -rf $d/install $d/bin"), is_whole);
     },
 );
 

@@ -143,9 +143,14 @@ pub const RECORDS: &[Probe] = &[
         "it gives the same details as ever",
         Needs::Record,
         |it, _| {
-            let before = (!it.is_new).then(|| it.sandbox.get().run());
+            let before = (!it.is_new).then(|| {
+                command::answers(&it.sandbox);
+                it.sandbox.get().run()
+            });
             later(it.sandbox.get(), move |now| {
-                before.is_none_or(|before| has_same_details(&before, &now))
+                before.is_none_or(|before| {
+                    has_same_details(&before, &now) && now.executions() >= before.executions()
+                })
             })
         },
     ),

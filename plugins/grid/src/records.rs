@@ -12,7 +12,6 @@ use fuzz_host_sdk::{
 use serde_json::{Value, json};
 
 use crate::probes::has_same_details;
-use crate::states::pause;
 
 fn wrong(record: &Fields, field: &str) -> Failure {
     Failure::composed(
@@ -110,7 +109,7 @@ pub const SANDBOX: Check = Check::new(
             .iter()
             .for_each(|it| is_recent(it.fields(), &["createdAt"], year));
 
-        pause(&sandbox);
+        lifecycle::pause(&sandbox);
         let asleep = sandbox.get().run();
         let failure = Failure::new(
             Kind::InconsistentState,
@@ -316,14 +315,17 @@ pub const SNAPSHOT: Check = Check::new(
         let got = poll(
             LAG,
             || org::snapshot(&made.id()).run(),
-            |it| !users(it.fields()).is_empty(),
+            |it| !users(it.fields()).is_empty() || step.uses_sdk(),
         );
         let ids = Vec::from_iter(
             users(got.fields())
                 .iter()
                 .map(|it| it.get::<String>("sandboxId")),
         );
-        check::equal(wrong(got.fields(), "sandboxes"), vec![booted.id()], ids);
+        // The CLI adds this field, from a listing of its own.
+        if !step.uses_sdk() {
+            check::equal(wrong(got.fields(), "sandboxes"), vec![booted.id()], ids);
+        }
         let entry = poll(LAG, || saved::listed(sandbox, &made.id()), Option::is_some);
         for record in [&made, &got]
             .into_iter()

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use fuzz_host_checks::lifecycle::pause;
 use fuzz_host_checks::{errors, lifecycle};
 use fuzz_host_sdk::records::Phase;
 use fuzz_host_sdk::{
@@ -215,11 +216,6 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, state: &str) {
             ),
         }
     }
-}
-
-pub fn pause(sandbox: &Sandbox) {
-    sandbox.pause().incidental().run();
-    lifecycle::reaches(sandbox, Phase::Asleep, "pause");
 }
 
 /// Brings the sandbox back to idle, from whatever the calls have left it in.

@@ -104,6 +104,8 @@ pub enum Grant {
     Create,
     /// Its findings become tasks.
     File,
+    /// A sandbox with a port that the internet can reach, and the command `fetch`.
+    Port,
 }
 
 impl Grant {
@@ -113,6 +115,7 @@ impl Grant {
             Grant::OrgRead => "org-read",
             Grant::Create => "create",
             Grant::File => "file",
+            Grant::Port => "port",
         }
     }
 }

@@ -57,6 +57,14 @@ pub fn execution(id: &str) -> Call<Execution> {
         .map(|reply| Execution(reply.fields()))
 }
 
+/// `snapshot build`. Takes an attached tree and `files` to choose from it, `variable`, `dependency`,
+/// `env`, `tag` and `description`. Needs [`Grant::Create`](crate::Grant::Create).
+pub fn build_snapshot(runtime: &str) -> Call<Snapshot> {
+    Call::new("snapshot build")
+        .with("runtime", runtime)
+        .map(|reply| Snapshot(reply.fields()))
+}
+
 /// `snapshot get`.
 pub fn snapshot(id: &str) -> Call<Snapshot> {
     Call::new("snapshot get")

@@ -139,6 +139,11 @@ impl Step {
         self.text("driver") == "cli"
     }
 
+    /// Whether commands go through Agentuity's TypeScript SDK.
+    pub fn uses_sdk(&self) -> bool {
+        self.text("driver") == "sdk"
+    }
+
     /// The CLI's version, such as `2.0.21`, if commands go through it.
     pub fn cli_version(&self) -> Option<&str> {
         self.context["cli_version"].as_str()

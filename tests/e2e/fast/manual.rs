@@ -53,7 +53,9 @@ fn row(op: Op) -> String {
         .iter()
         .filter(|param| param.access != Access::HostOnly);
     let entries = match spec.transfer {
-        Transfer::CopyIn | Transfer::ArchiveIn | Transfer::InitialFiles => "sends",
+        Transfer::CopyIn | Transfer::ArchiveIn | Transfer::InitialFiles | Transfer::Build => {
+            "sends"
+        }
         Transfer::CopyOut | Transfer::ArchiveOut => "fetches",
         Transfer::Nothing => "",
     };

@@ -290,6 +290,10 @@ fn merged_shards_must_be_the_whole_campaign() {
         .run("campaign --local --driver api --actions B1 --runs 3 --shard 2/3 --out other")
         .exits(0);
     world.run("report a other c").exits(2).prints("is missing");
+    world
+        .run("campaign --local --driver api --actions A1 --runs 6 --shard 2/3 --out longer")
+        .exits(0);
+    world.run("report a longer c").exits(2).prints("is missing");
 }
 
 #[test]
@@ -426,4 +430,33 @@ fn a_create_that_hangs_until_the_deadline_is_not_green() {
         // Nobody can tell whether that create made a sandbox.
         .exits(3)
         .says("`create` had been waited for too long");
+}
+
+#[test]
+fn a_retest_that_meets_another_bug_under_the_same_label_fails_the_job() {
+    let cloud = Cloud::start("--fault exec-500");
+    let world = World::on(&cloud);
+    let first = world.report("run --driver api --pace off --actions A2", 1);
+    cloud.plant(&["echoes-key"]);
+    let second = world.report("run --driver api --pace off --actions B1", 1);
+    let fingerprints = [first, second].map(|it| column(&it["findings"], "fingerprint"));
+    assert_ne!(fingerprints[0], fingerprints[1]);
+}
+
+#[test]
+fn a_report_that_cannot_be_written_makes_the_others_and_the_record_red() {
+    let mut world = World::new();
+    world
+        .env
+        .push(("GITHUB_STEP_SUMMARY".into(), "missing/summary.md".into()));
+    world
+        .run("run --local --driver api --pace off --actions A1 --out out")
+        .exits(2);
+    assert!(
+        world
+            .read("out/junit.xml")
+            .contains("cannot write the step summary")
+    );
+    world.env.clear();
+    world.run("report out").exits(2);
 }

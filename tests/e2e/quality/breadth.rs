@@ -37,11 +37,9 @@ fn the_full_pass_fits_its_estimate_and_has_every_command_and_option_under_test()
         .unwrap()
         .iter()
         .filter(|it| it["result"] != "pass");
-    assert!(
-        skipped
-            .clone()
-            .all(|it| it["id"] == "F7" || it["reason"] == "it tests the CLI itself")
-    );
+    assert!(skipped.clone().all(|it| it["id"] == "F7"
+        || it["id"] == "K7"
+        || it["reason"] == "it tests the CLI itself"));
 
     let commands = report["actions"]
         .as_array()
@@ -100,7 +98,7 @@ fn runs_vary_have_core_actions_and_reach_every_check_in_a_week() {
 /// With one job an action runs as one step, so that its checks share the limits of a step.
 #[test]
 fn the_actions_that_create_most_keep_within_a_steps_limits() {
-    let run = "run --local --driver api --pace off --no-file --actions J3,J4,J6 --jobs 1";
+    let run = "run --local --driver api --pace off --no-file --actions J3,J4,J6,K1,K6 --jobs 1";
     let report = World::new().report(run, 0);
-    assert_eq!(column(&report["actions"], "result"), ["pass"; 3]);
+    assert_eq!(column(&report["actions"], "result"), ["pass"; 5]);
 }

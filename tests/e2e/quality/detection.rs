@@ -80,7 +80,11 @@ fn faults_that_hide_in_a_state_an_option_or_a_refusal_are_found() {
         ("mutant:Rm:paused:nothing", "J1.removals"),
         ("mutant:ListCheckpoints:paused:404", "J1.history"),
     ];
-    at_once(&cases, |(fault, check)| {
+    each_is_found_by_its_check(&cases);
+}
+
+fn each_is_found_by_its_check(cases: &[(&str, &str)]) {
+    at_once(cases, |(fault, check)| {
         let run =
             format!("{RUN} --driver api --region usw --seed 2 --fault {fault} --actions {check}");
         assert_eq!(
@@ -89,6 +93,26 @@ fn faults_that_hide_in_a_state_an_option_or_a_refusal_are_found() {
             "{fault}"
         );
     });
+}
+
+#[test]
+fn a_fault_in_each_of_the_less_usual_commands_and_options_is_found() {
+    let cases = [
+        ("build-without-files-500", "K1.no-files"),
+        ("build-drops-variables", "K1.no-files"),
+        ("build-drops-deep-files", "K1.files"),
+        ("build-drops-dependencies", "K1.packages"),
+        ("dependency-ignored", "K2.dependency"),
+        ("stdin-dropped", "K3.data"),
+        ("output-waits-for-stdin", "K4.open"),
+        ("running-oneshot-outlives-delete", "K5.aborted-run"),
+        ("follow-ends-after-a-line", "K5.follow"),
+        ("lookup-misses-paused", "K5.profiles"),
+        ("runtime-tool-dies", "J6.runtimes"),
+        ("port-off-by-one", "K2.port"),
+        ("restore-drops-modes", "K6.git"),
+    ];
+    each_is_found_by_its_check(&cases);
 }
 
 #[test]

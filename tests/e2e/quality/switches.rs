@@ -18,7 +18,8 @@ use crate::support::client::*;
 /// Faults that take minutes to show.
 const UNTRIED: [&str; 2] = ["long-poll-gives-up", "quiet-command-cut-off"];
 /// Faults that keep their scenario waiting, as those do whose names say that they hang.
-const KEEP_WAITING: [&str; 5] = [
+const KEEP_WAITING: [&str; 6] = [
+    "output-waits-for-stdin",
     "run-stream-never-closes",
     "jobs-stay-frozen-after-resume",
     "slow-get",
@@ -186,6 +187,7 @@ struct Player {
 
 impl Player {
     async fn step(&mut self, step: &str) -> String {
+        let step = step.replace("$I", self.ids.get("$I").map_or("", String::as_str));
         match step.split_once(' ').unwrap() {
             ("sh", script) => {
                 self.execute("/sandbox/$S/execute", &shell(script).to_string())
@@ -208,8 +210,9 @@ impl Player {
             }
             ("upload-zip", folder) => {
                 let path = format!("/fs/upload/$S?path={folder}");
-                self.request("POST", &path, large_zip()).await.0
+                self.request("POST", &path, large_zip("f")).await.0
             }
+            ("upload-build", name) => self.request("PUT", "/uploads/$N", large_zip(name)).await.0,
             (method, rest) => {
                 let (path, body) = rest.split_once(' ').unwrap_or((rest, ""));
                 self.request(method, path, body.to_owned()).await.0
@@ -249,6 +252,8 @@ impl Player {
                     .map(|id| (name, id.to_owned())),
             );
         }
+        self.ids
+            .extend(answer.json["id"].as_str().map(|id| ("$I", id.to_owned())));
         if let Some(id) = answer.json["data"]["executionId"].as_str() {
             self.ids.entry("$E").or_insert_with(|| id.to_owned());
         }
@@ -267,10 +272,10 @@ impl Player {
 }
 
 /// An archive of over 64 KiB that holds one file.
-fn large_zip() -> Vec<u8> {
+fn large_zip(name: &str) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-    zip.start_file("f", stored).unwrap();
+    zip.start_file(name, stored).unwrap();
     zip.write_all(&b"x".repeat(70_000)).unwrap();
     zip.finish().unwrap().into_inner()
 }

@@ -1,10 +1,10 @@
-//! Building a plugin as its author would, in Rust and in Python.
+//! Building a plugin as its author would, in Rust, Python and TypeScript.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Finish, LONG_PATIENCE, World, checkout, column};
+use crate::support::{Cloud, Finish, LONG_PATIENCE, World, checkout, column};
 
 const RUN: &str = "run --local --driver api --pace off";
 
@@ -64,4 +64,50 @@ fn a_new_python_plugin_builds_as_it_is_told_to_and_finds_its_fault() {
             == Some(1)
     };
     assert!((1..=10).any(fails));
+}
+
+#[test]
+fn a_new_typescript_plugin_goes_from_one_command_to_a_filed_bug() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud).patient();
+    world
+        .run("new mine --language typescript")
+        .exits(0)
+        .prints("npm run build");
+    // The pinned tools stand in for those that `npm run build` would install.
+    let tools = checkout().join(".tools/typescript");
+    let manifest = |path: &Path| {
+        serde_json::from_slice::<serde_json::Value>(&fs::read(path.join("package.json")).unwrap())
+            .unwrap()
+    };
+    for (name, version) in manifest(&world.path("mine"))["devDependencies"]
+        .as_object()
+        .unwrap()
+    {
+        assert_eq!(&manifest(&tools)["dependencies"][name], version);
+    }
+    std::os::unix::fs::symlink(tools.join("node_modules"), world.path("mine/node_modules"))
+        .unwrap();
+    let built = Command::new("npm")
+        .args(["run", "build"])
+        .current_dir(world.path("mine"))
+        .finish()
+        .exits(0);
+    assert_eq!(built.stderr, "");
+
+    world.write(
+        "fuzz-host.toml",
+        "[limits]\ncompile_time = '15m'\n[plugins.'mine.wasm']\ngrants = ['file']",
+    );
+    let run = "run --driver api --pace off --plugins mine --actions mine-1";
+    let checks = &world.report(run, 0)["actions"][0]["checks"];
+    assert_eq!(column(checks, "id"), ["mine-1.variable", "mine-1.file"]);
+    assert_eq!(column(checks, "result"), ["pass", "pass"]);
+    cloud.plant(&["upload-corrupts"]);
+    world.run(run).exits(1);
+    assert!(
+        cloud.tasks("bug")[0]["title"]
+            .to_string()
+            .contains("a file changes on its way in and out")
+    );
 }

@@ -9,6 +9,7 @@ mod filing;
 mod packages;
 mod page;
 mod run;
+mod sdk;
 mod setup;
 mod teardown;
 pub mod triage;

@@ -50,6 +50,11 @@ pub fn real_cli(version: &str) -> String {
     path.display().to_string()
 }
 
+/// The SDK that is installed with the newest CLI.
+pub fn real_sdk() -> PathBuf {
+    checkout().join(".tools/cli-2.0.21/node_modules/@agentuity/server")
+}
+
 pub struct World {
     folder: TempDir,
     /// Added to each command's environment.
@@ -78,6 +83,15 @@ impl World {
             patience: LONG_PATIENCE,
             ..self
         }
+    }
+
+    /// With bun and the newest CLI on PATH.
+    pub fn with_tools(mut self) -> Self {
+        self.env.push((
+            "PATH".into(),
+            format!("{}/.tools/bin:/usr/bin:/bin", checkout().display()),
+        ));
+        self
     }
 
     /// Logged in to this emulator, which stands in for the real service.

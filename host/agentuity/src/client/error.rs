@@ -46,6 +46,10 @@ impl CallError {
                 format!("the connection broke during `{}`", call.op),
                 "check the network, and any proxy in between",
             ),
+            Some(Trouble::SdkCrashed) => (
+                format!("the SDK crashed during `{}`", call.op),
+                "try another version with --sdk, or use --driver api",
+            ),
             Some(Trouble::RateLimit) => (
                 "the service's rate limit was reached".into(),
                 "try again later, or with fewer --jobs",

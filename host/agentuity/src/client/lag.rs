@@ -28,6 +28,7 @@ impl Client {
         let may_be_unknown = call
             .get("sandbox")
             .is_some_and(|id| self.may_be_unknown(id));
+        let mut is_new = call.get("sandbox").is_some_and(|id| self.is_new(id));
         let mut reply = self.send_patiently(call).await;
         self.note_if_new(call, &reply);
         let route = call.op.spec().route;
@@ -37,6 +38,15 @@ impl Client {
         else {
             return reply;
         };
+        if call.get("profile").is_some() {
+            // Each such call looks the sandbox up anew, and teaches the driver nothing.
+            while reply.says_not_found() && is_new {
+                tokio::time::sleep(LOOK_AGAIN).await;
+                is_new = self.is_new(id);
+                reply = self.send_patiently(call).await;
+            }
+            return reply;
+        }
         if reply.says_not_found() && may_be_unknown {
             // The command itself may say "not found" too, of a path for instance.
             let get = self.prepare(Op::Get).with("sandbox", id);
@@ -71,6 +81,12 @@ impl Client {
                 Vec::from_iter(remembers.then_some(driver.kind)),
             ),
         );
+    }
+
+    fn is_new(&self, id: &str) -> bool {
+        let all = self.shared.new_sandboxes.0.lock();
+        all.get(id)
+            .is_some_and(|(created, _)| created.elapsed() < MAX_LAG)
     }
 
     fn may_be_unknown(&self, id: &str) -> bool {

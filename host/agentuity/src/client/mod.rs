@@ -167,7 +167,8 @@ impl Client {
         for wait in &BACK_OFF[..5] {
             let was_given_up =
                 reply.trouble == Some(Trouble::RateLimit) && call.op.spec().runs_command;
-            if was_given_up || reply.trouble == Some(Trouble::CutOff) {
+            if was_given_up || matches!(reply.trouble, Some(Trouble::CutOff | Trouble::SdkCrashed))
+            {
                 tokio::time::sleep(*wait).await;
                 reply = self.send(call).await;
             }

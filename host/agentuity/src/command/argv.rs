@@ -56,13 +56,17 @@ impl Call {
                 ));
             }
         }
+        if self.upload() == Upload::Build {
+            options.push(format!("--file={}", local::BUILD_FILE));
+        }
+        options.extend(spec.always.iter().map(|name| format!("--{name}")));
         if spec.deletes.is_some() {
             options.push("--confirm".into());
         }
         if self.invalid == Some(Invalid::UnknownFlag) {
             options.push(format!("--{BOGUS}"));
         }
-        options.push("--json".into());
+        options.extend((!self.has("as-text")).then(|| "--json".into()));
         options
     }
 
@@ -75,6 +79,7 @@ impl Call {
         match (self.upload(), self.download()) {
             (Upload::File, _) => vec![local::FILE.into(), self.remote()],
             (Upload::Tree, _) => vec![local::TREE.into(), self.remote()],
+            (Upload::Build, _) => vec![local::TREE.into()],
             (_, Download::File) => vec![self.remote(), local::DOWNLOADED_FILE.into()],
             (_, Download::Tree) => vec![self.remote(), local::DOWNLOADED_TREE.into()],
             (Upload::Archive(format), _) | (_, Download::Archive(format)) => {

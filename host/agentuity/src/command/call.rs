@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Entry, Invalid, Kind, Op, Place};
+use super::{Drivers, Entry, Invalid, Kind, Op, Place, build};
 
 /// How long a call may take unless its maker says otherwise. The CLI retries for 35 s by itself.
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(90);
@@ -72,6 +72,21 @@ impl Call {
         self.get(name) == Some("true")
     }
 
+    /// How long the caller waits, by a parameter such as `abort-after`.
+    pub fn wait(&self, name: &str) -> Option<Duration> {
+        humantime::parse_duration(self.get(name)?).ok()
+    }
+
+    /// Which drivers can send it.
+    pub fn drivers(&self) -> Drivers {
+        let spec = self.op.spec();
+        let given = spec.params.iter().filter(|it| self.get(it.name).is_some());
+        let mut needs = (given.map(|it| it.drivers))
+            .chain([spec.drivers])
+            .chain(self.has_files_for_the_api().then_some(Drivers::NotCli));
+        needs.find(|it| *it != Drivers::All).unwrap_or(Drivers::All)
+    }
+
     /// Refuses a call that could reach a file or a URL other than the one that it names. Both
     /// drivers check every call, whoever made it.
     pub fn check(&self) -> Result<(), String> {
@@ -89,6 +104,7 @@ impl Call {
                         value.splitn(2, ':').all(is_id)
                     }
                     kind if kind.id_prefix().is_some() || kind == Kind::TaskId => is_id(value),
+                    Kind::Pattern => build::stays_inside(value),
                     _ => true,
                 };
                 if !fits {

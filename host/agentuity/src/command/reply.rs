@@ -117,7 +117,14 @@ impl Reply {
     /// The id of what a call of `op` made, with its kind.
     pub fn made(&self, op: Op) -> Option<(Kind, &str)> {
         let kind = op.spec().makes?;
-        Some((kind, self.json.as_ref()?[kind.id_field()?].as_str()?))
+        // A build that is `unchanged` names a snapshot that was there before.
+        let json = self.json.as_ref().filter(|it| it["unchanged"] != true)?;
+        Some((
+            kind,
+            json[kind.id_field()?]
+                .as_str()
+                .filter(|id| !id.is_empty())?,
+        ))
     }
 
     /// The ids in a listing of what one sandbox holds, each with the sandbox that the service
@@ -193,6 +200,8 @@ pub enum Trouble {
     /// The connection broke during the reply, or a gateway dropped a request that the CLI does not
     /// repeat. The call may or may not have been carried out.
     CutOff,
+    /// The process of the SDK died. The call may or may not have been carried out.
+    SdkCrashed,
     /// 429.
     RateLimit,
     /// 402.

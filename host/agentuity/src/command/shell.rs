@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use itertools::Itertools;
 use text::secrets::redact;
 
-use super::{Call, Entry, EntryKind, Format, Route, Upload, local};
+use super::{Call, Drivers, Entry, EntryKind, Format, Op, Place, Route, Upload, local};
 use crate::versions::Quirks;
 
 /// A larger file is replaced by one of the same size, so that its line stays readable.
@@ -44,7 +44,8 @@ impl Call {
 
     /// Whether its shell lines make the very same call, with the very same files.
     pub fn is_pasted_exactly(&self) -> bool {
-        if self.is_api_only() {
+        // A verdict reads JSON, and a script has the reader's own profile.
+        if self.drivers() != Drivers::All || self.get("profile").is_some() {
             return false;
         }
         let masked = self.masked();
@@ -78,6 +79,17 @@ impl Call {
             // Pasting such a call could write outside the working folder.
             Err(_) => return vec![format!(": A call of {} that cannot be pasted", self.op)],
         };
+        let params = self.op.spec().params.iter();
+        let unshown = params.filter(|it| {
+            it.place == Place::Caller && !it.name.starts_with("stdin") && it.name != "as-text"
+        });
+        lines.extend(unshown.filter_map(|it| {
+            Some(format!(
+                "# The next call was made with {} = {}",
+                it.name,
+                quote(self.get(it.name)?)
+            ))
+        }));
         let mut command = String::new();
         if matches!(
             self.op.spec().route,
@@ -91,10 +103,26 @@ impl Call {
             command.push_str(&quote_argument(&argument));
         }
         if self.op.spec().reads_stdin {
-            command.push_str(" </dev/null");
+            command.push_str(&self.input_redirection());
+        }
+        if self.op == Op::Fetch {
+            command = format!(r#"curl -s -- "$({command} | jq -r .url)""#);
         }
         lines.push(command);
         lines
+    }
+
+    fn input_redirection(&self) -> String {
+        let silence = self
+            .wait("stdin-after")
+            .map(|it| format!("sleep {}", it.as_secs_f64()));
+        let text = self
+            .get("stdin")
+            .map(|it| format!("printf %s {}", quote(it)));
+        match silence.into_iter().chain(text).join("; ") {
+            none if none.is_empty() => " </dev/null".to_owned(),
+            feed => format!(" < <({feed})"),
+        }
     }
 
     fn input_lines(&self) -> Vec<String> {
@@ -115,6 +143,14 @@ impl Call {
                 (files.enumerate()).map(|(index, it)| write_file(&local::initial_file(index), it)),
             ),
             Upload::Tree => lines.push(make_tree(listed)),
+            Upload::Build => lines.extend([
+                make_tree(listed),
+                format!(
+                    "printf %s {} > {}",
+                    quote(&self.build_file()),
+                    local::BUILD_FILE
+                ),
+            ]),
             Upload::Archive(format) => lines.extend([make_tree(listed), pack_tree(format)]),
         }
         lines

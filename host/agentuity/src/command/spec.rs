@@ -25,6 +25,7 @@ pub enum Grant {
     OrgRead,
     Create,
     File,
+    Port,
 }
 
 /// Who may use a command or a parameter.
@@ -72,6 +73,8 @@ pub enum Kind {
     Choice(&'static [&'static str]),
     /// Present with the value `true`, or absent.
     Switch,
+    /// A glob for the files of a build. With a leading `!`, it leaves them out.
+    Pattern,
     Json,
     Text,
 }
@@ -101,12 +104,25 @@ impl Kind {
     }
 }
 
-/// Where a parameter goes on the command line.
+/// Where a parameter goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     Positional,
     /// `--name=value`.
     Option,
+    /// A field of the file that `snapshot build` reads.
+    BuildFile,
+    /// Nowhere: it says how the caller behaves, or what surrounds it.
+    Caller,
+}
+
+/// Which drivers can send a command or a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drivers {
+    All,
+    CliOnly,
+    /// The CLI has no form for it.
+    NotCli,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -120,13 +136,14 @@ pub struct Param {
     /// Who may leave it out, since that can widen what the command reaches.
     pub access_without: Access,
     pub cost: Cost,
+    pub drivers: Drivers,
     /// What the CLI calls it when it is missing.
     pub(crate) cli_name: &'static str,
     /// The least and the most that the CLI takes, if it is a number.
     pub(crate) range: (f64, f64),
 }
 
-/// What a parameter makes a new sandbox cost.
+/// What a parameter makes a call or a new sandbox cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cost {
     Nothing,
@@ -139,6 +156,8 @@ pub enum Cost {
     IdleTime,
     /// How long the sandbox's only command may run.
     RunTime,
+    /// How long the caller itself waits.
+    Wait,
 }
 
 /// Which files a command moves.
@@ -152,6 +171,8 @@ pub enum Transfer {
     ArchiveOut,
     /// Files that a new sandbox starts with.
     InitialFiles,
+    /// The files that a snapshot is built from.
+    Build,
 }
 
 /// What the CLI prints on stdout when a command succeeds.
@@ -188,6 +209,9 @@ pub struct Spec {
     pub params: &'static [Param],
     pub access: Access,
     pub route: Route,
+    pub drivers: Drivers,
+    /// The switches that every call has.
+    pub always: &'static [&'static str],
     /// What it creates that has to be deleted again.
     pub creates: Option<Resource>,
     /// What it deletes. The CLI takes `--confirm` for these commands, and rejects it for others.
@@ -221,6 +245,8 @@ pub(super) const fn command(words: &'static str, params: &'static [Param]) -> Sp
         params,
         access: Access::Anyone,
         route: Route::Sandbox,
+        drivers: Drivers::All,
+        always: &[],
         creates: None,
         deletes: None,
         makes: None,
@@ -266,6 +292,10 @@ impl Param {
         Param { cost, ..self }
     }
 
+    pub(super) const fn through(self, drivers: Drivers) -> Self {
+        Param { drivers, ..self }
+    }
+
     pub(super) const fn called(self, cli_name: &'static str) -> Self {
         Param { cli_name, ..self }
     }
@@ -288,6 +318,7 @@ pub(super) const fn arg(name: &'static str, kind: Kind) -> Param {
         access: Access::Anyone,
         access_without: Access::Anyone,
         cost: Cost::Nothing,
+        drivers: Drivers::All,
         cli_name: name,
         range: (f64::MIN, f64::MAX),
     }
@@ -297,6 +328,20 @@ pub(super) const fn opt(name: &'static str, kind: Kind) -> Param {
     Param {
         place: Place::Option,
         ..arg(name, kind).optional()
+    }
+}
+
+pub(super) const fn field(name: &'static str, kind: Kind) -> Param {
+    Param {
+        place: Place::BuildFile,
+        ..opt(name, kind)
+    }
+}
+
+pub(super) const fn caller(name: &'static str, kind: Kind) -> Param {
+    Param {
+        place: Place::Caller,
+        ..opt(name, kind)
     }
 }
 

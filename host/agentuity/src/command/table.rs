@@ -4,8 +4,8 @@
 use strum::{Display, EnumIter, EnumString};
 
 use super::spec::{
-    Access, Cost, Grant, Kind, Param, Prints, Resource, Route, Spec, Transfer, arg, command, opt,
-    size, switch,
+    Access, Cost, Drivers, Grant, Kind, Param, Prints, Resource, Route, Spec, Transfer, arg,
+    caller, command, field, opt, size, switch,
 };
 
 /// A command. Its string form is the name that plugins and records use.
@@ -25,6 +25,7 @@ pub enum Op {
     Stats,
     Events,
     Exec,
+    Fetch,
     #[strum(serialize = "runtime list")]
     RuntimeList,
     #[strum(serialize = "execution get")]
@@ -57,6 +58,8 @@ pub enum Op {
     CheckpointDelete,
     #[strum(serialize = "snapshot create")]
     SnapshotCreate,
+    #[strum(serialize = "snapshot build")]
+    SnapshotBuild,
     #[strum(serialize = "snapshot list")]
     SnapshotList,
     #[strum(serialize = "snapshot get")]
@@ -114,6 +117,24 @@ const DISK: Param = size("disk", "1Gi", "2Gi");
 const NETWORK: Param = switch("network").needs(Access::With(Grant::Network));
 const ENV: Param = opt("env", Kind::Assignment).many();
 const FROM_SNAPSHOT: Param = opt("snapshot", Kind::SnapshotId);
+const DEPENDENCY: Param = opt("dependency", Kind::Text).many();
+const PORT: Param = opt("port", Kind::Number)
+    .between(1024.0, 65535.0)
+    .needs(Access::With(Grant::Port));
+const STDIN: Param = caller("stdin", Kind::Text);
+/// How long stdin stays open and silent, before it gives its text and ends.
+const STDIN_AFTER: Param = caller("stdin-after", Kind::Duration).costs(Cost::Wait);
+const READ_AFTER: Param = caller("read-after", Kind::Duration)
+    .costs(Cost::Wait)
+    .through(Drivers::NotCli);
+const ABORT_AFTER: Param = caller("abort-after", Kind::Duration)
+    .costs(Cost::Wait)
+    .through(Drivers::NotCli);
+/// Leaves out `--json`.
+const AS_TEXT: Param = caller("as-text", Kind::Switch).through(Drivers::CliOnly);
+/// A client that has never met the sandbox, and is told neither its org nor its region. Only a
+/// command that names a sandbox may have this, since anything else could land in another org.
+const PROFILE: Param = caller("profile", Kind::Choice(&["empty", "other-org"]));
 const METADATA: Param = opt("metadata", Kind::Json);
 const TIMEOUT: Param = opt("timeout", Kind::Duration);
 const LIMIT: Param = opt("limit", Kind::Number);
@@ -154,7 +175,7 @@ impl Op {
                 "cloud sandbox create" [
                     NAME, DESCRIPTION, RUNTIME, MEMORY, CPU, DISK, NETWORK, ENV, FROM_SNAPSHOT, METADATA,
                     opt("idle-timeout", Kind::Duration).costs(Cost::IdleTime),
-                    opt("paused-timeout", Kind::Duration).costs(Cost::IdleTime),
+                    opt("paused-timeout", Kind::Duration).costs(Cost::IdleTime), DEPENDENCY, PORT,
                 ]
                 route: NamedRegion, access: CREATE, creates: Some(Resource::Sandbox),
                 makes: Some(Kind::SandboxId), transfer: Transfer::InitialFiles,
@@ -162,7 +183,7 @@ impl Op {
             Op::Run => row! {
                 "cloud sandbox run" [
                     ARGV, NAME, DESCRIPTION, RUNTIME, MEMORY, CPU, DISK, NETWORK, ENV, FROM_SNAPSHOT,
-                    TIMEOUT.costs(Cost::RunTime),
+                    TIMEOUT.costs(Cost::RunTime), DEPENDENCY, STDIN, STDIN_AFTER, ABORT_AFTER,
                 ]
                 route: NamedRegion, access: CREATE, creates: Some(Resource::Sandbox),
                 makes: Some(Kind::SandboxId), transfer: Transfer::InitialFiles,
@@ -170,7 +191,7 @@ impl Op {
                 area: "Execution",
             },
             Op::Get => row! {
-                "cloud sandbox get" [SANDBOX]
+                "cloud sandbox get" [SANDBOX, AS_TEXT, PROFILE]
                 only_reads: true,
             },
             Op::List => row! {
@@ -201,9 +222,15 @@ impl Op {
                 only_reads: true,
             },
             Op::Exec => row! {
-                "cloud sandbox exec" [SANDBOX, ARGV, TIMEOUT]
+                "cloud sandbox exec" [SANDBOX, ARGV, TIMEOUT, READ_AFTER, ABORT_AFTER, AS_TEXT, PROFILE]
                 makes: Some(Kind::ExecutionId), runs_command: true, api_takes_files: true,
                 area: "Execution",
+            },
+            // The page at the URL that `get` gives. A plugin never names a URL itself.
+            Op::Fetch => row! {
+                "cloud sandbox get" [SANDBOX]
+                access: Access::With(Grant::Port), drivers: Drivers::NotCli,
+                only_reads: true,
             },
             Op::RuntimeList => row! {
                 "cloud sandbox runtime list" [LIMIT, OFFSET]
@@ -216,12 +243,12 @@ impl Op {
                 only_reads: true, area: "Execution",
             },
             Op::ExecutionList => row! {
-                "cloud sandbox execution list" [SANDBOX, LIMIT]
+                "cloud sandbox execution list" [SANDBOX, LIMIT, PROFILE]
                 lists: Some((Kind::ExecutionId, "executions")),
                 only_reads: true, area: "Execution",
             },
             Op::FsLs => row! {
-                "cloud sandbox fs ls" [SANDBOX, PATH.optional()]
+                "cloud sandbox fs ls" [SANDBOX, PATH.optional(), AS_TEXT, PROFILE]
                 only_reads: true, area: "Files",
             },
             Op::FsMkdir => row! {
@@ -281,6 +308,17 @@ impl Op {
                 makes: Some(Kind::SnapshotId), moves_disk: true,
                 area: "Snapshot",
             },
+            // Without `--force`, the reply could name someone else's snapshot that has the same content.
+            Op::SnapshotBuild => row! {
+                "cloud sandbox snapshot build" [
+                    Param { required: true, ..field("runtime", Kind::Text) }, field("files", Kind::Pattern).many(),
+                    field("variable", Kind::Assignment).many(), field("dependency", Kind::Text).many(),
+                    NAME, opt("tag", Kind::Text), DESCRIPTION, ENV,
+                ]
+                route: NamedRegion, access: CREATE, always: &["force"], creates: Some(Resource::Snapshot),
+                makes: Some(Kind::SnapshotId), transfer: Transfer::Build, moves_disk: true,
+                area: "Snapshot",
+            },
             // No `lists`, which would make the ids the caller's own: a service that ignored the
             // filter would hand a plugin other people's snapshots to delete.
             Op::SnapshotList => row! {
@@ -321,7 +359,7 @@ impl Op {
                 only_reads: true, area: "Execution",
             },
             Op::JobLogs => row! {
-                "cloud sandbox job logs" [SANDBOX, JOB, switch("stderr")]
+                "cloud sandbox job logs" [SANDBOX, JOB, switch("stderr"), switch("follow")]
                 prints: Prints::LogThenResult,
                 only_reads: true, area: "Execution",
             },

@@ -11,6 +11,7 @@ use super::{Call, Invalid, Transfer};
 pub(crate) mod local {
     pub const FILE: &str = "fuzz-file";
     pub const TREE: &str = "fuzz-tree";
+    pub const BUILD_FILE: &str = "fuzz-build.json";
     pub const DOWNLOADED_FILE: &str = "fuzz-download";
     pub const DOWNLOADED_TREE: &str = "fuzz-download-tree";
 
@@ -91,6 +92,8 @@ pub enum Upload {
     Archive(Format),
     /// Files that a new sandbox starts with.
     InitialFiles,
+    /// A tree of files, and the build file beside it.
+    Build,
 }
 
 /// The form in which the CLI leaves what it fetched.
@@ -109,12 +112,13 @@ impl Call {
             Transfer::CopyIn => Upload::File,
             Transfer::ArchiveIn => Upload::Archive(self.format()),
             Transfer::InitialFiles => Upload::InitialFiles,
+            Transfer::Build => Upload::Build,
             Transfer::Nothing | Transfer::CopyOut | Transfer::ArchiveOut => Upload::Nothing,
         }
     }
 
-    /// Whether it has something that the CLI cannot send.
-    pub fn is_api_only(&self) -> bool {
+    /// Whether it has files for which the CLI has no flag.
+    pub fn has_files_for_the_api(&self) -> bool {
         self.op.spec().api_takes_files && !self.entries.is_empty()
     }
 
@@ -124,7 +128,7 @@ impl Call {
             CopyOut if self.has("recursive") => Download::Tree,
             CopyOut => Download::File,
             ArchiveOut => Download::Archive(self.format()),
-            Nothing | CopyIn | ArchiveIn | InitialFiles => Download::Nothing,
+            Nothing | CopyIn | ArchiveIn | InitialFiles | Build => Download::Nothing,
         }
     }
 
@@ -151,7 +155,7 @@ impl Call {
     }
 
     pub(super) fn check_entries(&self) -> Result<(), String> {
-        let upload = if self.is_api_only() {
+        let upload = if self.has_files_for_the_api() {
             Upload::InitialFiles
         } else {
             self.upload()
@@ -199,14 +203,24 @@ fn flaw(entry: &Entry, upload: Upload, kinds: &HashMap<&str, EntryKind>) -> Opti
     }
     match upload {
         Upload::InitialFiles if entry.kind != EntryKind::File => Some("is not a file"),
+        Upload::Build if entry.kind == EntryKind::Symlink => {
+            Some("is a link, which the CLI would follow")
+        }
         Upload::InitialFiles if path.contains(':') => {
             Some("has a `:`, after which the CLI reads a local path")
         }
-        Upload::Tree if path.starts_with('@') => {
+        Upload::Tree | Upload::Build if path.starts_with('@') => {
             Some("starts with `@`, which the CLI reads as the name of a local archive")
         }
-        Upload::Tree if path.contains('\\') => {
+        Upload::Tree | Upload::Build if path.contains('\\') => {
             Some("has a `\\`, which the CLI turns into `/` before it opens the local file")
+        }
+        Upload::Build
+            if path
+                .split('/')
+                .any(|part| part.eq_ignore_ascii_case(".git")) =>
+        {
+            Some("is in `.git`, whose settings the CLI's `git` would obey")
         }
         Upload::Tree if entry.kind == EntryKind::Symlink && !entry.stays_inside() => {
             Some("is a link that could lead out of its tree")

@@ -243,6 +243,18 @@ impl Environment {
         }
     }
 
+    /// The service that takes the input of `run`.
+    pub(super) fn stream_url(&self, region: &str) -> Option<String> {
+        let usual = match region {
+            "local" | "l" => "https://streams.agentuity.io".to_owned(),
+            _ => format!("https://streams-{region}.agentuity.cloud"),
+        };
+        is_region(region).then(|| {
+            self.var(STREAM_URL)
+                .map_or(usual, |url| url.trim_end_matches('/').to_owned())
+        })
+    }
+
     pub(super) fn preferred_region(&self) -> Option<&str> {
         self.profile.get("preferences.region")
     }
@@ -274,6 +286,25 @@ impl Environment {
             .chain(own)
             .filter(|(_, value)| !value.is_empty());
         vars.extend(set.map(|(name, value)| (name.into(), value.into())));
+        vars
+    }
+
+    /// The same for a CLI that keeps its profile and caches in `folder`, and is told no org or region.
+    pub(super) fn cli_vars_apart(
+        &self,
+        region: &str,
+        folder: &Path,
+    ) -> BTreeMap<OsString, OsString> {
+        let mut vars = self.cli_vars("", region);
+        vars.retain(|name, _| name != REGION && name != "AGENTUITY_PROFILE");
+        vars.extend([
+            (CONFIG_DIR.into(), folder.into()),
+            (API_URL.into(), self.main_url().into()),
+        ]);
+        vars.extend(
+            self.login()
+                .map(|it| ("AGENTUITY_API_KEY".into(), it.key.into())),
+        );
         vars
     }
 

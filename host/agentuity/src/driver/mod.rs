@@ -1,4 +1,4 @@
-//! The two ways to run a call: through the `agentuity` CLI, or as the HTTP requests it would send.
+//! The ways to run a call: through the `agentuity` CLI, through the SDK, or as the HTTP requests that they send.
 
 mod api;
 mod archive;
@@ -6,16 +6,18 @@ mod cli;
 mod environment;
 mod output;
 mod profile;
+mod sdk;
 
 pub use api::{ApiDriver, http_client};
 use async_trait::async_trait;
 pub use cli::{CliDriver, ScriptRunner, schema_mismatches};
 pub use environment::Environment;
+pub use sdk::{SdkDriver, typescript};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumMessage, EnumString, VariantArray, VariantNames};
 
-use crate::command::{Call, Ending, Reply, ReplyError, Trouble};
+use crate::command::{Call, Drivers, Ending, Reply, ReplyError, Trouble};
 use crate::versions::{Quirks, TESTED};
 
 #[async_trait]
@@ -47,7 +49,11 @@ pub enum DriverKind {
     Cli,
     /// The same HTTP requests, sent directly
     Api,
+    /// SandboxClient, of the real TypeScript SDK
+    Sdk,
 }
+
+const ONLY_THE_CLI: &str = "it tests the CLI itself";
 
 /// What a driver says about itself.
 #[derive(Debug)]
@@ -55,7 +61,12 @@ pub struct Capabilities {
     pub kind: DriverKind,
     /// Whether none of Agentuity's client code is in between, so that a failure is the service's.
     pub is_direct: bool,
+    /// Whether each call starts a process, so that calls which test nothing had better go another way.
+    pub is_slow: bool,
+    /// Whether only the CLI can see its login, which then cannot be taken to another profile.
+    pub hides_login: bool,
     pub cli_version: Option<Version>,
+    pub sdk_version: Option<Version>,
     pub quirks: Quirks,
 }
 
@@ -64,7 +75,10 @@ impl Capabilities {
         Capabilities {
             kind: DriverKind::Api,
             is_direct: true,
+            is_slow: false,
+            hides_login: false,
             cli_version: None,
+            sdk_version: None,
             quirks: Quirks::default(),
         }
     }
@@ -74,8 +88,25 @@ impl Capabilities {
             kind: DriverKind::Cli,
             is_direct: false,
             quirks: Quirks::of(&version),
+            is_slow: true,
             cli_version: Some(version),
+            ..Capabilities::api()
         }
+    }
+
+    pub fn sdk(version: Version) -> Self {
+        Capabilities {
+            kind: DriverKind::Sdk,
+            is_direct: false,
+            quirks: Quirks::of_sdk(&version),
+            sdk_version: Some(version),
+            ..Capabilities::api()
+        }
+    }
+
+    /// Whether the call has a part for which this driver has no form, and another has.
+    pub fn lacks_a_form_for(&self, call: &Call) -> bool {
+        call.drivers() == Drivers::NotCli && self.kind == DriverKind::Cli
     }
 
     /// Whether it is a CLI of a version that fuzz-host has not been tested with.
@@ -87,9 +118,16 @@ impl Capabilities {
 
     /// Why the driver does not send this call, if it does not.
     pub fn objection(&self, call: &Call) -> Option<String> {
-        let no_flag = (call.is_api_only() && !self.is_direct)
-            .then(|| format!("has no flag for the files of `{}`", call.op));
-        let objection = no_flag.or_else(|| self.quirks.objection(call))?;
+        if call.drivers() == Drivers::CliOnly && self.kind != DriverKind::Cli {
+            return Some(ONLY_THE_CLI.to_owned());
+        }
+        let objection = if self.lacks_a_form_for(call) {
+            format!("has no form for this `{}`", call.op)
+        } else if self.hides_login && call.get("profile").is_some() {
+            "has a login that cannot be taken to another profile".to_owned()
+        } else {
+            self.quirks.objection(call)?
+        };
         Some(format!(
             "agentuity {} {objection}",
             self.cli_version.as_ref()?
@@ -128,6 +166,18 @@ pub enum StartError {
     )]
     CliBroken { path: String, cause: String },
     #[error(
+        "the sdk driver needs bun or Node on PATH: install one, for instance with `npm install --global bun`"
+    )]
+    NoJavaScript,
+    #[error(
+        "no SDK found {0}: install it with `npm install @agentuity/server`, and give --sdk node_modules/@agentuity/server"
+    )]
+    SdkMissing(String),
+    #[error(
+        "the SDK at `{path}` cannot be loaded ({cause}): install it again with `npm install @agentuity/server`"
+    )]
+    SdkBroken { path: String, cause: String },
+    #[error(
         "no Agentuity login found: run `agentuity auth login` or set AGENTUITY_API_KEY, or try --local"
     )]
     NoLogin,
@@ -139,7 +189,7 @@ pub enum StartError {
     Scratch(#[source] std::io::Error),
 }
 
-/// The reply to a call that must not be sent by either driver.
+/// The reply to a call that must not be sent by any driver.
 fn refusal(call: &Call) -> Option<Reply> {
     if !call.region.is_empty() && !environment::is_region(&call.region) {
         let message = format!("Invalid region {:?}", call.region);

@@ -276,7 +276,7 @@ pub async fn write_input(call: &Call, body: impl futures::Stream<Item = Bytes>) 
     Ok(())
 }
 
-fn input(call: &Call, id: &str) -> Result<Stream> {
+pub fn input(call: &Call, id: &str) -> Result<Stream> {
     let registry = call.service.registry();
     let found = registry.inputs.iter().find(|(known, _)| known == id);
     found

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::commands::{self, Streams};
 use super::files::{self, NewFile};
-use super::{account, lifecycle, snapshots};
+use super::{account, lifecycle, packages, ports, snapshots};
 use crate::behaviour::{Behaviour, Behaviours};
 use crate::call::{Call, Reply, duration, without_nulls};
 use crate::disk::{Files, Image};
@@ -39,6 +39,7 @@ struct Request {
     files: Vec<NewFile>,
     command: Option<Command>,
     stream: Streams,
+    dependencies: Vec<String>,
     metadata: Option<serde_json::Map<String, Value>>,
 }
 
@@ -84,16 +85,18 @@ pub async fn create(call: &Call) -> Result<Reply> {
         request.files.append(&mut command.files);
     }
 
-    let image = snapshot.and_then(|snapshot| snapshot.image);
+    packages::require_known(&request.dependencies)?;
+    let Snapshot { image, mut env, .. } = snapshot.unwrap_or_default();
+    env.append(&mut request.env);
     let fill = move |disk: &Files| {
         prepare_home(disk, image.as_deref(), behaviours)
             .map_err(|error| ApiError::file("prepare", "the home folder", &error))?;
         files::write_all(disk, &request.files, true, behaviours)
     };
     let sandbox = call.service.create(spec, fill).await?;
-    sandbox.update(|state| state.env = request.env);
+    sandbox.update(|state| state.env = env);
 
-    let mut data = json!({"sandboxId": sandbox.id});
+    let mut data = json!({"sandboxId": sandbox.id, "url": ports::url(call, &sandbox)});
     if let Some(command) = request.command {
         let (oneshot, capture) = (sandbox.spec.oneshot, request.stream.capture());
         let role = if oneshot { Role::Oneshot } else { Role::Exec };
@@ -129,6 +132,12 @@ fn spec(call: &Call, request: &Request, snapshot: Option<&Snapshot>) -> Result<S
         project: request.project_id.clone(),
         snapshot: snapshot.map(|snapshot| snapshot.id.clone()),
         oneshot: request.command.as_ref().and_then(|it| it.mode.as_deref()) == Some("oneshot"),
+        packages: [
+            &request.dependencies[..],
+            snapshot.map_or(&[], |it| &it.packages),
+        ]
+        .concat(),
+        port: request.network.port,
         memory_bytes: bytes("memory", memory)?.min(MEMORY_BYTES),
         disk_bytes: bytes("disk", disk)?.min(DISK_BYTES),
         idle_timeout: duration("idle timeout", request.timeout.idle.as_deref())?
@@ -161,17 +170,22 @@ fn runtime(call: &Call, request: &Request, snapshot: Option<&Snapshot>) -> Resul
         (Some(_), Some(_)) => Err(ApiError::invalid(
             "cannot specify both snapshot and runtime: a snapshot has its own",
         )),
-        (Some(wanted), None) => call
-            .service
-            .runtimes()
-            .find(|name| name == wanted || account::runtime_id(name) == *wanted)
-            .ok_or_else(|| {
-                let offered = call.service.runtimes().join(", ");
-                ApiError::invalid(format!(
-                    "runtime {wanted} not found: the runtimes on offer are {offered}"
-                ))
-            }),
+        (Some(wanted), None) => offered_runtime(call, wanted),
     }
+}
+
+/// By its name or its id.
+pub fn offered_runtime(call: &Call, wanted: &str) -> Result<&'static str> {
+    let found = call
+        .service
+        .runtimes()
+        .find(|name| *name == wanted || account::runtime_id(name) == wanted);
+    found.ok_or_else(|| {
+        let offered = call.service.runtimes().join(", ");
+        ApiError::invalid(format!(
+            "runtime {wanted} not found: the runtimes on offer are {offered}"
+        ))
+    })
 }
 
 fn bytes(resource: &str, amount: &str) -> Result<u64> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::account;
 use super::paging::{self, Page, SortKey};
+use super::{account, ports};
 use crate::behaviour::Behaviour;
 use crate::call::{Call, Op, Reply, without_nulls};
 use crate::error::{ApiError, Result};
@@ -40,7 +40,8 @@ pub async fn get(call: &Call) -> Result<Reply> {
     if sandbox.status() == Status::Terminated && sandbox.has(Behaviour::StatusDeleted) {
         data["status"] = json!("deleted");
     }
-    Ok(Reply::data(data))
+    data["url"] = json!(ports::url(call, &sandbox));
+    Ok(Reply::data(without_nulls(data)))
 }
 
 pub async fn status(call: &Call) -> Result<Reply> {

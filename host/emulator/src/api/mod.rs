@@ -1,19 +1,22 @@
 //! The healthy service: one function for each operation. Faults live elsewhere.
 
 mod account;
+mod builds;
 mod checkpoints;
 mod commands;
 mod create;
 mod files;
 mod lifecycle;
 mod listing;
+mod packages;
 mod paging;
+mod ports;
 mod snapshots;
 mod tasks;
 
 pub use snapshots::resolve as resolve_snapshot;
 
-pub use self::commands::{execution, write_input};
+pub use self::commands::{execution, input, write_input};
 use super::call::{Call, Op, Reply};
 use super::error::{ApiError, Result};
 
@@ -59,6 +62,11 @@ pub async fn answer(call: &Call) -> Result<Reply> {
         Op::ListSnapshots => snapshots::list(call),
         Op::TagSnapshot => snapshots::tag(call),
         Op::DeleteSnapshot => snapshots::delete(call),
+        Op::StartBuild => builds::start(call),
+        Op::UploadBuild => builds::upload(call).await,
+        Op::FinishBuild => builds::finish(call),
+        Op::CheckPackages => packages::check(call),
+        Op::ReadPort => ports::read(call).await,
         Op::CreateTask => tasks::create(call).await,
         Op::GetTask => tasks::get(call),
         Op::ListTasks => tasks::list(call),

@@ -34,8 +34,8 @@ struct Request {
     public: bool,
 }
 
-pub async fn create(call: &Call) -> Result<Reply> {
-    let sandbox = call.sandbox()?;
+/// A new snapshot with the name, tag and description that the request gives it, and nothing else.
+pub fn requested(call: &Call) -> Result<Snapshot> {
     let request: Request = call.body()?;
     let name = request.name.unwrap_or_else(|| new_id("snapshot", 8));
     if !is_plain(&name, "_-") {
@@ -44,27 +44,33 @@ pub async fn create(call: &Call) -> Result<Reply> {
         )));
     }
     check_tag(request.tag.as_deref())?;
-    sandbox.act(|state| wake_or_refuse(&sandbox, state)).await?;
-    let saved = sandbox.disk.run(|disk| Ok((disk.save()?, manifest(disk)?)));
-    let failure = |error| ApiError::file("create snapshot", &name, &error);
-    let (image, files) = saved.await.map_err(failure)?;
-    let snapshot = Snapshot {
+    Ok(Snapshot {
         id: new_id("snp", 32),
-        org: sandbox.spec.org.clone(),
-        region: sandbox.spec.region.clone(),
-        sandbox_id: Some(sandbox.id.clone()),
-        runtime: sandbox.spec.runtime,
         name,
         tag: request.tag.or_else(|| Some(DEFAULT_TAG.to_owned())),
         description: request.description,
         public: request.public,
+        lag: call.service.conditions.draw_lag(),
+        ..Snapshot::default()
+    })
+}
+
+pub async fn create(call: &Call) -> Result<Reply> {
+    let (sandbox, requested) = (call.sandbox()?, requested(call)?);
+    sandbox.act(|state| wake_or_refuse(&sandbox, state)).await?;
+    let saved = sandbox.disk.run(|disk| Ok((disk.save()?, manifest(disk)?)));
+    let failure = |error| ApiError::file("create snapshot", &requested.name, &error);
+    let (image, files) = saved.await.map_err(failure)?;
+    let mut snapshot = Snapshot {
+        org: sandbox.spec.org.clone(),
+        region: sandbox.spec.region.clone(),
+        sandbox_id: Some(sandbox.id.clone()),
+        runtime: sandbox.spec.runtime,
         created_at: Timestamp::now(),
         behaviours: sandbox.spec.behaviours,
-        lag: call.service.conditions.draw_lag(),
-        size_bytes: files.iter().filter_map(|file| file["size"].as_u64()).sum(),
-        files: Arc::new(files),
-        image: Some(Arc::new(image)),
+        ..requested
     };
+    snapshot.fill(Arc::new(image), files);
     let reply = Reply::data(with_files(&snapshot));
     call.service.registry().add_snapshot(snapshot)?;
     sandbox.update(|state| state.record(Event::Snapshot));
@@ -72,7 +78,7 @@ pub async fn create(call: &Call) -> Result<Reply> {
 }
 
 /// Describes the regular files of the home.
-fn manifest(disk: &Files) -> io::Result<Vec<Value>> {
+pub fn manifest(disk: &Files) -> io::Result<Vec<Value>> {
     let tree = disk.tree(Path::new(HOME))?;
     let files = tree.entries.iter().filter(|entry| entry.metadata.is_file());
     files
@@ -195,7 +201,7 @@ fn view(snapshot: &Snapshot) -> Value {
     })
 }
 
-fn with_files(snapshot: &Snapshot) -> Value {
+pub fn with_files(snapshot: &Snapshot) -> Value {
     let mut data = view(snapshot);
     data["files"] = json!(snapshot.files);
     data

@@ -71,12 +71,12 @@ impl Conditions {
         if let Some(most_ms) = self.settings.get(Condition::Latency) {
             sleep(self.scaled(most_ms / 1000.0 * self.between(0.4, 1.0))).await;
         }
-        // Output streams are on another host, which neither restarts with the API nor is limited.
-        let is_stream = matches!(op, Op::ReadStdout | Op::ReadStderr);
-        if !is_stream && self.is_restarting() {
+        // The other hosts neither restart with the API nor are limited.
+        let is_api = !op.is_handed_out();
+        if is_api && self.is_restarting() {
             return Passage::Dropped(503);
         }
-        if !is_stream && let Some(wait) = self.wait_for_the_limit() {
+        if is_api && let Some(wait) = self.wait_for_the_limit() {
             return Passage::Limited(wait.as_secs_f64());
         }
         if !self.happens(Condition::StrayErrors) {

@@ -11,6 +11,7 @@ mod jobs;
 mod lifecycle;
 mod listings;
 mod mutants;
+mod options;
 mod output;
 mod snapshots;
 mod survey;
@@ -163,6 +164,7 @@ pub fn faults() -> impl Iterator<Item = &'static Fault> {
         lifecycle::FAULTS,
         checkpoints::FAULTS,
         snapshots::FAULTS,
+        options::FAULTS,
         host_paths::FAULTS,
         enhancements::FAULTS,
     ];

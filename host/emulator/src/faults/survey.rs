@@ -26,7 +26,7 @@ struct Route {
 impl Survey {
     pub fn add(&mut self, call: &Call, state: &'static str, reply: &Result<Reply>) {
         use Op::*;
-        // These serve fuzz-host itself, and no check.
+        // These serve fuzz-host itself, and no check. The input of `run` is passed on before a fault could strike.
         if matches!(
             call.op,
             Regions
@@ -37,6 +37,7 @@ impl Survey {
                 | ListTasks
                 | UpdateTask
                 | DeleteTask
+                | WriteInput
                 | Unknown
         ) {
             return;
@@ -116,6 +117,10 @@ fn is_write(op: Op) -> bool {
             | CreateSnapshot
             | TagSnapshot
             | DeleteSnapshot
+            | StartBuild
+            | UploadBuild
+            | FinishBuild
+            | CreateInput
     )
 }
 

@@ -2,7 +2,9 @@
 //! and hard limits on each process.
 
 mod busybox;
+mod network;
 mod process_tree;
+pub mod programs;
 mod spawner;
 
 use std::collections::BTreeMap;
@@ -15,6 +17,7 @@ use std::{fs, io};
 use anyhow::{Context, bail, ensure};
 use tokio::process::{Child, Command};
 
+pub use self::network::Network;
 pub use self::process_tree::ProcessTree;
 use self::spawner::Spawner;
 use super::behaviour::Behaviours;
@@ -40,16 +43,13 @@ const ETC_FILES: [(&str, &str); 3] = [
     ("group", "root:x:0:\nagentuity:x:1000:\n"),
     ("hosts", "127.0.0.1 localhost sandbox\n"),
 ];
-const BASE_ENV: [(&str, &str); 5] = [
+const BASE_ENV: [(&str, &str); 4] = [
     ("HOME", HOME),
     ("PWD", HOME),
     ("USER", "agentuity"),
     ("LANG", "C.UTF-8"),
-    (
-        "PATH",
-        "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-    ),
 ];
+const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Nested user namespaces are off because a command could mount an unbounded tmpfs in one.
 const ISOLATION: &str = "--unshare-all --unshare-user --disable-userns --die-with-parent --new-session \
                          --cap-drop ALL --uid 1000 --gid 1000 --hostname sandbox";
@@ -64,6 +64,10 @@ pub struct Invocation<'a> {
     pub memory_bytes: u64,
     pub file_bytes: u64,
     pub has_input: bool,
+    /// What joins its PATH.
+    pub folders: &'a [String],
+    /// Without one, the command has a network of its own.
+    pub network: Option<&'a Network>,
 }
 
 pub struct Jail {
@@ -116,9 +120,13 @@ impl Jail {
     /// Starts a command with its output piped. The child is bubblewrap, which exits as the
     /// command does, or with 128 plus the signal that killed it.
     pub async fn spawn(&self, invocation: Invocation<'_>) -> io::Result<Child> {
-        let mut command = Command::new(&self.bubblewrap);
+        let mut command = invocation.network.map_or_else(
+            || Command::new(&self.bubblewrap),
+            |it| it.entering(&self.bubblewrap),
+        );
         command
             .args(&self.shared)
+            .args(invocation.network.map(|_| "--share-net"))
             .arg("--bind")
             .arg(invocation.disk.home())
             .args([HOME, "--chdir", HOME]);
@@ -136,10 +144,15 @@ impl Jail {
         ]);
         command.args(["--", "/usr/bin/env", "-i", "--"]);
         command.args(BASE_ENV.map(|(name, value)| format!("{name}={value}")));
-        command.args(
-            self.has_busybox
-                .then(|| format!("PATH={}", busybox::FOLDER)),
-        );
+        let usual = if self.has_busybox {
+            busybox::FOLDER
+        } else {
+            PATH
+        };
+        command.arg(format!(
+            "PATH={}",
+            [&[usual.to_owned()], invocation.folders].concat().join(":")
+        ));
         for (name, value) in invocation.env {
             command.arg(format!("{name}={value}"));
         }
@@ -158,6 +171,10 @@ impl Jail {
         self.spawner.spawn(command).await
     }
 
+    pub async fn new_network(&self) -> io::Result<Network> {
+        Network::start(&self.bubblewrap, &self.spawner).await
+    }
+
     async fn probe(&self, disk: &Disk) -> anyhow::Result<()> {
         let script = "test ! -w /usr && test -w . && readlink /proc/self/ns/net";
         let invocation = Invocation {
@@ -167,6 +184,8 @@ impl Jail {
             memory_bytes: MEMORY_BYTES,
             file_bytes: 0,
             has_input: false,
+            folders: &[],
+            network: None,
         };
         let output = self.spawn(invocation).await?.wait_with_output().await?;
         let (status, stderr) = (output.status, String::from_utf8_lossy(&output.stderr));
@@ -204,6 +223,7 @@ fn build_root(storage: &Storage) -> io::Result<Vec<OsString>> {
             arguments.extend(["--ro-bind".into(), on_host.clone().into(), on_host.into()]);
         }
     }
+    arguments.extend(programs::install(storage)?);
     arguments.extend(["--proc", "/proc", "--dev", "/dev"].map(Into::into));
     arguments.extend(tmpfs("/dev/shm"));
     // `/dev` itself is a tmpfs with no size limit, so a command could fill the host's memory there.

@@ -36,6 +36,8 @@ use super::service::{DEFAULT_REGION, Service};
 use super::support::{blocking, new_id};
 
 const SESSION_HEADER: HeaderName = HeaderName::from_static("x-session-id");
+/// Such a key belongs to a project, and so to one org: here, the first.
+const SDK_KEY_PREFIX: &str = "sk_";
 /// Files are sent in pieces of this size, and a larger body is parsed on a thread of its own.
 const CHUNK_BYTES: usize = 256 * 1024;
 
@@ -133,7 +135,7 @@ impl Server {
         self.log.record(&head, &query, &bytes);
 
         let authorization = header_text(&head, "authorization").unwrap_or_default();
-        let is_public = matches!(op, Op::ReadStdout | Op::ReadStderr);
+        let is_public = op.is_handed_out() || op == Op::CheckPackages;
         let key = authorization.strip_prefix("Bearer ");
         if !is_public && key.is_none_or(str::is_empty) {
             let message = "unauthorized: the request has no API key";
@@ -143,7 +145,11 @@ impl Server {
             .get("orgId")
             .cloned()
             .or_else(|| header_text(&head, "x-agentuity-orgid"))
-            .filter(|org| !org.is_empty());
+            .filter(|org| !org.is_empty())
+            .or_else(|| {
+                key?.starts_with(SDK_KEY_PREFIX)
+                    .then(|| self.service.orgs[0].clone())
+            });
         if let Some(org) = org.as_ref().filter(|org| !self.service.orgs.contains(org)) {
             let message = format!("the user is not a member of organization {org}");
             return Err(ApiError::new(403, message));
@@ -151,7 +157,7 @@ impl Server {
 
         let named = Path::<HashMap<String, String>>::from_request_parts(&mut head, &()).await;
         let mut named = named.map(|path| path.0).unwrap_or_default();
-        let (json, archive) = if matches!(op, Op::Upload | Op::Unknown) {
+        let (json, archive) = if matches!(op, Op::Upload | Op::UploadBuild | Op::Unknown) {
             (Value::Null, bytes)
         } else {
             (parse(bytes).await?, Bytes::new())

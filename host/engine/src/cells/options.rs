@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use agentuity::command::{Call, Cost, Kind, Param};
+use agentuity::command::{Call, Cost, Kind, Param, Place};
 
 /// The longest tag that the service documents.
 const LONG_BYTES: usize = 128;
@@ -53,6 +53,8 @@ fn aspects(param: &Param) -> Vec<(String, Test)> {
     let time =
         |holds: fn(Duration) -> bool| any(move |it| humantime::parse_duration(it).is_ok_and(holds));
     match param.kind {
+        // The service never sees how long a caller waits.
+        Kind::Duration if param.place == Place::Caller => {}
         Kind::Number => all.extend([
             ("small", number(|it| it <= 1)),
             ("large", number(|it| it >= LARGE)),
@@ -68,6 +70,7 @@ fn aspects(param: &Param) -> Vec<(String, Test)> {
         ),
         Kind::Text
         | Kind::Json
+        | Kind::Pattern
         | Kind::Assignment
         | Kind::Argument
         | Kind::RemotePath

@@ -48,7 +48,7 @@ impl Cells {
                 .map(|id| self.snapshots.get(id).copied().unwrap_or(UNUSED))
                 .into_iter())
             .chain(self.under_way.contains(&key).then_some(TWICE))
-            .chain(call.is_api_only().then_some(WITH_FILES))
+            .chain(call.has_files_for_the_api().then_some(WITH_FILES))
             .chain(is_reuse.then_some(super::NAME_REUSED));
             let aspects = options::reached_by(call)
                 .chain(others.map(String::from))

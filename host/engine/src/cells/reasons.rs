@@ -26,9 +26,13 @@ const REASONS: &[(&[Op], &[&str], &str)] = &[
         "The host always sets it, to bound what a sandbox can cost",
     ),
     (CREATES, &["network is given"], "Only the host's own sandbox gets the network, which F7 tests"),
-    (CREATES, &["runtime is long"], "The host takes only the runtimes that the service lists"),
+    (ANY, &["runtime is long"], "The host takes only the runtimes that the service lists"),
     (&[Create], &["idle-timeout is short", "paused-timeout is short"], "It would end the sandbox before a call could see it. D11 and D12 use 30 s"),
     (&[SnapshotGet, SnapshotTag, SnapshotDelete], &["snapshot is a name", "snapshot is a name and a tag"], "The command takes only an id"),
+    (ANY, &["dependency is many", "dependency is long"], "Each package is really installed, and none has so long a name"),
+    (ANY, &["as-text is given"], "Only the CLI has a text form, which K5.text tests"),
+    (&[Create], &["port is small"], "The CLI and the SDK refuse a port below 1024 themselves"),
+    (&[Fetch], &["creating", "running", "stopping", "paused", "resuming"], "No source says what a sandbox's URL answers then"),
     (ANY, &["sandbox is a name"], "The API documents only ids. A name is tried with `get` alone, where it can harm no other sandbox"),
 ];
 
@@ -47,8 +51,8 @@ pub const BEYOND_THE_TABLE: &[(&str, &str)] = &[
     ("create: snapshot is a tag", "A bare tag could name someone else's snapshot"),
     ("create: a first command", "No flag has it, and no source says what it does to an interactive sandbox"),
     ("create: a time-out for all commands", "No flag has it, and no source says which commands it holds for"),
-    ("exec: stdin", "No flag has it, and it needs the stream service, to which no driver sends the key"),
-    ("exec: its own output streams", "No flag has it, and it needs the stream service, to which no driver sends the key"),
+    ("exec: stdin", "Neither the CLI nor the SDK has it"),
+    ("exec: its own output streams", "No flag has it, and no source says how such a stream is made"),
 ];
 
 pub fn of(op: Op, aspect: &str) -> Option<&'static str> {

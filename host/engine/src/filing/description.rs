@@ -236,14 +236,19 @@ fn bug(entry: &Entry) -> String {
             &minimal.script
         };
         let (expected, actual) = (fence("", &minimal.expected), fence("", &minimal.actual));
+        let typescript = match &minimal.typescript[..] {
+            [] => String::new(),
+            lines => format!("This program makes the calls, and prints what they give. Run it with bun, and `AGENTUITY_SDK_KEY` set.\n\n{}\n\n", fence("ts", &lines.join("\n"))),
+        };
         format!(
-            "{}\n\n{}\n\nExpected:\n\n{expected}\n\nActual:\n\n{actual}",
+            "{typescript}{}\n\n{}\n\nExpected:\n\n{expected}\n\nActual:\n\n{actual}",
             shell_fence(script),
             script_note(minimal)
         )
     });
     let blame = match triage.blame {
         Some(Blame::Cli) => "the CLI (the same steps pass as direct API requests)",
+        Some(Blame::Sdk) => "the SDK (the same steps pass as direct API requests)",
         Some(Blame::Service) => "the service (it also fails without the CLI)",
         None if triage.lacks_direct_login => NO_DIRECT_LOGIN,
         None => "not determined",
@@ -444,7 +449,10 @@ fn cli(header: &Header) -> String {
             "agentuity {version}, a version that fuzz-host is untested with"
         )),
         Some(version) => inline(&format!("agentuity {version}")),
-        None => "none (direct API requests)".to_owned(),
+        None => match &header.sdk_version {
+            Some(version) => inline(&format!("none (SDK {version})")),
+            None => "none (direct API requests)".to_owned(),
+        },
     }
 }
 

@@ -1,5 +1,6 @@
 //! A finding, as records keep it.
 
+use agentuity::DriverKind;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -108,6 +109,8 @@ pub struct Triage {
 pub enum Blame {
     /// It fails through the CLI, and not as direct requests.
     Cli,
+    /// The same for the SDK.
+    Sdk,
     Service,
 }
 
@@ -127,6 +130,9 @@ pub struct Minimal {
     pub script: Vec<String>,
     pub expected: String,
     pub actual: String,
+    /// For a bug of the SDK, a program that makes the same calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub typescript: Vec<String>,
     /// False if the script leaves the verdict to `fuzz-host replay`.
     #[serde(default)]
     pub has_verdict: bool,
@@ -137,6 +143,8 @@ pub struct Minimal {
     pub category: Option<String>,
     /// Findings that have the same are one bug.
     pub cause: Option<Fingerprint>,
+    /// The fingerprint with which this case fails. A simpler input can change the error's words.
+    pub shows_as: Option<Fingerprint>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -148,7 +156,7 @@ pub enum Known {
     },
     /// Listed under `known` in the configuration.
     Configured,
-    /// A bug of this CLI version that ships as known. It is still filed, once.
+    /// A bug of this version of the CLI or the SDK that ships as known. It is still filed, once.
     #[serde(rename = "cli-fault")]
     CliBug,
 }
@@ -213,13 +221,11 @@ impl Finding {
 
     /// That of its minimal case, where that says more than the action which happened to meet it.
     pub fn category(&self) -> &str {
-        let is_the_clis = self
-            .triage
-            .as_ref()
-            .is_some_and(|it| it.blame == Some(Blame::Cli));
+        let is_the_clients = (self.triage.as_ref())
+            .is_some_and(|it| matches!(it.blame, Some(Blame::Cli | Blame::Sdk)));
         let of_case = self.minimal().and_then(|it| it.category.as_deref());
         of_case
-            .filter(|_| !is_the_clis)
+            .filter(|_| !is_the_clients)
             .unwrap_or(&self.action.category)
     }
 
@@ -244,6 +250,17 @@ impl Finding {
 
     pub fn is_bug(&self) -> bool {
         self.finding_type == FindingType::Bug
+    }
+}
+
+impl Blame {
+    /// Whose a bug is that shows through this driver, and not as direct requests.
+    pub fn of_client(driver: DriverKind) -> Self {
+        match driver {
+            DriverKind::Cli => Blame::Cli,
+            DriverKind::Sdk => Blame::Sdk,
+            DriverKind::Api => Blame::Service,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::str::FromStr;
 
+use agentuity::DriverKind;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use flate2::Compression;
@@ -10,7 +11,7 @@ use flate2::read::{ZlibDecoder, ZlibEncoder};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Blame, Case, Finding};
+use super::{Blame, Case, Finding, Fingerprint};
 use crate::plan::Seed;
 use crate::record::{Header, ServiceKind};
 
@@ -28,12 +29,17 @@ pub struct Token {
     pub label: String,
     pub seed: Seed,
     pub cli_version: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sdk_version: Option<String>,
     /// True unless triage showed that it comes every time.
     pub intermittent: bool,
     pub case: Case,
     /// Older cases have neither of these.
     pub blame: Option<Blame>,
     pub service: Option<ServiceKind>,
+    /// The fingerprint with which the case fails, if that is not its finding's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shows_as: Option<Fingerprint>,
 }
 
 impl Token {
@@ -44,8 +50,11 @@ impl Token {
             label: finding.label.clone(),
             seed: finding.seed,
             cli_version: job.cli_version.clone(),
+            sdk_version: job.sdk_version.clone(),
             blame: triage.and_then(|triage| triage.blame),
             service: Some(job.service()),
+            shows_as: (finding.minimal().and_then(|it| it.shows_as.clone()))
+                .filter(|it| *it != finding.fingerprint),
             intermittent: triage.is_none_or(|it| it.attempts == 0 || it.intermittent()),
             case: triage
                 .and_then(|triage| triage.minimal.as_ref())
@@ -53,6 +62,15 @@ impl Token {
                 .filter(|_| triage.is_some_and(|it| !it.intermittent()))
                 .map_or(&finding.case, |minimal| &minimal.case)
                 .clone(),
+        }
+    }
+
+    /// A case names the CLI or the SDK that it was recorded with, unless there was none.
+    pub fn driver(&self) -> DriverKind {
+        match (&self.cli_version, &self.sdk_version) {
+            (Some(_), _) => DriverKind::Cli,
+            (None, Some(_)) => DriverKind::Sdk,
+            (None, None) => DriverKind::Api,
         }
     }
 

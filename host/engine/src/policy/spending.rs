@@ -12,22 +12,35 @@ use crate::limits::Limits;
 const MAX_LIFE: Duration = Duration::from_secs(20 * 60);
 /// Ends a sandbox whose host was killed. It outlasts any pause within an honest step.
 const DEFAULT_IDLE: &str = "10m";
+/// The longest that a caller may hold its input back, leave output unread, or wait to abort.
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 /// How many times `command_time` a command gets that saves or brings back a whole disk. The pause
 /// of a nearly empty sandbox is reported to take 15 s.
 const DISK_PATIENCE: u32 = 2;
 
 pub(super) fn bound(call: &mut Call, limits: &Limits) -> Result<(), Reason> {
-    let spec = call.op.spec();
+    let (spec, mut waits) = (call.op.spec(), Duration::ZERO);
     for param in spec.params {
         match param.cost {
-            Cost::Nothing => {}
             Cost::Size { default, most } => bound_size(call, param.name, default, most)?,
             Cost::IdleTime => bound_life(call, param.name, DEFAULT_IDLE)?,
+            Cost::Wait if let Some(text) = call.get(param.name) => {
+                let wait = call.wait(param.name).filter(|it| *it <= MAX_WAIT);
+                require!(
+                    wait.is_some(),
+                    "`{}` must be a duration of at most {}, not {}",
+                    param.name,
+                    format_duration(MAX_WAIT),
+                    quoted(text)
+                );
+                waits += wait.unwrap_or_default();
+            }
             Cost::RunTime => {
                 let seconds = limits.command_time.min(MAX_LIFE).as_secs().max(1);
                 bound_life(call, param.name, &format!("{seconds}s"))?;
             }
+            Cost::Nothing | Cost::Wait => {}
         }
     }
     let timeout = call
@@ -38,7 +51,7 @@ pub(super) fn bound(call: &mut Call, limits: &Limits) -> Result<(), Reason> {
     call.deadline = limits
         .command_time
         .saturating_mul(if spec.moves_disk { DISK_PATIENCE } else { 1 })
-        .saturating_add(timeout.unwrap_or_default().min(limits.wall_time));
+        .saturating_add(timeout.unwrap_or_default().min(limits.wall_time) + waits);
     Ok(())
 }
 

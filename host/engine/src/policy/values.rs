@@ -87,6 +87,7 @@ pub(super) fn vet(param: &Param, value: &str) -> Result<(), Reason> {
         Kind::Duration
         | Kind::OwnName
         | Kind::Quantity
+        | Kind::Pattern
         | Kind::SandboxId
         | Kind::SnapshotId
         | Kind::ExecutionId
@@ -97,6 +98,16 @@ pub(super) fn vet(param: &Param, value: &str) -> Result<(), Reason> {
 }
 
 pub(super) fn vet_total(call: &Call) -> Result<(), Reason> {
+    // `snapshot build` joins a variable from pieces, and none of those alone need look like a reference.
+    let is_joined = call.all("variable").any(|it| it.contains("${"));
+    require!(
+        !is_joined
+            || !call
+                .all("variable")
+                .chain(call.all("env"))
+                .any(|it| it.contains(':')),
+        "where `${{NAME}}` is replaced, no variable may hold a `:`, with which it could refer to one of the org's secrets"
+    );
     let bytes: usize = call
         .values
         .iter()

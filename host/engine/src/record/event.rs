@@ -125,11 +125,15 @@ pub struct Header {
     pub runs: Option<u64>,
     /// As `I/N`.
     pub shard: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_in_all_shards: Option<u64>,
     pub endpoint: String,
     /// Present when the service is the in-process emulator.
     pub local: Option<LocalSetup>,
     pub driver: DriverKind,
     pub cli_version: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sdk_version: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cli_untested: bool,
     pub test_org: String,

@@ -112,7 +112,7 @@ impl Record {
         campaigns
             .into_iter()
             .sorted_by_key(|(key, _)| *key)
-            .find_map(|(((seed, _), count), shards)| {
+            .find_map(|(((seed, ..), count), shards)| {
                 let times = |number: &u64| {
                     shards
                         .iter()
@@ -253,12 +253,15 @@ impl Record {
     }
 }
 
-/// The seed and the actions, which all shards of one campaign share.
-type CampaignKey = (u64, Vec<String>);
+/// The seed, the actions and the number of runs, which all shards of one campaign share.
+type CampaignKey = (u64, Vec<String>, Option<u64>);
 
 fn shard_of(job: &Header) -> Option<(CampaignKey, Shard)> {
     let shard = job.shard.as_ref()?.parse().ok()?;
-    Some(((job.seed.0, job.actions.clone()), shard))
+    Some((
+        (job.seed.0, job.actions.clone(), job.runs_in_all_shards),
+        shard,
+    ))
 }
 
 fn remark(remarks: &mut Vec<String>, text: String) {

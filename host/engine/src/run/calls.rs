@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agentuity::command::{Call, Ending, Kind, Op, Reply, Resource, Trouble};
+use agentuity::command::{Call, Drivers, Ending, Kind, Op, Reply, Resource, Trouble};
 use agentuity::{CallError, Client};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -315,9 +315,10 @@ impl CallHandler for StepCalls {
             *times += 1;
             begun.is_incidental = *times > MOST_TESTED;
         }
-        let client = if call.is_api_only() {
+        let driver = self.sandboxes.client.capabilities();
+        let client = if driver.lacks_a_form_for(&call) {
             &self.sandboxes.fastest
-        } else if begun.is_incidental {
+        } else if begun.is_incidental && driver.is_slow && call.drivers() != Drivers::CliOnly {
             &self.handling.incidental
         } else {
             &self.sandboxes.client

@@ -215,6 +215,19 @@ impl Checks<'_> {
                 self.unjudged += 1;
                 Next::Continue
             }
+            // The calls of other checks die with the process, so only one that meets it again is to blame.
+            Ended::EnvironmentError(reason, Some(Trouble::SdkCrashed)) if may_retry => {
+                run.job
+                    .events
+                    .note(format!("{check} was repeated: {reason}"));
+                self.unjudged += 1;
+                Next::Continue
+            }
+            Ended::EnvironmentError(reason, Some(Trouble::SdkCrashed)) => {
+                run.problem(format!("{check}: {reason}"));
+                self.error(&check, reason);
+                self.skip_the_rest("the SDK's process kept dying", Skipped::DoesNotApply)
+            }
             Ended::PluginError(reason) => {
                 let reason = excerpt(&reason, MAX_OUTPUT_CHARS);
                 run.problem(format!("{} ({}): {reason}", action.id, action.origin.name));

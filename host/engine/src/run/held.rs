@@ -82,13 +82,17 @@ impl Held {
 
 impl Creation {
     pub fn of(call: &Call, reply: &Reply) -> Self {
-        use Trouble::{CutOff, Machine, Unreachable};
+        use Trouble::{CutOff, Machine, SdkCrashed, Unreachable};
         let client_error = reply.http_status().is_some_and(|status| status < 500);
         match reply.made(call.op) {
             Some((_, id)) => Creation::Made(id.to_owned()),
             None if !matches!(reply.ending, Ending::Exited(_)) => Creation::Unanswered,
             // The CLI can fail on its own files after the service has acted.
-            None if matches!(reply.trouble, Some(CutOff | Machine | Unreachable)) => {
+            None if matches!(
+                reply.trouble,
+                Some(CutOff | Machine | SdkCrashed | Unreachable)
+            ) =>
+            {
                 Creation::Doubtful
             }
             None if client_error || reply.trouble.is_some() => Creation::Refused,

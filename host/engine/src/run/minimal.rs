@@ -13,7 +13,7 @@ use super::exchange::MAX_OUTPUT_CHARS;
 use super::resend::{Renaming, fewest_calls, without};
 use super::script::{Sent, Transcript, Verdict};
 use super::trial::{Reproduction, Trial, Trials};
-use crate::finding::{Case, Fingerprint, Minimal, Place, Triage};
+use crate::finding::{Blame, Case, Fingerprint, Minimal, Place, Triage};
 use crate::plan::SandboxSpec;
 
 /// For the two other regions, the other runtime, and the script's own run.
@@ -26,6 +26,9 @@ const MAX_SCRIPT_CHARS: usize = 2500;
 
 /// The same for the calls that are shown before such a replay, which needs room itself.
 const MAX_SHOWN_CHARS: usize = 1400;
+
+/// A task has room for this beside all else.
+const MAX_TYPESCRIPT_CHARS: usize = 10_000;
 
 /// What else a case is tried with.
 #[derive(Default)]
@@ -45,7 +48,10 @@ pub async fn describe(
     let is_bundled = found.case.steps.iter().all(|it| it.action.bundled);
     let may_try = || trials.sandboxes.left() > RESERVED_SANDBOXES;
     // One run of a script cannot show that a bug which comes and goes has gone.
-    let mut judged = match triage.intermittent() {
+    // Nor can the CLI show what may be the SDK's.
+    let may_be_the_sdks = trials.sandboxes.client.capabilities().sdk_version.is_some()
+        && triage.blame != Some(Blame::Service);
+    let mut judged = match triage.intermittent() || may_be_the_sdks {
         true => None,
         false => before(ends_at, fewest_calls(fastest, &found, may_try))
             .await
@@ -80,16 +86,27 @@ pub async fn describe(
         |(calls, it)| (calls, Some(it)),
     );
     let mut script = transcript.script(verdict.as_ref());
-    if verdict.is_none() && length(&script) > MAX_SHOWN_CHARS {
+    // A stranger's plugin has no part in a program that is run on the reader's machine.
+    let mut typescript = if may_be_the_sdks && is_bundled {
+        transcript.typescript()
+    } else {
+        Vec::new()
+    };
+    if length(&typescript) > MAX_TYPESCRIPT_CHARS {
+        typescript.clear();
+    }
+    if may_be_the_sdks || (verdict.is_none() && length(&script) > MAX_SHOWN_CHARS) {
         script.clear();
     }
     triage.minimal = Some(Minimal {
         case,
         script,
+        typescript,
         expected,
         actual,
         has_verdict: verdict.is_some(),
         was_run,
+        shows_as: Some(bug.fingerprint),
         category: area(&transcript).filter(|_| is_bundled).map(String::from),
         cause: verdict.filter(|_| is_bundled).map(|it| {
             cause(

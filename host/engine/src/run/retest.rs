@@ -159,10 +159,13 @@ impl Job {
             }
             let (outcome, mut found) = self.try_with_room(case, retests, &mut retest).await;
             retest.count(outcome);
-            // Any other bug that the case meets is news.
-            found.retain(|it| {
-                it.label != case.label || (counts && it.fingerprint == bug.fingerprint)
-            });
+            for finding in &mut found {
+                if case.shows_as.as_ref() == Some(&finding.fingerprint) {
+                    finding.fingerprint = bug.fingerprint.clone();
+                }
+            }
+            // Any other bug that the case meets is news, even under the same label.
+            found.retain(|it| counts || it.fingerprint != bug.fingerprint);
             self.adopt(found, case, &mut retest).await;
         }
         self.events.emit(Event::Retested(retest));
@@ -182,12 +185,7 @@ impl Job {
         let (case, driver) = (&token.case, self.client.capabilities());
         let region = &case.sandbox.region;
         let mut ids = case.steps.iter().flat_map(|it| &it.selection.checks);
-        if let Some(why) = cannot_show(
-            &token.label,
-            token.cli_version.is_some(),
-            token.blame,
-            driver,
-        ) {
+        if let Some(why) = cannot_show(&token.label, token.driver(), token.blame, driver) {
             Some(why.to_owned())
         } else if let Some(id) = ids.find(|id| retests.excluded.contains(id)) {
             Some(format!("{id} is excluded"))

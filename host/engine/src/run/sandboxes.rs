@@ -305,6 +305,11 @@ impl Sandboxes {
                     trouble: Some(Trouble::Machine),
                 })
             })?;
+            if reply.trouble == Some(Trouble::SdkCrashed) && waits.next().is_some() {
+                self.starting.lock().remove(&name);
+                self.inventory.release(|held| held == name).await;
+                continue;
+            }
             if reply.trouble != Some(Trouble::Quota) {
                 return Ok((call, reply));
             }

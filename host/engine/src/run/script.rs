@@ -4,7 +4,10 @@
 #[cfg(test)]
 mod in_a_jail;
 
+use std::time::Duration;
+
 use agentuity::command::{Call, Op, Resource, Transfer, quote};
+use agentuity::driver::typescript::{self, Made};
 use itertools::Itertools;
 
 use super::sandboxes::Sandbox;
@@ -70,6 +73,31 @@ impl Transcript {
         self.calls.extend(calls);
     }
 
+    /// The same calls through the SDK, one after another.
+    pub fn typescript(&self) -> Vec<String> {
+        let Some((create, id)) = &self.sandbox else {
+            return Vec::new();
+        };
+        let ends = [0].into_iter().chain(self.calls.iter().map(Sent::end_ms));
+        let calls = self.calls.iter().zip(ends).map(|(sent, idle_from)| Made {
+            call: &sent.call,
+            id: sent.record.made.as_ref().map(|(_, id)| id.as_str()),
+            after: Duration::from_millis(
+                sent.record
+                    .start_ms
+                    .checked_sub(idle_from)
+                    .filter(|gap| *gap >= MIN_SLEEP_MS)
+                    .unwrap_or(0),
+            ),
+        });
+        let first = Made {
+            call: create,
+            id: Some(id),
+            after: Duration::ZERO,
+        };
+        typescript::program(&create.org, &[first].into_iter().chain(calls).collect_vec())
+    }
+
     /// Without a verdict the script only shows the calls, and the caller adds a line that judges.
     pub fn script(&self, verdict: Option<&Verdict>) -> Vec<String> {
         // The create itself is the bug, and `fuzz-host replay` deletes what that makes once it works.
@@ -95,7 +123,7 @@ impl Transcript {
             !it.call.entries.is_empty()
                 || matches!(
                     it.call.op.spec().transfer,
-                    Transfer::CopyOut | Transfer::ArchiveOut
+                    Transfer::CopyOut | Transfer::ArchiveOut | Transfer::Build
                 )
         });
         let keeps_errors = verdict.is_some_and(|it| it.reading.reads_errors())
@@ -236,12 +264,7 @@ impl Script {
             count => format!("{stem}{}", count + 1),
         };
         self.variables.push((id.to_owned(), name.clone()));
-        if let Some(resource) = call
-            .op
-            .spec()
-            .creates
-            .filter(|_| !call.op.spec().runs_command)
-        {
+        if let Some(resource) = lasting_id(call).and(call.op.spec().creates) {
             let line = |call: Call| self.with_variables(&call.shell_lines().join("; "));
             let mut delete = line(resource.delete(id, &call.org, &call.region));
             if self.resumes_first && resource == Resource::Sandbox {

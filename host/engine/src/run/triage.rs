@@ -65,7 +65,9 @@ pub async fn triage(
             Trial::Reproduced(_) => (triage.blame, fastest) = (Some(Blame::Service), direct),
             // An intermittent bug may have passed by luck.
             Trial::Passed if !triage.intermittent() && triage.attempts > 1 => {
-                triage.blame = Some(Blame::Cli)
+                triage.blame = Some(Blame::of_client(
+                    trials.sandboxes.client.capabilities().kind,
+                ))
             }
             _ => {}
         }

@@ -51,6 +51,7 @@ fn card(view: &View, found: &FindingView) -> Markup {
                     @for remark in &found.remarks { " · " (prose(&line(remark))) }
                 }
                 @if let Some(minimal) = found.minimal {
+                    (listing("In TypeScript", &minimal.typescript.join("\n")))
                     (listing("Minimal case", &text::shell::script(&minimal.script)))
                     (comparison(headings, &minimal.expected, &minimal.actual))
                     details { summary.quiet { "As first found" } (original) }

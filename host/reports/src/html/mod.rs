@@ -95,7 +95,11 @@ fn about(view: &View) -> Markup {
         .iter()
         .map(|(status, &calls)| format!("{status} on {} of calls", view.rate(calls)));
     let faults = header.local.iter().flat_map(|it| &it.faults).join(", ");
-    let cli_version = header.cli_version.as_deref().unwrap_or_default();
+    let version = header
+        .cli_version
+        .as_ref()
+        .or(header.sdk_version.as_ref())
+        .map_or("", String::as_str);
     let sandboxes = count(view.sweep.sandboxes_deleted(), "sandbox");
     let snapshots = count(view.sweep.snapshots_deleted, "snapshot");
     let probe = format!("{}: {}", capitals(probe.result), probe.details);
@@ -109,7 +113,7 @@ fn about(view: &View) -> Markup {
         ("Planted faults", faults),
         ("Conditions", conditions),
         ("Retried", retried.join(", ")),
-        ("Driver", format!("{} {cli_version}", header.driver)),
+        ("Driver", format!("{} {version}", header.driver)),
         ("Region", view.coverage.region_names().join(", ")),
         ("Runtime", view.coverage.runtimes.iter().join(", ")),
         ("Test org", header.test_org.clone()),

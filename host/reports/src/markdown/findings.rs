@@ -98,6 +98,10 @@ pub fn minimal_cases(view: &View) -> String {
 fn minimal_case(bug: &FindingView) -> String {
     let case = match bug.minimal {
         Some(minimal) => paragraphs([
+            match &minimal.typescript[..] {
+                [] => String::new(),
+                lines => fence("ts", &lines.join("\n")),
+            },
             shell_fence(&minimal.script),
             fields([
                 ("Expected", value(&minimal.expected)),

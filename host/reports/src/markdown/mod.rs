@@ -172,9 +172,10 @@ fn usage(view: &View) -> String {
         0 => String::new(),
         deleted => format!(" Deleted {}.", count(deleted, "orphaned snapshot")),
     };
-    let cli = match &view.header.cli_version {
-        Some(version) => format!(", CLI {}", inline(version)),
-        None => String::new(),
+    let cli = match (&view.header.cli_version, &view.header.sdk_version) {
+        (Some(version), _) => format!(", CLI {}", inline(version)),
+        (None, Some(version)) => format!(", SDK {}", inline(version)),
+        (None, None) => String::new(),
     };
     format!(
         "{}, {:.2} sandbox-minutes, {} in all.{snapshots} fuzz-host {}{cli}.",

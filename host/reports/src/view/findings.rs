@@ -87,13 +87,21 @@ fn remarks(entry: &Entry) -> Vec<String> {
         triage.as_ref().and_then(|triage| triage.where_it_shows()),
         blame.map(|blame| match blame {
             Blame::Cli => "the fault is in the CLI".to_owned(),
+            Blame::Sdk => "the fault is in the SDK".to_owned(),
             Blame::Service => "the fault is in the service".to_owned(),
         }),
         triage
             .as_ref()
             .filter(|it| it.lacks_direct_login)
             .map(|_| format!("the fault is in {NO_DIRECT_LOGIN}")),
-        (*known == Some(Known::CliBug)).then(|| "a known fault of this CLI version".to_owned()),
+        (*known == Some(Known::CliBug)).then(|| {
+            let client = if entry.job.sdk_version.is_some() {
+                "SDK"
+            } else {
+                "CLI"
+            };
+            format!("a known fault of this {client} version")
+        }),
     ];
     remarks.into_iter().flatten().collect()
 }

@@ -95,9 +95,13 @@ pub fn lifecycle() -> Vec<Case> {
         .sending(&binary_file()),
         case(
             Op::Create,
-            r#"name=fuzz-test-2|network=true|env=A=1=2|metadata={"k":[1]}|idle-timeout=9m|paused-timeout=8m"#,
+            r#"name=fuzz-test-2|network=true|env=A=1=2|metadata={"k":[1]}|idle-timeout=9m|paused-timeout=8m|dependency=hello|port=8000"#,
         ),
         case(Op::Get, ""),
+        case(Op::Get, "profile=other-org"),
+        case(Op::FsLs, "path=/tmp|profile=empty"),
+        case(Op::ExecutionList, "profile=empty"),
+        case(Op::Exec, "argv=true|profile=empty"),
         case(
             Op::List,
             "name=fuzz-test|status=idle|limit=1|offset=1|sort=name|direction=asc",
@@ -120,14 +124,14 @@ pub fn commands() -> Vec<Case> {
         case(Op::ExecutionGet, ""),
         case(Op::Exec, "argv=sleep|argv=60|timeout=300ms"),
         case(Op::ExecutionList, "limit=5"),
-        case(Op::JobLogs, "stderr=true"),
+        case(Op::JobLogs, "stderr=true|follow=true"),
         case(Op::JobGet, ""),
         case(Op::JobList, "limit=5"),
         case(Op::JobCreate, "argv=sleep|argv=600"),
         case(Op::JobDestroy, "force=true"),
         case(
             Op::Run,
-            "argv=sh|argv=-c|argv=echo $A; wc -c in/*; exit 7|name=fuzz-test-2|description=d|runtime=bun:1\
+            "argv=sh|argv=-c|argv=echo $A; wc -c in/*; hello; cat; exit 7|stdin=text|stdin-after=100ms|dependency=hello|name=fuzz-test-2|description=d|runtime=bun:1\
              |memory=500Mi|cpu=500m|disk=500Mi|network=true|env=A=1|timeout=1m",
         )
         .sending(&binary_file()),
@@ -178,6 +182,11 @@ pub fn saved_states() -> Vec<Case> {
         case(Op::SnapshotTag, "tag=_v2"),
         case(Op::SnapshotTag, "clear=true"),
         case(Op::SnapshotDelete, ""),
+        case(
+            Op::SnapshotBuild,
+            "runtime=bun:1|name=fuzz-test-b|tag=v1|description=d|files=**/*|files=!*.sh|variable=A=${B}|env=B=1|dependency=hello",
+        )
+        .sending(&[entry("a/b.txt", File, 0o644, b"text"), entry("a/c.sh", File, 0o755, b"")]),
     ]
 }
 

@@ -1,14 +1,19 @@
 //! The `cli` driver with real CLIs: their schemas, and archives that try to escape.
 
+use std::collections::BTreeSet;
 use std::fs;
 
+use agentuity::command::{Op, Place, Transfer};
 use agentuity::driver::{CliDriver, Driver, schema_mismatches};
 use axum::response::IntoResponse;
+use regex::Regex;
+use serde_json::Value;
+use strum::IntoEnumIterator;
 use tempfile::TempDir;
 
 use crate::fast::drivers::cli::{Fake, OPTIONS, tree_download};
 use crate::support::mock::Mock;
-use crate::support::{apply, async_test, real_cli};
+use crate::support::{Finish, World, apply, async_test, real_cli};
 
 #[apply(async_test!)]
 async fn the_real_cli_unpacks_nothing_outside_its_folder() {
@@ -100,4 +105,99 @@ async fn a_renamed_command_or_option_is_a_mismatch() {
         schema_mismatches(&fake.start().await).await.unwrap(),
         expected
     );
+}
+
+/// Each command under `cloud sandbox`, as its words, and each of its options after them.
+fn surface(command: &Value, words: &str, all: &mut BTreeSet<String>) {
+    let items = |key: &str| command[key].as_array().into_iter().flatten();
+    for subcommand in items("subcommands") {
+        surface(
+            subcommand,
+            &format!("{words} {}", subcommand["name"].as_str().unwrap()),
+            all,
+        );
+    }
+    if items("subcommands").next().is_none() {
+        let dashed = |name: &str| {
+            Regex::new("[A-Z]")
+                .unwrap()
+                .replace_all(name, "-$0")
+                .to_lowercase()
+        };
+        all.insert(words.trim().to_owned());
+        all.extend(items("options").map(|it| {
+            format!(
+                "{} --{}",
+                words.trim(),
+                dashed(it["name"].as_str().unwrap())
+            )
+        }));
+    }
+}
+
+#[test]
+fn all_of_the_clis_schema_has_a_row_in_the_table_or_a_reason_in_the_manual() {
+    let schema = World::new()
+        .program(&real_cli("2.0.21"))
+        .arg("--help=json")
+        .finish()
+        .exits(0)
+        .json();
+    let named = |list: &Value, name: &str| {
+        list.as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == name)
+            .unwrap()
+            .clone()
+    };
+    let mut left = BTreeSet::new();
+    surface(
+        &named(
+            &named(&schema["commands"], "cloud")["subcommands"],
+            "sandbox",
+        ),
+        "",
+        &mut left,
+    );
+    assert!(left.len() > 100);
+
+    for spec in Op::iter().map(Op::spec) {
+        let words = spec.words.trim_start_matches("cloud sandbox ");
+        let options = spec
+            .params
+            .iter()
+            .filter(|it| it.place == Place::Option)
+            .map(|it| it.name);
+        let by_the_host = spec
+            .always
+            .iter()
+            .copied()
+            .chain(spec.deletes.map(|_| "confirm"));
+        let files =
+            matches!(spec.transfer, Transfer::InitialFiles | Transfer::Build).then_some("file");
+        for option in options.chain(by_the_host).chain(files).chain(["org-id"]) {
+            left.remove(&format!("{words} --{option}"));
+        }
+        left.remove(words);
+    }
+
+    let page = include_str!("../../../../docs/commands.md");
+    let table = page
+        .split_once("| Left out | Because |")
+        .unwrap()
+        .1
+        .lines()
+        .skip(2)
+        .take_while(|it| it.starts_with('|'));
+    for name in table.flat_map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2)) {
+        let before = left.len();
+        left.retain(|it| {
+            !(it == name
+                || it.ends_with(&format!(" {name}"))
+                || it.starts_with(&format!("{name} --")))
+        });
+        assert!(left.len() < before, "`{name}` needs no reason");
+    }
+    assert_eq!(left, BTreeSet::new());
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use agentuity::command::{Call, Op, Reply, Trouble};
+use agentuity::command::{Call, Drivers, Op, Reply, Trouble};
 use agentuity::driver::{ApiDriver, Capabilities, CliDriver, Driver, Environment, Options};
 use emulator::Emulator;
 use regex::Regex;
@@ -25,7 +25,7 @@ struct Observed {
 type Hide = fn(Op, &mut Observed);
 
 /// Each way in which the drivers may differ, by its name in docs/commands.md, and what hides it.
-const DIFFERENCES: [(&str, Hide); 7] = [
+const DIFFERENCES: [(&str, Hide); 8] = [
     ("Advice", |_, observed| {
         if observed.reply["error"]["structured"] == false
             && let Some(Value::String(message)) = observed.reply.pointer_mut("/error/message")
@@ -58,6 +58,21 @@ const DIFFERENCES: [(&str, Hide); 7] = [
                 .requests
                 .iter_mut()
                 .for_each(|request| blank(request, "/body/stream/stdin"));
+        }
+    }),
+    ("Builds", |_, observed| {
+        for request in &mut observed.requests {
+            if let Some(body) = request["body"].as_object_mut() {
+                body.retain(|name, _| !["contentHash", "encrypt"].contains(&name.as_str()));
+            }
+            blank(request, "/body/files/0/contentType");
+            if request["path"]
+                .as_str()
+                .unwrap()
+                .contains("apt-dependencies")
+            {
+                blank(request, "/key");
+            }
         }
     }),
     ("Order of `output`", |_, observed| {
@@ -293,13 +308,13 @@ async fn the_drivers_agree_on_other_legitimate_behaviours() {
 }
 
 #[test]
-fn every_command_and_parameter_is_in_a_case_that_succeeds() {
+fn every_command_and_parameter_that_both_drivers_have_is_in_a_case_that_succeeds() {
     let cases: Vec<Case> = cases::scripts()
         .into_iter()
         .flatten()
         .filter(|case| case.succeeds)
         .collect();
-    for op in Op::iter() {
+    for op in Op::iter().filter(|op| op.spec().drivers == Drivers::All) {
         let calls: Vec<&Call> = cases
             .iter()
             .map(|case| &case.call)
@@ -313,7 +328,12 @@ fn every_command_and_parameter_is_in_a_case_that_succeeds() {
             .collect();
         assert_eq!(
             used,
-            op.spec().params.iter().map(|param| param.name).collect(),
+            op.spec()
+                .params
+                .iter()
+                .filter(|it| it.drivers == Drivers::All)
+                .map(|it| it.name)
+                .collect(),
             "`{op}`"
         );
     }

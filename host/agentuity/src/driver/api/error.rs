@@ -1,5 +1,7 @@
 //! Failures, in the forms and with the exit codes that the CLI gives them.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use super::json::{compact, compact_or_null, pretty};
@@ -12,17 +14,17 @@ const VALIDATION_EXIT: i32 = 10;
 const NOT_FOUND_EXIT: i32 = 12;
 
 #[derive(Debug)]
-pub(super) enum CliError {
+pub(in crate::driver) enum CliError {
     Json(Box<JsonError>),
     Text { line: String, exit_code: i32 },
     Unusable(Unusable),
 }
 
 #[derive(Debug, Default)]
-pub(super) struct JsonError {
+pub(in crate::driver) struct JsonError {
     code: &'static str,
     pub message: String,
-    pub tag: Option<&'static str>,
+    pub tag: Option<Cow<'static, str>>,
     pub status: Option<u16>,
     pub session_id: Option<String>,
     /// Where a reply broke its schema. The CLI does not say.
@@ -46,7 +48,7 @@ impl CliError {
     }
 
     pub fn tagged(tag: &'static str, message: impl Into<String>) -> Self {
-        CliError::coded("API_ERROR", message).with(|error| error.tag = Some(tag))
+        CliError::coded("API_ERROR", message).with(|error| error.tag = Some(tag.into()))
     }
 
     pub fn validation(message: String) -> Self {

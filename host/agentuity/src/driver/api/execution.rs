@@ -7,15 +7,18 @@ use std::time::Duration;
 use futures::TryFutureExt;
 use futures::future::try_join;
 use regex::Regex;
+use reqwest::Method;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
+use url::Url;
 
 use super::error::CliError;
+use super::files::initial_file;
 use super::http::Allowance;
-use super::json::{compact, compact_or_null, pick, pick_each, text};
+use super::json::{compact, pick, pick_each, text};
 use super::request::Api;
 use super::streams::{Output, QUIET_STREAM_WAIT, Reading};
-use super::{Exchange, Success, replies};
+use super::{Exchange, Success, replies, settings};
 use crate::driver::output::{BUSY_MESSAGE, NOT_FOUND_MESSAGE};
 
 const LONG_POLL: &str = "5m";
@@ -29,6 +32,31 @@ static DURATION: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Exchange<'_> {
     pub(super) async fn exec(&self) -> Result<Success, CliError> {
+        self.unless_aborted(self.exec_to_its_end()).await
+    }
+
+    /// Gives up on `work` when the call's `abort-after` has passed.
+    async fn unless_aborted<T>(
+        &self,
+        work: impl Future<Output = Result<T, CliError>>,
+    ) -> Result<T, CliError> {
+        let Some(patience) = self.call.wait("abort-after") else {
+            return work.await;
+        };
+        let ended = timeout(patience.saturating_sub(self.started.elapsed()), work).await;
+        ended.unwrap_or_else(|_| Err(CliError::tagged("AbortError", "The operation was aborted.")))
+    }
+
+    fn reading<'a>(&'a self, allowance: &'a Allowance) -> Reading<'a> {
+        Reading {
+            http: &self.driver.http,
+            retries: &self.retries,
+            allowance,
+            stall: self.call.wait("read-after").unwrap_or_default(),
+        }
+    }
+
+    async fn exec_to_its_end(&self) -> Result<Success, CliError> {
         let time_limit = self.given("timeout");
         if let Some(invalid) = time_limit.filter(|text| !DURATION.is_match(text)) {
             return Err(CliError::invalid_argument(&format!(
@@ -36,17 +64,13 @@ impl Exchange<'_> {
             )));
         }
         let api = self.sandbox_api().await?;
-        let body = json!({ "command": self.argv(), "timeout": time_limit, "files": self.initial_files(), "stream": { "timestamps": false } });
+        let body = json!({ "command": self.argv(), "timeout": time_limit, "files": settings::files(self.call, initial_file), "stream": { "timestamps": false } });
         let started = self.start_execution(&api, &compact(body)).await?;
         let streams = &started["data"];
 
         let allowance = Allowance::new(self.driver.options.max_output_bytes);
         let mut output = Output::default();
-        let reading = Reading {
-            http: &self.driver.http,
-            retries: &self.retries,
-            allowance: &allowance,
-        };
+        let reading = self.reading(&allowance);
         // One poll, as the CLI makes. Asking again would hide a service that gives up early.
         let ending = poll_execution(&api, text(&streams["executionId"]), LONG_POLL);
         let ended = reading
@@ -57,11 +81,7 @@ impl Exchange<'_> {
         output.put_into(&mut result, streams);
         result["outputTruncated"] = ended["outputTruncated"].clone();
         result["autoResumed"] = started["autoResumed"].clone();
-        let has_failed = matches!(text(&ended["status"]), "failed" | "timeout");
-        Ok(exiting_with(
-            ended["exitCode"].as_i64().unwrap_or(has_failed.into()),
-            compact(result),
-        ))
+        Ok(Success::of_exec(result))
     }
 
     pub(super) async fn start_execution(
@@ -79,33 +99,29 @@ impl Exchange<'_> {
                     Some(409) => ("SandboxBusyError", BUSY_MESSAGE),
                     _ => return,
                 };
-                (error.tag, error.message) = (Some(tag), message.to_owned());
+                (error.tag, error.message) = (Some(tag.into()), message.to_owned());
             })
         })
     }
 
     pub(super) async fn run(&self) -> Result<Success, CliError> {
         let api = self.named_region_api().await?;
-        let command =
-            json!({ "exec": self.argv(), "mode": "oneshot", "files": self.initial_files() });
-        let settings = json!({
-            "command": compact(command),
-            "timeout": compact_or_null(json!({ "execution": self.given("timeout") })),
-            // As from a terminal. Opening a stream for stdin would take the key to another host.
-            "stream": { "timestamps": false, "stdin": "ignore" },
-        });
-        let created = self.create_with(&api, settings).await?;
+        let input = self.open_input().await?;
+        let stream =
+            json!({ "timestamps": false, "stdin": input.as_ref().map_or("ignore", |(_, id)| id) });
+        let created = self.create_with(&api, stream).await?;
         let sandbox = text(&created["sandboxId"]);
 
         let allowance = Allowance::new(self.driver.options.max_output_bytes);
         let mut output = Output::default();
-        let reading = Reading {
-            http: &self.driver.http,
-            retries: &self.retries,
-            allowance: &allowance,
-        };
+        let reading = self.reading(&allowance);
         let reading = reading.both(&created, &mut output);
-        let exit_code = match try_join(await_exit_code(&api, &created), reading).await {
+        let ending = self.unless_aborted(try_join(await_exit_code(&api, &created), reading));
+        let ended = tokio::select! {
+            ended = ending => ended,
+            failure = self.feed(input.as_ref()) => Err(failure),
+        };
+        let exit_code = match ended {
             Ok((exit_code, ())) => exit_code,
             Err(failure) => {
                 // The first failure is the one to report, and the host's clean-up checks anyway.
@@ -122,7 +138,48 @@ impl Exchange<'_> {
             "durationMs": self.elapsed_ms(),
             "output": output.texts().concat(),
         });
-        Ok(exiting_with(exit_code, result))
+        Ok(Success::exiting_with(exit_code, result))
+    }
+
+    /// The stream service and a new stream's id, if the call has input. The key goes to that host for no other call.
+    async fn open_input(&self) -> Result<Option<(Api<'_>, String)>, CliError> {
+        if self
+            .call
+            .get("stdin")
+            .or(self.call.get("stdin-after"))
+            .is_none()
+        {
+            return Ok(None);
+        }
+        let region = &self.call.region;
+        let url = self
+            .driver
+            .environment
+            .stream_url(region)
+            .ok_or_else(|| CliError::unknown_region(region))?;
+        let api = self.api(url, &self.call.org);
+        let request = api.post(&[]).json(&json!({ "name": "sandbox-stdin" }));
+        let made: Value =
+            serde_json::from_slice(&request.raw("Failed to create stdin stream").await?)
+                .unwrap_or_default();
+        let id = made["id"]
+            .as_str()
+            .ok_or_else(|| CliError::internal("The stdin stream has no id"))?;
+        Ok(Some((api, id.to_owned())))
+    }
+
+    /// Returns only if it fails: the command's end is what ends `run`.
+    async fn feed(&self, input: Option<&(Api<'_>, String)>) -> CliError {
+        if let Some((api, id)) = input {
+            sleep(self.call.wait("stdin-after").unwrap_or_default()).await;
+            let request = api
+                .request(Method::PUT, &[id])
+                .bytes(self.value("stdin").into());
+            if let Err(failure) = request.raw("Failed to write to stdin stream").await {
+                return failure;
+            }
+        }
+        pending().await
     }
 
     fn argv(&self) -> Vec<&str> {
@@ -206,9 +263,13 @@ impl Exchange<'_> {
         else {
             return Ok(success);
         };
+        let follows = self.call.has("follow").then_some(("follow", "true"));
+        let url = Url::parse_with_params(url, follows).map_or(url.to_owned(), |it| {
+            it.as_str().trim_end_matches('?').to_owned()
+        });
         let max_bytes = self.driver.options.max_output_bytes;
         let log = Allowance::new(max_bytes)
-            .read(self.driver.http.open_stream(url, &self.retries).await?)
+            .read(self.driver.http.open_stream(&url, &self.retries).await?)
             .await?;
         let timestamp = format!("{:.3}", jiff::Timestamp::now());
         for message in String::from_utf8_lossy(&log).split_terminator('\n') {
@@ -220,14 +281,6 @@ impl Exchange<'_> {
         }
         success.json["bytesRead"] = log.len().into();
         Ok(success)
-    }
-}
-
-/// A process's exit status is the low byte of the code.
-fn exiting_with(exit_code: i64, json: Value) -> Success {
-    Success {
-        exit_code: (exit_code & 0xff) as i32,
-        ..json.into()
     }
 }
 

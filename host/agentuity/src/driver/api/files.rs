@@ -234,7 +234,11 @@ impl Exchange<'_> {
     }
 }
 
-pub(super) fn file_to_write(path: &str, content: &[u8]) -> Value {
+pub(super) fn initial_file(entry: &Entry) -> Value {
+    file_to_write(&entry.path, &entry.content)
+}
+
+fn file_to_write(path: &str, content: &[u8]) -> Value {
     let mut file = json!({ "path": path });
     file["content"] = BASE64.encode(content).into();
     file

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use reqwest::header::{AUTHORIZATION, HeaderValue, LOCATION};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{Client, Method, Request, Response, redirect, retry};
 use url::Url;
 
@@ -13,7 +13,7 @@ use super::error::CliError;
 use super::retry::{Health, Retries, Tries};
 use crate::driver::StartError;
 use crate::driver::environment::web_url;
-use crate::driver::output::CUT_OFF;
+use crate::driver::output::{CUT_OFF, UPLOAD_FAILURE};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than servers keep an idle connection, since a request that meets a closing one is lost.
@@ -86,6 +86,31 @@ impl Http {
                 },
             ),
         )
+    }
+
+    /// Puts an archive at a URL that a reply gave, which gets no key.
+    pub async fn upload(
+        &self,
+        url: &str,
+        archive: Vec<u8>,
+        retries: &Retries,
+    ) -> Result<(), CliError> {
+        let url = web_url(url)
+            .ok_or_else(|| CliError::internal("The upload's URL is not an http or https URL"))?;
+        let mut request = Request::new(Method::PUT, url);
+        request
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("application/gzip"));
+        *request.body_mut() = Some(archive.into());
+        match self.send(request, retries, true).await?.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(CliError::internal(format!("{UPLOAD_FAILURE}{status}"))),
+        }
+    }
+
+    /// One try at a sandbox's own URL, with no key and no redirect. `None` if nothing answers.
+    pub async fn fetch(&self, url: Url) -> Option<Response> {
+        self.client(&url).ok()?.get(url).send().await.ok()
     }
 
     async fn send(

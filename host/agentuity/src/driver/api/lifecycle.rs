@@ -3,41 +3,21 @@
 use serde_json::{Map, Value, json};
 
 use super::error::CliError;
-use super::files::file_to_write;
-use super::json::{compact, compact_or_null, items, pick, text};
+use super::files::initial_file;
+use super::json::{compact, items, pick, text};
 use super::request::Api;
 use super::routing::Location;
-use super::{Exchange, replies};
+use super::{Exchange, replies, settings};
 
 impl Exchange<'_> {
     pub(super) async fn create(&self) -> Result<Value, CliError> {
         let api = self.named_region_api().await?;
-        let parse = |text| serde_json::from_str(text).ok().filter(Value::is_object);
-        let invalid = || {
-            CliError::tagged(
-                "InvalidMetadataError",
-                "Metadata must be a valid JSON object",
-            )
-        };
-        let metadata = self
-            .given("metadata")
-            .map(|text| parse(text).ok_or_else(invalid))
-            .transpose()?;
-        let timeout =
-            json!({ "idle": self.given("idle-timeout"), "paused": self.given("paused-timeout") });
-        let settings = json!({
-            "timeout": compact_or_null(timeout), "files": self.initial_files(), "metadata": metadata,
-        });
-        let created = self.create_with(&api, settings).await?;
+        let created = self.create_with(&api, Value::Null).await?;
         // As in the CLI, a sandbox that is not ready is looked up by the next call.
         if matches!(text(&created["status"]), "idle" | "running") {
-            let location = Location {
-                region: self.call.region.clone(),
-                org: self.call.org.clone(),
-            };
             self.driver
                 .directory
-                .remember(text(&created["sandboxId"]), location);
+                .remember(text(&created["sandboxId"]), Location::of(self.call));
         }
         Ok(pick(
             &created,
@@ -45,46 +25,24 @@ impl Exchange<'_> {
         ))
     }
 
-    /// Adds the settings that `create` and `run` share to `body`, and sends it.
+    /// For `create` and `run`. `stream` says what becomes of the command's input and output.
     pub(super) async fn create_with(
         &self,
         api: &Api<'_>,
-        mut body: Value,
+        stream: Value,
     ) -> Result<Value, CliError> {
+        self.check_packages().await?;
+        let mut body = settings::of(self.call, initial_file)?;
+        body["stream"] = stream;
         if self.given("snapshot").and(self.given("runtime")).is_some() {
             let flaw =
                 "cannot specify both snapshot and runtime; snapshot includes its own runtime";
             return Err(CliError::validation(format!("--snapshot: {flaw}")));
         }
-        for name in ["runtime", "name", "description", "snapshot"] {
-            body[name] = self.given(name).into();
-        }
-        let resources = ["memory", "cpu", "disk"]
-            .into_iter()
-            .map(|name| (name, self.given(name)));
-        let assignments = self
-            .call
-            .all("env")
-            .map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        body["resources"] = compact_or_null(resources.collect());
-        body["env"] = compact_or_null(assignments.filter(|(name, _)| !name.is_empty()).collect());
-        body["network"] = self
-            .call
-            .has("network")
-            .then(|| json!({ "enabled": true }))
-            .into();
         api.post(&["sandbox"])
             .json(&compact(body))
             .data(&replies::CREATED)
             .await
-    }
-
-    pub(super) fn initial_files(&self) -> Option<Vec<Value>> {
-        let entries = &self.call.entries;
-        let files = entries
-            .iter()
-            .map(|entry| file_to_write(&entry.path, &entry.content));
-        (!entries.is_empty()).then(|| files.collect())
     }
 
     pub(super) async fn get(&self) -> Result<Value, CliError> {

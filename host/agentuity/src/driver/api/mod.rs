@@ -3,18 +3,21 @@
 //! A failure is rendered as the CLI prints it and read by the same parser, so the two drivers
 //! cannot drift apart in what they call trouble.
 
-mod error;
+mod build;
+pub(super) mod error;
 mod execution;
 mod files;
 mod http;
-mod json;
+pub(super) mod json;
 mod lifecycle;
-mod replies;
+mod ports;
+pub(super) mod replies;
 mod request;
 mod retry;
 mod routing;
 mod saved;
-mod shape;
+pub(super) mod settings;
+pub(super) mod shape;
 mod streams;
 mod tasks;
 mod usage;
@@ -27,11 +30,11 @@ use http::Http;
 pub use http::http_client;
 use reqwest::Method;
 use retry::Retries;
-use routing::Directory;
+use routing::{Directory, Location};
 use serde_json::Value;
-pub(super) use streams::StreamReader;
+pub(super) use streams::{Output, StreamReader};
 
-use super::{Capabilities, Driver, Environment, Options, StartError, refusal};
+use super::{Capabilities, Driver, Environment, Options, StartError, refusal, unsent};
 use crate::command::{Call, Ending, Entry, Op, Reply, Trouble};
 
 pub struct ApiDriver {
@@ -58,7 +61,14 @@ impl ApiDriver {
         })
     }
 
-    fn printed(&self, success: Success) -> Reply {
+    /// Spares the look-up of the call's sandbox, for a driver that takes it to be in the call's region and org.
+    pub(super) fn assume_location(&self, call: &Call) {
+        if let Some(sandbox) = call.get("sandbox") {
+            self.directory.remember(sandbox, Location::of(call));
+        }
+    }
+
+    pub(super) fn printed(&self, success: Success) -> Reply {
         let mut stdout = success.log_lines;
         stdout.push_str(&json::pretty(&success.json));
         if stdout.len() as u64 > self.options.max_output_bytes {
@@ -79,6 +89,9 @@ impl Driver for ApiDriver {
     async fn call(&self, call: &Call) -> Reply {
         if let Some(reply) = refusal(call) {
             return reply;
+        }
+        if let Some(reason) = self.capabilities.objection(call) {
+            return unsent(Trouble::Unsupported, reason);
         }
         let call = &*call.as_sent();
         let exchange = Exchange {
@@ -124,6 +137,7 @@ impl Exchange<'_> {
             Op::FsDownload => return self.download().await,
             Op::Create => self.create().await,
             Op::Get => self.get().await,
+            Op::Fetch => self.fetch().await,
             Op::List => self.list().await,
             Op::Delete => self.delete().await,
             Op::Pause => self.pause().await,
@@ -151,6 +165,7 @@ impl Exchange<'_> {
             Op::CheckpointRestore => self.checkpoint_use(Method::POST, &["restore"]).await,
             Op::CheckpointDelete => self.checkpoint_use(Method::DELETE, &[]).await,
             Op::SnapshotCreate => self.snapshot_create().await,
+            Op::SnapshotBuild => self.snapshot_build().await,
             Op::SnapshotList => self.snapshot_list().await,
             Op::SnapshotGet => self.snapshot_get().await,
             Op::SnapshotTag => self.snapshot_tag().await,
@@ -184,12 +199,31 @@ impl Exchange<'_> {
 
 /// What the CLI would print and leave behind when a command gets as far as a result.
 #[derive(Default)]
-struct Success {
-    json: Value,
-    exit_code: i32,
+pub(super) struct Success {
+    pub json: Value,
+    pub exit_code: i32,
     /// Printed before the result.
-    log_lines: String,
-    entries: Vec<Entry>,
+    pub log_lines: String,
+    pub entries: Vec<Entry>,
+}
+
+impl Success {
+    /// Of a command that ran. A process's exit status is the low byte of the code.
+    pub fn exiting_with(exit_code: i64, json: Value) -> Self {
+        Success {
+            exit_code: (exit_code & 0xff) as i32,
+            ..json.into()
+        }
+    }
+
+    /// Of `exec`, from the members that it prints.
+    pub fn of_exec(result: Value) -> Self {
+        let has_failed = matches!(json::text(&result["status"]), "failed" | "timeout");
+        Success::exiting_with(
+            result["exitCode"].as_i64().unwrap_or(has_failed.into()),
+            json::compact(result),
+        )
+    }
 }
 
 impl From<Value> for Success {

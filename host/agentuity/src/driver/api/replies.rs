@@ -277,6 +277,13 @@ const SNAPSHOT_FILE: Shape = Object(&[
     ("mode", Number),
 ]);
 
+pub const BUILD: Shape = Object(&[("snapshotId", Text), ("uploadUrl", Text)]);
+
+pub const PACKAGES: Shape = Object(&[(
+    "invalid",
+    List(&Object(&[("package", Text), ("error", Text)])),
+)]);
+
 pub const SNAPSHOTS: Shape = Object(&[("snapshots", List(&SNAPSHOT)), ("total", Number)]);
 
 /// The CLI does not check the replies about tasks.

@@ -10,6 +10,7 @@ use super::error::CliError;
 use super::json::{items, text};
 use super::request::Api;
 use super::{Exchange, replies};
+use crate::command::Call;
 
 /// Far more than are ever live at once. Forgetting one only costs a look-up.
 const MAX_REMEMBERED_SANDBOXES: usize = 1024;
@@ -24,6 +25,15 @@ pub(super) struct Directory {
 pub(super) struct Location {
     pub region: String,
     pub org: String,
+}
+
+impl Location {
+    pub fn of(call: &Call) -> Self {
+        Location {
+            region: call.region.clone(),
+            org: call.org.clone(),
+        }
+    }
 }
 
 impl Directory {
@@ -95,7 +105,9 @@ impl Exchange<'_> {
     ) -> Result<Api<'_>, CliError> {
         let sandbox = self.value("sandbox");
         let known = self.driver.directory.sandboxes.lock().get(sandbox).cloned();
-        let is_new = known.is_none();
+        let has_memory = self.call.get("profile").is_none();
+        let known = known.filter(|_| has_memory);
+        let is_new = known.is_none() && has_memory;
         let location = match known {
             Some(location) => location,
             None => look_up.await?,
@@ -148,7 +160,7 @@ impl Exchange<'_> {
         request.data(&replies::SANDBOX).await
     }
 
-    fn api(&self, base_url: String, org: &str) -> Api<'_> {
+    pub(super) fn api(&self, base_url: String, org: &str) -> Api<'_> {
         Api {
             driver: self.driver,
             retries: &self.retries,

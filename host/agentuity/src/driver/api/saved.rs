@@ -136,7 +136,7 @@ impl Exchange<'_> {
     }
 
     /// The two commands that take a tag differ in how it may begin.
-    fn checked_tag(&self, bad_starts: &[char]) -> Result<Option<&str>, CliError> {
+    pub(super) fn checked_tag(&self, bad_starts: &[char]) -> Result<Option<&str>, CliError> {
         let flaw = match self.given("tag") {
             Some(tag) if tag.encode_utf16().count() > MAX_TAG_CHARS => {
                 format!("must be at most {MAX_TAG_CHARS} characters")

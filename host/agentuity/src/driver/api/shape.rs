@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-pub(super) enum Shape {
+pub(in crate::driver) enum Shape {
     Any,
     Text,
     Number,

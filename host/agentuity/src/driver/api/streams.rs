@@ -18,9 +18,9 @@ use crate::driver::{Environment, StartError};
 pub(super) const QUIET_STREAM_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub(super) struct Output {
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
+pub(in crate::driver) struct Output {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
 }
 
 impl Output {
@@ -45,6 +45,8 @@ pub(super) struct Reading<'a> {
     pub http: &'a Http,
     pub retries: &'a Retries,
     pub allowance: &'a Allowance,
+    /// How long an open stream is left unread.
+    pub stall: Duration,
 }
 
 impl Reading<'_> {
@@ -77,7 +79,7 @@ impl Reading<'_> {
         };
         loop {
             let before = (self.allowance.bytes_left(), self.retries.count());
-            match timeout(QUIET_STREAM_WAIT, &mut reading).await {
+            match timeout(QUIET_STREAM_WAIT + self.stall, &mut reading).await {
                 Ok(read) => return read.map(|()| ended),
                 Err(_) if (self.allowance.bytes_left(), self.retries.count()) == before => {
                     return Ok(ended);
@@ -92,6 +94,9 @@ impl Reading<'_> {
             return Ok(());
         };
         let response = self.http.open_stream(url, self.retries).await?;
+        if !self.stall.is_zero() {
+            tokio::time::sleep(self.stall).await;
+        }
         self.allowance.read_into(response, into).await
     }
 }
@@ -119,6 +124,7 @@ impl StreamReader {
                 http: &self.0,
                 retries,
                 allowance,
+                stall: Duration::ZERO,
             },
             Output::default(),
         );

@@ -22,7 +22,7 @@ pub(super) fn check(call: &Call) -> Result<(), CliError> {
                 "MISSING_ARGUMENT",
                 format!("missing required argument '{}'", param.cli_name),
             ),
-            Place::Option => {
+            Place::Option | Place::BuildFile | Place::Caller => {
                 CliError::validation(format!("Missing required option: --{}", param.name))
             }
         });

@@ -1,5 +1,6 @@
 //! The driver that spawns the real `agentuity` CLI.
 
+mod caller;
 mod process;
 mod schema;
 mod scratch;
@@ -90,6 +91,7 @@ impl CliDriver {
         }
         // The CLI may have a login that we cannot see: in the macOS keychain, or from a wrapper.
         if driver.environment.login().is_none() {
+            driver.capabilities.hides_login = true;
             let reply = driver.call(&Call::new(Op::Whoami, "", "")).await;
             if reply.trouble == Some(Trouble::Login) {
                 return Err(StartError::NoLogin);
@@ -179,7 +181,7 @@ impl CliDriver {
         stage.put(call)?;
         let downloads = call.download() != Download::Nothing;
         let log = SessionLog::new(&self.environment.home());
-        let mut vars = self.environment.cli_vars(&call.org, &call.region);
+        let mut vars = caller::variables(call, &self.environment, &stage)?;
         vars.extend(
             log.as_ref()
                 .map(|log| (session_log::VARIABLE.into(), log.id().into())),
@@ -196,7 +198,9 @@ impl CliDriver {
             ending,
             stdout,
             stderr,
-        } = process.run(&self.scratch, &stage).await?;
+        } = caller::with_stdin(call, process)
+            .run(&self.scratch, &stage)
+            .await?;
         let stderr = self.without_installed_paths(&stage.without_own_path(stderr));
         let mut reply = output::read(call, ending, &stage.without_own_path(stdout), &stderr);
         if reply.json.is_some() && ending == Ending::Exited(0) {
@@ -207,8 +211,11 @@ impl CliDriver {
         }
         let logged = log.map(|log| log.read()).unwrap_or_default();
         reply.retries = logged.retries;
-        if logged.stopped_reading && reply.is_success() {
+        if logged.stopped_reading && reply.is_success() && !call.has("as-text") {
             self.complete_output(call, &mut reply).await;
+        } else if logged.stopped_reading && call.has("as-text") {
+            // Its text names no execution, so the rest cannot be read.
+            reply.trouble = Some(Trouble::CutOff);
         }
         Ok(reply)
     }
@@ -281,6 +288,7 @@ impl Driver for CliDriver {
         // exception is a create, which opens it only if the sandbox is ready at once.
         if turn.is_some()
             && reply.json.is_some()
+            && call.get("profile").is_none()
             && call.op.spec().creates != Some(Resource::Sandbox)
         {
             self.has_warmed_home.store(true, Ordering::Relaxed);
@@ -302,7 +310,7 @@ fn opens_database(op: Op) -> bool {
 
 /// The result is absolute, since the CLI runs in another folder. Links stay unresolved: a
 /// version manager's shim goes by its own name.
-fn find(name: &Path) -> Result<PathBuf, StartError> {
+pub(super) fn find(name: &Path) -> Result<PathBuf, StartError> {
     let is_program = |path: &&Path| {
         path.metadata()
             .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)

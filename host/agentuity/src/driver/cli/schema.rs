@@ -96,6 +96,8 @@ fn flaws(op: Op, command: &Command, quirks: &Quirks) -> Vec<Quirk> {
     let mut call = Call::new(op, "", "");
     wanted.extend(spec.deletes.is_some().then_some(("confirm", true, false)));
     wanted.extend((call.upload() == Upload::InitialFiles).then_some(("file", false, true)));
+    wanted.extend((call.upload() == Upload::Build).then_some(("file", false, false)));
+    wanted.extend(spec.always.iter().map(|&name| (name, true, false)));
     for (name, is_switch, repeats) in wanted {
         let plain = |name: &str| name.replace('-', "").to_lowercase();
         match command
@@ -115,7 +117,9 @@ fn flaws(op: Op, command: &Command, quirks: &Quirks) -> Vec<Quirk> {
             Some(_) => {}
         }
     }
-    if spec.deletes.is_none() && command.options.iter().any(|flag| flag.name == "confirm") {
+    let has = |name| command.options.iter().any(|flag| flag.name == name);
+    // Beside `--public`, it confirms only that.
+    if spec.deletes.is_none() && has("confirm") && !has("public") {
         add(None, "now asks for `--confirm`");
     }
     match (spec.route == Route::NamedRegion, command.requires.region) {

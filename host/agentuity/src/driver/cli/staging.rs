@@ -76,7 +76,10 @@ impl Stage {
                 &local::archive(format),
                 &archive::pack(&call.entries, format)?,
             ),
-            Upload::Tree => {
+            upload @ (Upload::Tree | Upload::Build) => {
+                if upload == Upload::Build {
+                    write(local::BUILD_FILE, call.build_file().as_bytes())?;
+                }
                 self.working.create_dir(local::TREE)?;
                 put_tree(&self.working.open_dir(local::TREE)?, &call.entries)
             }

@@ -18,6 +18,15 @@ const MAX_SESSION_ID_BYTES: usize = 128;
 
 const MARKS: [&str; 4] = ["[ERROR] error: ", "[ERROR] ", "✗ ", "error: "];
 pub(super) const STREAM_FAILURE: &str = "Failed to fetch stream: ";
+/// These requests are sent once, to other hosts than the API. Each message goes on with the status.
+pub(in crate::driver) const UPLOAD_FAILURE: &str = "Upload failed: ";
+pub(super) const UNREPEATED: [&str; 5] = [
+    STREAM_FAILURE,
+    UPLOAD_FAILURE,
+    "Failed to create stdin stream: ",
+    "Failed to write to stdin stream: ",
+    "Failed to validate apt dependencies: HTTP ",
+];
 
 /// If the process `failed`, any text is an error. Otherwise only text marked as one is.
 pub(super) fn parse(call: &Call, stderr: &str, failed: bool) -> Option<ReplyError> {
@@ -148,8 +157,9 @@ fn implied_status(call: &Call, error: &ReplyError) -> Option<u16> {
                 .or_else(|| leading_status("Failed to upload archive: "))
         }
         (None, None) if message.starts_with("Task not found: ") => Some(404),
-        (None, _) => leading_status(STREAM_FAILURE)
-            .or_else(|| leading_status("Failed to create stdin stream: ")),
+        (None | Some("Error" | "AptValidationAPIError"), _) => {
+            UNREPEATED.into_iter().find_map(leading_status)
+        }
         _ => None,
     }
 }

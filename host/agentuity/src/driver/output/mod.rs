@@ -7,7 +7,7 @@ mod trouble;
 
 use std::sync::LazyLock;
 
-pub(super) use error::{BUSY_MESSAGE, NOT_FOUND_MESSAGE};
+pub(super) use error::{BUSY_MESSAGE, NOT_FOUND_MESSAGE, UPLOAD_FAILURE};
 use regex::Regex;
 use serde_json::Value;
 pub(super) use trouble::CUT_OFF;
@@ -23,7 +23,10 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn read(call: &Call, ending: Ending, stdout: &str, stderr: &str) -> Reply {
     let (stdout, stderr) = (without_escapes(stdout), without_escapes(stderr));
-    let mut json = document(call.op, &stdout);
+    let mut json = match call.has("as-text") {
+        true => as_text(call, ending, &stdout, &stderr),
+        false => document(call.op, &stdout),
+    };
     let error = if let Some(refusal) = json.take_if(|json| json["success"] == false) {
         let message = refusal["message"].as_str().unwrap_or("\"success\": false");
         Some(ReplyError {
@@ -46,6 +49,12 @@ pub(super) fn read(call: &Call, ending: Ending, stdout: &str, stderr: &str) -> R
     };
     trouble::classify(call, &mut reply);
     reply
+}
+
+/// Stands in for the document of a call without `--json`, if it got as far as a result.
+fn as_text(call: &Call, ending: Ending, stdout: &str, stderr: &str) -> Option<Value> {
+    let has_run = call.op.spec().runs_command && stderr.contains("failed with exit code");
+    (ending == Ending::Exited(0) || has_run).then(|| serde_json::json!({ "text": stdout }))
 }
 
 fn without_escapes(text: &str) -> String {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustix::process::Signal;
 
-use super::error::STREAM_FAILURE;
+use super::error::{STREAM_FAILURE, UNREPEATED};
 use crate::command::{Call, Ending, Op, Reply, ReplyError, Trouble};
 
 /// How the `api` driver starts the message for a reply that ends too soon.
@@ -111,8 +111,7 @@ fn trouble(call: &Call, error: &ReplyError) -> Option<Trouble> {
         // The CLI repeats every other request that gets one of these, for half a minute.
         Some(502 | 503)
             if error.session_id.is_none()
-                && (begins(&[STREAM_FAILURE])
-                    || error.tag.as_deref() == Some("ServiceException")) =>
+                && (begins(&UNREPEATED) || error.tag.as_deref() == Some("ServiceException")) =>
         {
             Some(Trouble::CutOff)
         }

@@ -28,6 +28,8 @@ pub(super) const OTHER_SERVICE: &str =
 /// What to run again.
 pub struct Replay {
     pub seed: Seed,
+    /// The one that it was recorded with.
+    pub driver: DriverKind,
     cli_version: Option<String>,
     /// Where it was recorded. An old case does not say.
     service: Option<ServiceKind>,
@@ -125,6 +127,7 @@ impl Replay {
         );
         Ok(Replay {
             seed: record.header.seed,
+            driver: record.header.driver,
             cli_version: record.header.cli_version.clone(),
             service: Some(record.header.service()),
             is_from_unfinished_record,
@@ -135,18 +138,12 @@ impl Replay {
     pub fn of_token(token: Token) -> Self {
         Replay {
             seed: token.seed,
+            driver: token.driver(),
             cli_version: token.cli_version.clone(),
             service: token.service,
             is_from_unfinished_record: false,
             bugs: vec![Sought::of(token)],
         }
-    }
-
-    /// A case names the CLI that it was recorded with, unless there was none.
-    pub fn driver(&self) -> DriverKind {
-        self.cli_version
-            .as_ref()
-            .map_or(DriverKind::Api, |_| DriverKind::Cli)
     }
 
     pub fn labels(&self) -> Vec<String> {
@@ -180,12 +177,7 @@ impl Replay {
         } else if self.service > Some(service) {
             Some(OTHER_SERVICE)
         } else {
-            cannot_show(
-                bug.label.as_deref()?,
-                self.cli_version.is_some(),
-                bug.blame,
-                driver,
-            )
+            cannot_show(bug.label.as_deref()?, self.driver, bug.blame, driver)
         }
     }
 
@@ -203,9 +195,7 @@ impl Replay {
             let name = |version: &Option<String>| {
                 version
                     .as_ref()
-                    .map_or("the api driver".to_owned(), |version| {
-                        format!("CLI {version}")
-                    })
+                    .map_or("no CLI".to_owned(), |version| format!("CLI {version}"))
             };
             changes.push(format!(
                 "The CLI has changed: this was recorded with {} and is replayed with {}.",
@@ -233,16 +223,20 @@ impl Replay {
 /// Why a case that passes through this driver says nothing of its bug, if it does not.
 pub(super) fn cannot_show(
     label: &str,
-    was_through_cli: bool,
+    found_through: DriverKind,
     blame: Option<Blame>,
     driver: &Capabilities,
 ) -> Option<&'static str> {
-    if label == TOO_NOISY {
-        Some("it is a rate, which only a whole run measures")
-    } else if was_through_cli && driver.is_direct && blame != Some(Blame::Service) {
-        Some("it was found through the CLI, and may be the CLI's own; replay it with --driver cli")
-    } else {
-        None
+    let is_any_drivers = found_through == driver.kind || blame == Some(Blame::Service);
+    match found_through {
+        _ if label == TOO_NOISY => Some("it is a rate, which only a whole run measures"),
+        DriverKind::Cli if !is_any_drivers => Some(
+            "it was found through the CLI, and may be the CLI's own; replay it with --driver cli",
+        ),
+        DriverKind::Sdk if !is_any_drivers => Some(
+            "it was found through the SDK, and may be the SDK's own; replay it with --driver sdk",
+        ),
+        DriverKind::Cli | DriverKind::Sdk | DriverKind::Api => None,
     }
 }
 

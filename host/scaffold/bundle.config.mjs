@@ -1,0 +1,1 @@
+../../plugins/examples/typescript/bundle.config.mjs

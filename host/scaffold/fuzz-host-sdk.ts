@@ -1,0 +1,1 @@
+../../plugins/sdk-typescript/fuzz-host-sdk.ts

@@ -1,0 +1,2 @@
+// The host gives these imports to the plugin when it runs.
+export default { external: [/^fuzz-host:/] };
