@@ -9,7 +9,7 @@ use itertools::Itertools;
 use text::secrets::excerpt;
 
 use super::deadline::{Deadline, before};
-use super::exchange::MAX_OUTPUT_CHARS;
+use super::exchange::{Exchange, MAX_OUTPUT_CHARS};
 use super::resend::{Renaming, fewest_calls, without};
 use super::script::{Sent, Transcript, Verdict};
 use super::trial::{Reproduction, Trial, Trials};
@@ -108,13 +108,7 @@ pub async fn describe(
         was_run,
         shows_as: Some(bug.fingerprint),
         category: area(&transcript).filter(|_| is_bundled).map(String::from),
-        cause: verdict.filter(|_| is_bundled).map(|it| {
-            cause(
-                &transcript,
-                &it,
-                &bug.evidence.map(|it| it.masked_error).unwrap_or_default(),
-            )
-        }),
+        cause: cause(&transcript, verdict.as_ref(), bug.evidence.as_ref()).filter(|_| is_bundled),
     });
 }
 
@@ -264,9 +258,20 @@ fn area(transcript: &Transcript) -> Option<&'static str> {
 /// The same for two cases that make the same kinds of call, and whose last reply is wrong in the same way.
 fn cause(
     transcript: &Transcript,
-    Verdict { reading, .. }: &Verdict,
-    masked_error: &str,
-) -> Fingerprint {
+    verdict: Option<&Verdict>,
+    evidence: Option<&Exchange>,
+) -> Option<Fingerprint> {
+    let masked_error = evidence.map_or("", |it| &it.masked_error);
+    // One 5xx can break a rule of the host in one check, and an assertion about errors in another.
+    if let Some((status, evidence)) = evidence.and_then(|it| Some((it.server_error?, it))) {
+        return Some(Fingerprint::new(
+            "cause",
+            &status.to_string(),
+            &evidence.record.name,
+            masked_error,
+        ));
+    }
+    let reading = &verdict?.reading;
     let kind = |sent: &Sent| {
         let names = sent
             .call
@@ -298,5 +303,10 @@ fn cause(
         reading.name(),
         reading.wrong.len().cmp(&reading.right[0].len())
     );
-    Fingerprint::new("cause", &how, &calls.join(","), masked_error)
+    Some(Fingerprint::new(
+        "cause",
+        &how,
+        &calls.join(","),
+        masked_error,
+    ))
 }
