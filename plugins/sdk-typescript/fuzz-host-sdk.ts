@@ -118,13 +118,21 @@ export function sleep(milliseconds: number): void {
 }
 
 /** Tests each kind of input, so that one which fails hides no other. */
-export function eachInput<T>(kinds: Record<string, T>, test: (value: T) => void): void {
+export function eachInput<T>(kinds: Record<string, T>, test: (value: T) => unknown): void {
   for (const [kind, value] of Object.entries(kinds)) {
     if (host.beginInput(kind)) {
-      test(value);
+      mustNotBeAsync(test(value));
       host.end();
     }
   }
+}
+
+/** What follows an `await` would never run, and the check would pass untested. */
+function mustNotBeAsync<T>(result: T): T {
+  if (result instanceof Promise) {
+    throw new Error("a check cannot be async; calls return their replies, so await nothing");
+  }
+  return result;
 }
 
 /** What an assertion reports. The label is the task's title, so keep drawn values out of it. */
@@ -142,7 +150,7 @@ export class Failure {
     host.assert(holds, this.label, this.kind, expected, holds ? "" : show(actual));
   }
 
-  /** Compares text, numbers, bytes, arrays and plain objects by what they hold. */
+  /** Compares text, numbers, bytes, arrays and plain objects by what they hold, and sets and maps in order. */
   unlessEqual<T>(expected: T, actual: T | undefined, judged?: Judgement): void {
     this.unless(show(expected) === show(actual), show(expected), actual, judged);
   }
@@ -151,8 +159,8 @@ export class Failure {
 /** The same text for equal values, whatever the order of their keys. */
 function show(value: unknown): string {
   const plain = (_: string, it: unknown): unknown => {
-    if (it instanceof Uint8Array) {
-      return Array.from(it);
+    if (it instanceof Uint8Array || it instanceof Set || it instanceof Map) {
+      return [...it];
     }
     const isRecord = typeof it === "object" && it !== null && !Array.isArray(it);
     return isRecord ? Object.fromEntries(Object.entries(it).sort(([a], [b]) => (a < b ? -1 : 1))) : it;
@@ -189,7 +197,7 @@ export class Step {
   shared<T>(name: string, make: (step: Step) => T): T {
     host.beginSetUp(name);
     if (!this.made.has(name)) {
-      this.made.set(name, make(new Step(this.context, name.replaceAll("-", "__"), this.made)));
+      this.made.set(name, mustNotBeAsync(make(new Step(this.context, name.replaceAll("-", "__"), this.made))));
     }
     host.end();
     return this.made.get(name) as T;
@@ -275,11 +283,7 @@ export function plugin(...actions: Action[]): {
       const made = new Map<string, unknown>();
       for (const [index, check] of actions.find((it) => it.id === id)?.checks.entries() ?? []) {
         if (host.begin(check.name)) {
-          const result: unknown = check.run(new Step(JSON.parse(context), `c${index + 1}`, made));
-          // What follows an `await` would never run, and the check would pass untested.
-          if (result instanceof Promise) {
-            throw new Error(`the check ${check.name} is async; calls return their replies, so await nothing`);
-          }
+          mustNotBeAsync(check.run(new Step(JSON.parse(context), `c${index + 1}`, made)));
           host.end();
         }
       }

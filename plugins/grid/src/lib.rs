@@ -25,7 +25,7 @@ fuzz_host_sdk::plugin! {
             names::REFUSED, names::DELETED, names::CHECKPOINTS, snapshots::BY_NAME, snapshots::STATES, snapshots::AT_ONCE,
         ]).needs(&[Create, OrgRead]),
         standard("J5", "Compares each field of each record with what happened", &[
-            records::SANDBOX, records::EXECUTION, records::JOB, records::SIGNALS, records::CHECKPOINT, records::SNAPSHOT, records::FILE,
+            records::SANDBOX, records::EXECUTION, records::UNDER_WAY, records::JOB, records::SIGNALS, records::CHECKPOINT, records::SNAPSHOT, records::FILE,
         ]).needs(&[Create, OrgRead]),
         standard("J6", "Starts each runtime, and saves a home that tools have used", &[
             homes::RUNTIMES, homes::TOOLS, homes::ARCHIVES, homes::FILES_WITH_EXEC,

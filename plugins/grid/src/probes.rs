@@ -78,6 +78,24 @@ impl Target {
         folder
     }
 
+    /// The same, where `read` has been sent while the folder held something else.
+    fn changed_folder<T: 'static>(&self, mark: &str, read: impl Fn(&str) -> Call<T>) -> Call<T> {
+        if self.is_new {
+            return read(HOME);
+        }
+        let folder = path(mark);
+        command::shell(
+            &self.sandbox,
+            &format!("mkdir {folder} && cd {folder} && : > f && : > old"),
+        );
+        ask_before(read(&folder));
+        command::shell(
+            &self.sandbox,
+            &format!("cd {folder} && rm old && printf {mark} > f"),
+        );
+        read(&folder)
+    }
+
     fn ended_job(&self, mark: &str) -> Job {
         jobs::end_of(
             &self.sandbox,
@@ -114,6 +132,11 @@ impl Target {
 
 fn path(mark: &str) -> String {
     format!("{HOME}/{mark}")
+}
+
+/// Makes a call before the change that it is to show, so that an answer from a cache is wrong.
+fn ask_before<T: 'static>(call: Call<T>) {
+    call.run();
 }
 
 fn later<T: 'static>(call: Call<T>, worked: impl FnOnce(T) -> bool + 'static) -> Call<Worked> {
@@ -158,13 +181,18 @@ pub const RECORDS: &[Probe] = &[
         let before = if it.is_new {
             0
         } else {
+            ask_before(it.sandbox.events());
+            command::answers(&it.sandbox);
             it.sandbox.events().run().len()
         };
         later(it.sandbox.events(), move |now| now.len() >= before)
     }),
     probe("it has the earlier executions", Needs::Record, |it, _| {
         let list = || it.sandbox.executions().with("limit", MAX_PAGE);
-        let earlier = (!it.is_new).then(|| it.sandbox.exec(["true"]).run().execution_id());
+        let earlier = (!it.is_new).then(|| {
+            ask_before(list());
+            it.sandbox.exec(["true"]).run().execution_id()
+        });
         let has_it = move |all: &Vec<Execution>| {
             all.len() >= MAX_PAGE
                 || earlier
@@ -180,7 +208,10 @@ pub const RECORDS: &[Probe] = &[
 
 pub const JOBS: &[Probe] = &[
     probe("it has the earlier jobs", Needs::Record, |it, mark| {
-        let earlier = (!it.is_new).then(|| it.ended_job(&mark));
+        let earlier = (!it.is_new).then(|| {
+            ask_before(it.sandbox.jobs().with("limit", MAX_PAGE));
+            it.ended_job(&mark)
+        });
         let call = it.sandbox.jobs().with("limit", MAX_PAGE);
         later(call, |all| {
             earlier
@@ -208,25 +239,36 @@ pub const JOBS: &[Probe] = &[
             later(read(), move |logs| logs == before)
         },
     ),
+    probe("the job ends", Needs::EarlierRecord, |it, _| {
+        let (sandbox, job) = (it.sandbox.clone(), jobs::start(&it.sandbox, "sleep 60"));
+        later(sandbox.destroy_job(&job.id()).switch("force"), move |_| {
+            poll(LAG, || sandbox.job(&job.id()).run().is_finished(), |it| *it)
+        })
+    }),
 ];
 
 pub const READS: &[Probe] = &[
     probe("it lists the folder's file", Needs::Sandbox, |it, mark| {
         let is_new = it.is_new;
-        later(it.sandbox.list(&it.folder(&mark)), move |files| {
-            is_new || files.len() == 1
-        })
+        later(
+            it.changed_folder(&mark, |folder| it.sandbox.list(folder)),
+            move |files| is_new || files.len() == 1,
+        )
     }),
     probe("it gives the file's bytes", Needs::Content, |it, mark| {
-        later(it.sandbox.read(&(it.folder(&mark) + "/f")), move |bytes| {
-            bytes == mark.as_bytes()
-        })
+        later(
+            it.changed_folder(&mark, |folder| it.sandbox.read(&format!("{folder}/f"))),
+            move |bytes| bytes == mark.as_bytes(),
+        )
     }),
     probe(
         "the archive has the folder's file",
         Needs::Sandbox,
         |it, mark| {
-            let (is_new, call) = (it.is_new, it.sandbox.download_archive(&it.folder(&mark)));
+            let (is_new, call) = (
+                it.is_new,
+                it.changed_folder(&mark, |folder| it.sandbox.download_archive(folder)),
+            );
             later(call, move |tree| {
                 is_new
                     || tree
@@ -281,8 +323,12 @@ pub const REMOVALS: &[Probe] = &[
         "the job stays as it ended",
         Needs::EarlierRecord,
         |it, mark| {
-            later(it.sandbox.destroy_job(&it.ended_job(&mark).id()), |job| {
-                job.is_finished()
+            let job = it.ended_job(&mark);
+            later(it.sandbox.destroy_job(&job.id()), move |now| {
+                now.is_finished()
+                    && now
+                        .exit_code()
+                        .is_none_or(|code| Some(code) == job.exit_code())
             })
         },
     ),
@@ -344,7 +390,10 @@ pub const HISTORY: &[Probe] = &[
         "it has the earlier checkpoints",
         Needs::Record,
         |it, mark| {
-            let earlier = (!it.is_new).then(|| it.sandbox.create_checkpoint(&mark).run());
+            let earlier = (!it.is_new).then(|| {
+                ask_before(it.sandbox.checkpoints());
+                it.sandbox.create_checkpoint(&mark).run()
+            });
             later(it.sandbox.checkpoints(), |all| {
                 earlier.is_none_or(|made| all.iter().any(|it| it.name() == made.name()))
             })
@@ -374,14 +423,14 @@ pub const RESTORE: &[Probe] = &[probe(
 
 /// What counts is that the sandbox works afterwards. The pause is last, since it changes the state.
 pub const SLEEPING: &[Probe] = &[
-    probe("the sandbox is awake", Needs::Record, |it, _| {
+    probe("the sandbox is awake", Needs::Sandbox, |it, _| {
         it.then_prints(
             it.sandbox.resume(),
             "echo awake".to_owned(),
             "awake".to_owned(),
         )
     }),
-    probe("the sandbox can be woken", Needs::Record, |it, _| {
+    probe("the sandbox can be woken", Needs::Sandbox, |it, _| {
         it.then_prints(
             it.sandbox.pause(),
             "echo awake".to_owned(),

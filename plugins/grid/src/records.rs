@@ -2,10 +2,12 @@
 //!
 //! A field that the schema makes optional may be missing. One that is there must be true.
 
+use std::time::Duration;
+
 use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_checks::{SandboxModel, command, jobs, lifecycle, saved};
-use fuzz_host_sdk::records::Phase;
+use fuzz_host_checks::{SandboxModel, command, executions, jobs, lifecycle, saved};
+use fuzz_host_sdk::records::{Event, Phase};
 use fuzz_host_sdk::{
     Call, Check, Failure, Fields, Judgement, Kind, Sandbox, check, incidentally, org, poll,
 };
@@ -133,7 +135,19 @@ pub const SANDBOX: Check = Check::new(
             ),
             later.len() > events.len(),
             "an event of the pause",
-            later,
+            &later,
+        );
+        let times = |events: &[Event]| Vec::from_iter(events.iter().map(Event::created_at));
+        let reversed = sandbox.events().switch("reverse").run();
+        listing::in_order("events", &times(&reversed), true);
+        sandbox.resume().incidental().run();
+        lifecycle::reaches(&sandbox, Phase::Ready, "resume");
+        let awake = poll(LAG, || sandbox.events().run(), |it| it.len() >= later.len());
+        check::that(
+            wrong(later[0].fields(), "events"),
+            awake.len() >= later.len(),
+            "all that it had while paused",
+            awake,
         );
         let _ = sandbox.delete().incidental().attempt();
     },
@@ -182,6 +196,25 @@ pub const EXECUTION: Check = Check::new("execution", "An execution's record is t
     }
 })
 .promised_by("the API reference, Get Execution");
+
+pub const UNDER_WAY: Check = Check::new(
+    "under-way",
+    "A record that is read early is right later",
+    |step| {
+        let sandbox = step.sandbox();
+        let running = sandbox.exec(["sleep", "1"]).incidental().start();
+        fuzz_host_sdk::sleep(Duration::from_millis(300));
+        let listed = sandbox
+            .executions()
+            .with("limit", MAX_PAGE)
+            .incidental()
+            .run();
+        for execution in listed.iter().filter(|it| !it.is_finished()) {
+            org::execution(&execution.id()).incidental().run();
+        }
+        executions::recorded(&running.wait());
+    },
+);
 
 pub const JOB: Check = Check::new("job", "A job's record is true in each reply", |step| {
     let (sandbox, year) = (step.sandbox(), year(step.sandbox()));
@@ -307,6 +340,8 @@ pub const SNAPSHOT: Check = Check::new(
             sandbox.create_snapshot().with("description", "kept"),
             Some("v1"),
         );
+        // An answer from before the sandbox would then be wrong.
+        org::snapshot(&made.id()).incidental().run();
         let booted = lifecycle::ready(org::create().with("snapshot", made.id()).incidental());
         let users = |it: &Fields| {
             it.get::<Option<Vec<Fields>>>("sandboxes")

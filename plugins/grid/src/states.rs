@@ -5,11 +5,13 @@
 
 use std::time::Duration;
 
+use fuzz_host_checks::command::HOME;
 use fuzz_host_checks::lifecycle::pause;
 use fuzz_host_checks::{errors, lifecycle};
 use fuzz_host_sdk::records::Phase;
 use fuzz_host_sdk::{
-    Call, Check, Failure, Kind, Refusal, Sandbox, Step, check, incidentally, org, poll, sleep,
+    Call, Check, Failure, Invalid, Kind, Refusal, Sandbox, Step, check, incidentally, org, poll,
+    sleep,
 };
 
 use crate::probes::{self, Needs, Probe, Target, Worked};
@@ -42,10 +44,11 @@ pub const LIVE: [Check; 10] = each_group!(
     live,
     "A call works or is put off, whatever the sandbox is doing"
 );
-pub const NEW_AND_DELETED: [Check; 11] = each_group!(
+pub const NEW_AND_DELETED: [Check; 12] = each_group!(
     new_and_deleted,
     "A new sandbox is found, and a deleted one stays gone",
-    DELETE
+    DELETE,
+    MISSING
 );
 
 fn live(step: &Step, group: &[Probe]) {
@@ -161,6 +164,46 @@ const DELETE: Check = Check::new("delete", "A sandbox can be deleted as it chang
         });
     }
 });
+
+/// Each gets a sandbox of its own, since a call that waits for the sandbox ends that state.
+const MISSING: Check = Check::new(
+    "missing",
+    "A new sandbox says clearly what it does not have",
+    |_| {
+        type Calls = fn(&Sandbox) -> Vec<Call<()>>;
+        let kinds: [(&str, Calls); 3] = [
+            ("a file", |it| {
+                let path = format!("{HOME}/missing");
+                vec![
+                    it.read(&path).map(drop),
+                    it.remove_file(&path).map(drop),
+                    it.remove_folder(&path).map(drop),
+                ]
+            }),
+            ("a checkpoint", |it| {
+                vec![it.restore("missing"), it.delete_checkpoint("missing")]
+            }),
+            ("a job", |it| {
+                ["job get", "job destroy"]
+                    .map(|name| it.call(name).spoil(Invalid::UnknownId).map(drop))
+                    .into()
+            }),
+        ];
+        for (kind, calls) in kinds {
+            check::input(kind, || {
+                incidentally(|| {
+                    let sandbox = org::create().run();
+                    at_once(calls(&sandbox))
+                        .iter()
+                        .filter_map(|it| it.as_ref().err())
+                        .for_each(|it| errors::is_clear(it, ""));
+                    wake(&sandbox);
+                    lifecycle::delete(&sandbox);
+                })
+            });
+        }
+    },
+);
 
 pub fn at_once<T: 'static>(calls: Vec<Call<T>>) -> Vec<Result<T, Refusal>> {
     let pending = Vec::from_iter(calls.into_iter().map(Call::start_attempt));

@@ -95,9 +95,11 @@ pub const NAMES: Check = Check::new(
         );
         saved::delete(step, org::delete_snapshot(&first.id()).incidental());
 
-        let both = [build().with("name", first.name()), build()].map(|it| it.start_attempt());
-        both.into_iter()
-            .filter_map(|it| it.wait().err())
-            .for_each(|it| errors::is_only_put_off(&it));
+        let named = || build().with("name", first.name());
+        let both = [named(), build()].map(|it| it.start_attempt());
+        let [reused, _] = both.map(|it| it.wait().inspect_err(errors::is_only_put_off));
+        if reused.is_err() {
+            named().run();
+        }
     },
 );

@@ -6,7 +6,7 @@ use fuzz_host_checks::command::{self, HOME};
 use fuzz_host_checks::listing::LAG;
 use fuzz_host_checks::{errors, jobs, lifecycle};
 use fuzz_host_sdk::generate::{self, Printout};
-use fuzz_host_sdk::records::{ListedSandbox, Phase};
+use fuzz_host_sdk::records::Phase;
 use fuzz_host_sdk::{
     Call, Check, Failure, Judgement, Kind, Refusal, check, incidentally, org, poll,
 };
@@ -15,6 +15,9 @@ const SDK_SCHEMA: &str = "the SDK's schema of `signal`";
 
 /// How long a sandbox may take to show as ended, once its `run` is aborted.
 const END_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Twice the most that is known.
+const LISTING_LAG: Duration = Duration::from_secs(4);
 
 pub const SLOW_READER: Check = Check::new("slow-reader", "A slow reader gets all output", |step| {
     const LOST: Failure = Failure::new(Kind::CorruptData, "a slow reader does not get all output");
@@ -41,7 +44,15 @@ fn is_aborted<T: 'static>(call: Call<T>) -> Refusal {
     let failure = Failure::composed(Kind::SilentFailure, label);
     let aborted = call.attempt().err();
     check::that(failure, aborted.is_some(), "an error", "its result");
-    aborted.expect("it was just checked")
+    let is_an_abort = |it: &Refusal| {
+        matches!(
+            it.tag().as_deref(),
+            Some("AbortError" | "ExecutionCancelledError")
+        )
+    };
+    aborted
+        .filter(is_an_abort)
+        .unwrap_or_else(|| check::skip("the call was refused before it could be aborted"))
 }
 
 pub const ABORTED_EXEC: Check = Check::new(
@@ -71,20 +82,20 @@ pub const ABORTED_RUN: Check =
                 .with("abort-after", "1s"),
         );
         let name = refusal.created_name().unwrap_or_default();
-        let live = || {
-            let is_live = |it: &ListedSandbox| {
-                it.name().as_deref() == Some(name) && Phase::of(&it.status()) != Phase::Ended
-            };
-            org::sandboxes()
-                .with("name", name)
-                .incidental()
-                .run()
-                .items
-                .into_iter()
-                .find(is_live)
+        let listed = || {
+            let all = org::sandboxes().with("name", name).incidental().run().items;
+            Vec::from_iter(
+                all.into_iter()
+                    .filter(|it| it.name().as_deref() == Some(name)),
+            )
         };
-        // A listing that lags would show nothing yet.
-        fuzz_host_sdk::sleep(Duration::from_secs(2));
+        let live = || {
+            listed()
+                .into_iter()
+                .find(|it| Phase::of(&it.status()) != Phase::Ended)
+        };
+        // A listing may lag, and may leave out what has ended, so an empty one says nothing at first.
+        poll(LISTING_LAG, listed, |it| !it.is_empty());
         let left = poll(END_PATIENCE, live, Option::is_none);
         check::that(LEFT, left.is_none(), "no sandbox", left);
     })
@@ -93,12 +104,18 @@ pub const ABORTED_RUN: Check =
 pub const FOLLOW: Check = Check::new("follow", "`job logs --follow` goes on to the job's end", |step| {
     const ENDS_EARLY: Failure = Failure::new(Kind::CorruptData, "`job logs --follow` does not give the whole log");
     let (sandbox, lines) = (step.sandbox(), ["first", "last"]);
-    let job = incidentally(|| jobs::start(sandbox, "echo first; sleep 1; echo last"));
+    let signal = step.path("go-on");
+let script = format!("echo first; until [ -e {signal} ]; do sleep 0.1; done; echo last");
+let job = incidentally(|| jobs::start(sandbox, &script));
     let has_log = |it: &_| jobs::stream_url(it, "stdout").is_some();
     if !has_log(&poll(LAG, || sandbox.job(&job.id()).incidental().run(), has_log)) {
         check::skip("the job has no log to follow");
     }
-    let followed = sandbox.job_logs(&job.id()).switch("follow").run();
+    let following = sandbox.job_logs(&job.id()).switch("follow").start();
+// The job goes on only once the reader has had time to reach its first line.
+fuzz_host_sdk::sleep(Duration::from_secs(if step.uses_cli() { 3 } else { 1 }));
+command::shell(sandbox, &format!(": > {signal}"));
+let followed = following.wait();
     if followed != lines {
         let plain = || sandbox.job_logs(&jobs::end_of(sandbox, &job).id()).incidental().run();
         if poll(LAG, plain, |it| *it == lines) != lines {
@@ -190,7 +207,7 @@ pub const PROFILES: Check = Check::new("profiles", "A sandbox's id is enough to 
         finds(get().incidental(), "empty", state);
     };
     check::input("running", || {
-        let running = sandbox.exec(["sleep", "0.8"]).incidental().start();
+        let running = sandbox.exec(["sleep", "1.5"]).incidental().start();
         fuzz_host_sdk::sleep(Duration::from_millis(300));
         in_state("running");
         running.wait();

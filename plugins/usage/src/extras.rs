@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{errors, jobs, lifecycle};
+use fuzz_host_checks::{jobs, lifecycle};
 use fuzz_host_sdk::{
     Check, Failure, Fields, Judgement, Kind, check, draw, generate, incidentally, org, poll,
 };
@@ -54,7 +54,8 @@ pub const PORT: Check = Check::new("port", "A sandbox's URL leads to its port", 
         .iter()
         .find(|it| it.starts_with("python:"))
         .unwrap_or_else(|| check::skip("no runtime has Python, to serve a page"));
-    let sandbox = lifecycle::ready(org::create().with("runtime", runtime).with("port", port));
+    let create = org::create().with("runtime", runtime).with("port", port);
+    let sandbox = lifecycle::ready(create);
     let url = sandbox.get().run().fields().get::<Option<String>>("url");
     check::that(NO_URL, url.is_some(), "a URL", url);
 
@@ -83,21 +84,26 @@ pub const PORT: Check = Check::new("port", "A sandbox's URL leads to its port", 
     }
     check::that(NO_PAGE, is_the_page(&got), format_args!("{page:?}"), &got);
 
+    let busy = sandbox
+        .shell(&format!("printf new > {HOME}/site/index.html; sleep 1"))
+        .incidental()
+        .start();
+    fuzz_host_sdk::sleep(Duration::from_millis(400));
+    let during = fetch().run();
+    busy.wait();
+    // A gateway may drop any one request.
+    let is_served = matches!(during.get::<u64>("status"), 0 | 200 | 502 | 503);
+    check::that(NO_PAGE, is_served, "a page while a command runs", during);
+    let is_the_page = |it: &Fields| it.get::<String>("body") == "new";
+    let got = poll(PAGE_PATIENCE, || fetch().run(), is_the_page);
+    check::that(NO_PAGE, is_the_page(&got), "the page as it is now", &got);
+
     incidentally(|| lifecycle::delete(&sandbox));
     const STILL_SERVED: Failure = Failure::new(
         Kind::InconsistentState,
         "a deleted sandbox's URL still gives its page",
     );
-    let got = poll(
-        PAGE_PATIENCE,
-        || errors::may_refuse(fetch(), ""),
-        |it| !it.as_ref().is_some_and(is_the_page),
-    );
-    check::that(
-        STILL_SERVED,
-        !got.as_ref().is_some_and(is_the_page),
-        "an error",
-        got,
-    );
+    let got = poll(PAGE_PATIENCE, || fetch().run(), |it| !is_the_page(it));
+    check::that(STILL_SERVED, !is_the_page(&got), "an error", got);
 })
 .promised_by("the help of `create`");

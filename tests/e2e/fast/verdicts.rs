@@ -1,6 +1,7 @@
 //! Green means that the service was tested and passed, and red that it is at fault.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use axum::Json;
 use axum::body::Body;
@@ -11,7 +12,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::filing::{RUN, task_counts, with_filed_bug};
-use crate::support::{BINARY, Cloud, Finish, Proxy, World, bugs, column, plugins};
+use crate::support::{BINARY, Cloud, Finish, Proxy, World, at_once, bugs, column, plugins};
 
 fn refusal(status: StatusCode, message: &str) -> Response {
     (status, Json(json!({"success": false, "message": message}))).into_response()
@@ -459,4 +460,62 @@ fn a_report_that_cannot_be_written_makes_the_others_and_the_record_red() {
     );
     world.env.clear();
     world.run("report out").exits(2);
+}
+
+#[test]
+fn a_run_that_stops_at_a_bug_it_could_not_look_up_is_not_green_once_that_is_known() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let refusals = Arc::new(AtomicU32::new(0));
+    let left = refusals.clone();
+    let proxy = Proxy::before(&cloud, move |request| {
+        let fails = request == "GET /task"
+            && left
+                .try_update(Ordering::Relaxed, Ordering::Relaxed, |it| it.checked_sub(1))
+                .is_ok();
+        fails.then(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    });
+    let world = proxy.world();
+    world
+        .run("run --driver api --pace off --region usc --actions A2 --out first")
+        .exits(1);
+    world.run("save first --cases cases").exits(0);
+    refusals.store(2, Ordering::Relaxed);
+    world
+        .run("run --driver api --pace off --region usc --actions A2,B1 --cases cases")
+        .exits(2)
+        .prints("could not be looked up");
+}
+
+#[test]
+fn a_failure_that_is_still_held_back_when_the_deadline_comes_is_not_green() {
+    // The first is waiting for its repeat, and the second for the end of its input.
+    let cases = [
+        (
+            "first-resume-502,files-lost-on-resume",
+            "D7.files-survive",
+            "/resume",
+            "/pause",
+        ),
+        (
+            "mutant:Mkdir:running:500",
+            "J1.writes",
+            "/fs/upload/",
+            "/execute",
+        ),
+    ];
+    at_once(&cases, |&(faults, check, once_seen, hangs)| {
+        let cloud = Cloud::start(&format!("--fault {faults}"));
+        let has_been_seen = AtomicBool::new(false);
+        let proxy = Proxy::before(&cloud, move |request| {
+            let never = futures::stream::pending::<std::io::Result<Vec<u8>>>();
+            let is_due = has_been_seen.fetch_or(request.contains(once_seen), Ordering::Relaxed);
+            (is_due && request.ends_with(hangs)).then(|| Body::from_stream(never).into_response())
+        });
+        let run = format!("{RUN} --no-file --deadline 15s --actions A1,{check}");
+        proxy
+            .world()
+            .run(&run)
+            .exits(2)
+            .says("before a failure could be examined");
+    });
 }

@@ -229,3 +229,19 @@ fn the_emulator_takes_an_sdk_key_with_no_org() {
         .exits(0);
     assert_eq!(column(&cloud.state()["sandboxes"], "org"), [TEST_ORG]);
 }
+
+#[test]
+fn the_sdk_does_not_call_a_bug_gone_that_another_driver_found() {
+    let cloud = Cloud::start("--fault mutant:List:any:drop:sandboxes.name");
+    let world = World::on(&cloud);
+    world
+        .run("run --driver api --pace off --actions D3 --out found")
+        .exits(1);
+    world
+        .run(&format!(
+            "replay found --driver sdk --sdk {}",
+            real_sdk().display()
+        ))
+        .exits(2)
+        .prints("other requests");
+}

@@ -97,6 +97,9 @@ impl Call {
         ) {
             command = format!("AGENTUITY_REGION={} ", quote(&self.region));
         }
+        if self.upload() == Upload::Build {
+            command.push_str("GIT_DIR=/dev/null ");
+        }
         command.push_str("agentuity");
         for argument in self.argv(quirks) {
             command.push(' ');

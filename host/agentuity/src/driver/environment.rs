@@ -46,7 +46,9 @@ const HIDDEN_FROM_CLI: [&str; 6] = [
     ORG,
 ];
 
-const SET_FOR_CLI: [(&str, &str); 3] = [
+const SET_FOR_CLI: [(&str, &str); 4] = [
+    // Otherwise `snapshot build` sends the remote and the last commit of any repository above its folder.
+    ("GIT_DIR", "/dev/null"),
     ("NO_COLOR", "1"),
     // Otherwise a failed task call can dump its request, with part of the key.
     ("AGENTUITY_API_DEBUG", "0"),

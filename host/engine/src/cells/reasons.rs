@@ -32,7 +32,7 @@ const REASONS: &[(&[Op], &[&str], &str)] = &[
     (ANY, &["dependency is many", "dependency is long"], "Each package is really installed, and none has so long a name"),
     (ANY, &["as-text is given"], "Only the CLI has a text form, which K5.text tests"),
     (&[Create], &["port is small"], "The CLI and the SDK refuse a port below 1024 themselves"),
-    (&[Fetch], &["creating", "running", "stopping", "paused", "resuming"], "No source says what a sandbox's URL answers then"),
+    (&[Fetch], &["creating", "stopping", "paused", "resuming"], "No source says what a sandbox's URL answers then"),
     (ANY, &["sandbox is a name"], "The API documents only ids. A name is tried with `get` alone, where it can harm no other sandbox"),
 ];
 

@@ -422,3 +422,80 @@ impl Denied {
         }
     }
 }
+
+#[test]
+fn a_build_reads_nothing_beyond_its_own_files_and_grows_within_bounds() {
+    let build = |values: &[(&str, &str)], entries: &[&str]| {
+        let values = [&[("runtime", "bun:1")], values].concat();
+        granted()
+            .admit(upload("snapshot build", &values, entries))
+            .map_err(|it| it.to_string())
+    };
+    let call = build(
+        &[("files", "**/*"), ("variable", "A=${B}"), ("env", "B=$&")],
+        &["a/b"],
+    )
+    .unwrap();
+    assert!(call.shell_lines().last().unwrap().contains(" --force "));
+    let (references, long) = (
+        format!("A={}", "${B}".repeat(100)),
+        format!("B={}", "x".repeat(6000)),
+    );
+    let refused: [(&[(&str, &str)], &[&str], &str); 7] = [
+        (&[("files", "../../*")], &[], "cannot name"),
+        (&[], &["a -> /etc/passwd"], "is a link"),
+        (&[], &[".git/config"], "`.git`"),
+        (&[], &["@a.tar"], "starts with `@`"),
+        (
+            &[
+                ("variable", "A=${B}{secret${C}"),
+                ("env", "B=$"),
+                ("env", "C=:KEY}"),
+            ],
+            &[],
+            "secrets",
+        ),
+        (&[("variable", "A=${B}"), ("env", "B=$`")], &[], "doubling"),
+        (
+            &[("variable", &references), ("env", &long)],
+            &[],
+            "could pass",
+        ),
+    ];
+    for (values, entries, reason) in refused {
+        let denied = build(values, entries).unwrap_err();
+        assert!(denied.contains(reason), "{denied}");
+    }
+}
+
+#[test]
+fn a_port_needs_its_grant_and_a_caller_waits_a_minute_at_most() {
+    for request in [
+        request("create", &[("port", "8000")]),
+        request("fetch", &[]),
+    ] {
+        let denied = scope(&[Grant::Create, Grant::Network])
+            .admit(request)
+            .unwrap_err();
+        assert!(denied.to_string().contains("`port` grant"), "{denied}");
+    }
+    let exec = |wait| granted().admit(request("exec", &[("argv", "a"), ("read-after", wait)]));
+    assert_eq!(exec("1m").unwrap().deadline, Duration::from_mins(2));
+    assert!(exec("61s").is_err() && exec("soon").is_err());
+}
+
+#[test]
+fn a_build_that_names_an_older_snapshot_does_not_make_it_the_steps_own() {
+    let mut scope = granted();
+    let build = request("snapshot build", &[("runtime", "bun:1")]);
+    answer(
+        &mut scope,
+        build,
+        json!({"snapshotId": "snp_theirs", "unchanged": true}),
+    );
+    assert!(
+        scope
+            .admit(request("snapshot delete", &[("snapshot", "snp_theirs")]))
+            .is_err()
+    );
+}

@@ -98,16 +98,7 @@ pub(super) fn vet(param: &Param, value: &str) -> Result<(), Reason> {
 }
 
 pub(super) fn vet_total(call: &Call) -> Result<(), Reason> {
-    // `snapshot build` joins a variable from pieces, and none of those alone need look like a reference.
-    let is_joined = call.all("variable").any(|it| it.contains("${"));
-    require!(
-        !is_joined
-            || !call
-                .all("variable")
-                .chain(call.all("env"))
-                .any(|it| it.contains(':')),
-        "where `${{NAME}}` is replaced, no variable may hold a `:`, with which it could refer to one of the org's secrets"
-    );
+    vet_replacements(call)?;
     let bytes: usize = call
         .values
         .iter()
@@ -116,6 +107,36 @@ pub(super) fn vet_total(call: &Call) -> Result<(), Reason> {
     require!(
         call.values.len() <= MAX_VALUES && bytes <= MAX_TOTAL_BYTES,
         "a command line holds at most {MAX_VALUES} values and {MAX_TOTAL_BYTES} bytes"
+    );
+    Ok(())
+}
+
+/// `snapshot build` replaces each `${NAME}` in a variable with a value of `env`, after the values have been vetted.
+fn vet_replacements(call: &Call) -> Result<(), Reason> {
+    let references: usize = call
+        .all("variable")
+        .map(|it| it.matches("${").count())
+        .sum();
+    if references == 0 {
+        return Ok(());
+    }
+    require!(
+        !call
+            .all("variable")
+            .chain(call.all("env"))
+            .any(|it| it.contains(':')),
+        "where `${{NAME}}` is replaced, no value may hold a `:`, with which pieces could join to refer to one of the org's secrets"
+    );
+    require!(
+        !call
+            .all("env")
+            .any(|it| it.contains("$`") || it.contains("$'")),
+        "the CLI would replace $` and $' in `env` with the text around them, doubling it each time"
+    );
+    require!(
+        call.all("env")
+            .all(|it| it.len() * references <= MAX_TOTAL_BYTES),
+        "with each `${{NAME}}` replaced, the variables could pass {MAX_TOTAL_BYTES} bytes"
     );
     Ok(())
 }

@@ -100,6 +100,13 @@ pub struct Log {
 }
 
 impl Log {
+    /// The label with which the check will fail when it ends, for a 5xx that the action has let pass.
+    pub fn objection(&self) -> Option<&str> {
+        self.wrong_refusal
+            .as_ref()
+            .map(|(failure, ..)| failure.label.as_str())
+    }
+
     /// If the step failed for a 5xx that the action had let pass, makes that call the evidence.
     pub fn settle(&mut self, verdict: &Verdict) {
         if let Some((failure, exchange, number)) = self.wrong_refusal.take()

@@ -13,11 +13,10 @@ use super::findings::FoundAt;
 use super::lane::Lane;
 use super::ledger::{Met, Results};
 use super::phases::{Next, Run};
-use super::step::{Ended, Observed, Step};
+use super::step::{Ended, Observed, Step, unexamined};
 use crate::action::Action;
 use crate::check::{Place, Progress, Selection, input_key};
 use crate::draw::Source;
-use crate::finding::Fingerprint;
 use crate::record::{CheckRecord, Event, StepResult};
 
 /// How often a check is tried when a rate limit, a cut reply, a retry or a vanished sandbox keeps
@@ -44,7 +43,7 @@ struct Checks<'a> {
     /// How many starts in a row could not be judged.
     unjudged: u32,
     /// The failures of those starts.
-    doubted: Vec<Fingerprint>,
+    doubted: Vec<Bug>,
     results: Results,
 }
 
@@ -84,7 +83,8 @@ pub async fn carry_out(
             }
             None => {
                 run.object_if_stuck("`create`", run.sandboxes.longest_start());
-                checks.skip_the_rest(NOT_REACHED, Skipped::OutOfTime)
+                let check = checks.left.checks[0].clone();
+                checks.run_out_of_time(&check, None)
             }
         };
         if next == Next::Stop {
@@ -154,18 +154,12 @@ impl Checks<'_> {
             1 + self
                 .doubted
                 .iter()
-                .filter(|it| **it == bug.fingerprint)
+                .filter(|it| it.fingerprint == bug.fingerprint)
                 .count()
         };
         let next = match seen.ended {
             Ended::Pass => return Next::Continue,
-            Ended::OutOfTime(stuck) => {
-                if let Some(stuck) = stuck {
-                    run.problem(stuck.clone());
-                    self.error(&check, stuck);
-                }
-                return self.skip_the_rest(NOT_REACHED, Skipped::OutOfTime);
-            }
+            Ended::OutOfTime(stuck) => return self.run_out_of_time(&check, stuck),
             Ended::Skip(_) if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) => {
                 self.left.checks.retain(|id| *id != check);
                 self.put_off.push(check);
@@ -190,7 +184,7 @@ impl Checks<'_> {
                     "{check} is repeated, since a retry may be why {}",
                     bug.failure.label
                 );
-                self.doubted.push(bug.fingerprint);
+                self.doubted.push(*bug);
                 self.unjudged += 1;
                 Next::Continue
             }
@@ -207,7 +201,7 @@ impl Checks<'_> {
                     "A sandbox disappeared during {}, so the step was repeated in a fresh one.",
                     action.id
                 ));
-                self.doubted.push(bug.fingerprint);
+                self.doubted.push(*bug);
                 self.unjudged += 1;
                 Next::Continue
             }
@@ -363,6 +357,16 @@ impl Checks<'_> {
             outage: bug.outage,
         })
         .await
+    }
+
+    /// A check that was cut off is an error, and no skip, if something was already wrong with it.
+    fn run_out_of_time(&mut self, check: &str, stuck: Option<String>) -> Next {
+        let doubted = self.doubted.last().map(|it| unexamined(&it.failure.label));
+        if let Some(reason) = stuck.or(doubted) {
+            self.run.problem(reason.clone());
+            self.error(check, reason);
+        }
+        self.skip_the_rest(NOT_REACHED, Skipped::OutOfTime)
     }
 
     fn skip(&mut self, check: &str, reason: &str, progress: &Progress, lacked_a_sandbox: bool) {

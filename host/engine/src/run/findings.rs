@@ -152,6 +152,8 @@ pub(super) struct Significance {
     pub fails_the_run: bool,
     /// False if the job has met it before.
     pub is_first: bool,
+    /// False if it counts as new only because the tracker could not be asked.
+    pub was_looked_up: bool,
 }
 
 impl FindingLog {
@@ -257,6 +259,7 @@ impl FindingLog {
             );
         }
         let fingerprint = finding.fingerprint.clone();
+        let was_looked_up = met.get(&fingerprint).is_none_or(|it| it.was_looked_up);
         self.events.emit(Event::Seen {
             run,
             fingerprint,
@@ -265,6 +268,7 @@ impl FindingLog {
         Significance {
             fails_the_run: self.job.counts(finding),
             is_first,
+            was_looked_up,
         }
     }
 

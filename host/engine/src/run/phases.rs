@@ -217,11 +217,20 @@ impl Run<'_> {
         let Significance {
             fails_the_run,
             is_first,
+            was_looked_up,
         } = self
             .job
             .findings
             .add(self.number, &mut finding, input, quirks)
             .await;
+        let stops = fails_the_run && is_first && !self.job.options.keep_going;
+        if stops && !was_looked_up {
+            // A later look-up may find it known, and the rest would still be untested.
+            self.problem(format!(
+                "the run stopped at a bug that could not be looked up: {}",
+                finding.label
+            ));
+        }
         let mut outcome = self.outcome.lock();
         outcome.failed |= fails_the_run;
         outcome.outage = outcome.outage.or(outage);
@@ -232,11 +241,7 @@ impl Run<'_> {
                 .retain(|it| it.fingerprint != finding.fingerprint);
             outcome.new_bugs.push(finding);
         }
-        if fails_the_run && is_first && !self.job.options.keep_going {
-            Next::Stop
-        } else {
-            Next::Continue
-        }
+        if stops { Next::Stop } else { Next::Continue }
     }
 
     /// Records a bug of the host's own phases, unless it is the outage that the run has met already.

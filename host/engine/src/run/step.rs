@@ -180,9 +180,12 @@ impl StepRunner {
         let mut log = calls.take_log();
         let plugin = action.origin.scope.as_str();
         let (verdict, progress) = agenda.finish(outcome.verdict);
+        let objection = log.objection().map(unexamined);
         log.settle(&verdict);
         let ended = match verdict {
-            _ if is_out_of_time => Ended::OutOfTime(self.stuck_call(action, &log)),
+            _ if is_out_of_time => {
+                Ended::OutOfTime(objection.or_else(|| self.stuck_call(action, &log)))
+            }
             Verdict::Pass => Ended::Pass,
             Verdict::Skip(reason) => Ended::Skip(reason),
             Verdict::PluginError(reason) => Ended::PluginError(reason),
@@ -192,10 +195,7 @@ impl StepRunner {
                 Ended::EnvironmentError(failure.actual, log.trouble)
             }
             Verdict::Fail(failure) => {
-                let unexamined = format!(
-                    "the deadline came before a failure could be examined: {}",
-                    failure.label
-                );
+                let unexamined = unexamined(&failure.label);
                 let examined = self.examine(sandboxes, sandbox, plugin, failure, &log);
                 before(self.deadline.map(Deadline::for_testing), examined)
                     .await
@@ -362,6 +362,10 @@ impl StepRunner {
             },
         }
     }
+}
+
+pub(super) fn unexamined(label: &str) -> String {
+    format!("the deadline came before a failure could be examined: {label}")
 }
 
 /// Only the checks that ran, and of the last one's inputs only that which it ended on.

@@ -10,14 +10,19 @@ use crate::driver::environment::web_url;
 impl Exchange<'_> {
     /// Whatever the page answers is a result. Its status is 0 if this machine could not reach it.
     pub(super) async fn fetch(&self) -> Result<Value, CliError> {
-        let sandbox = self.get().await?;
-        let url = sandbox["url"].as_str().and_then(web_url);
+        let url = match self.driver.directory.page_of(self.value("sandbox")) {
+            Some(url) => Some(url),
+            None => self.get().await?["url"].as_str().and_then(web_url),
+        };
         let url = url.ok_or_else(|| {
             CliError::tagged(
                 "SandboxResponseError",
                 "The sandbox has no http or https URL",
             )
         })?;
+        self.driver
+            .directory
+            .remember_page(self.value("sandbox"), url.clone());
         let Some(response) = self.driver.http.fetch(url).await else {
             return Ok(json!({ "status": 0, "body": "" }));
         };

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
+use url::Url;
 
 use super::error::CliError;
 use super::json::{items, text};
@@ -19,6 +20,8 @@ const MAX_REMEMBERED_SANDBOXES: usize = 1024;
 pub(super) struct Directory {
     regions: OnceCell<Value>,
     sandboxes: Mutex<HashMap<String, Location>>,
+    /// By sandbox. Each outlasts its sandbox, so that a check can see that it no longer answers.
+    pages: Mutex<HashMap<String, Url>>,
 }
 
 #[derive(Clone)]
@@ -38,16 +41,28 @@ impl Location {
 
 impl Directory {
     pub fn remember(&self, sandbox: &str, location: Location) {
-        let mut sandboxes = self.sandboxes.lock();
-        if sandboxes.len() >= MAX_REMEMBERED_SANDBOXES {
-            sandboxes.clear();
-        }
-        sandboxes.insert(sandbox.to_owned(), location);
+        keep(&self.sandboxes, sandbox, location);
+    }
+
+    pub fn remember_page(&self, sandbox: &str, url: Url) {
+        keep(&self.pages, sandbox, url);
+    }
+
+    pub fn page_of(&self, sandbox: &str) -> Option<Url> {
+        self.pages.lock().get(sandbox).cloned()
     }
 
     pub fn forget(&self, sandbox: &str) {
         self.sandboxes.lock().remove(sandbox);
     }
+}
+
+fn keep<T>(all: &Mutex<HashMap<String, T>>, sandbox: &str, value: T) {
+    let mut all = all.lock();
+    if all.len() >= MAX_REMEMBERED_SANDBOXES {
+        all.clear();
+    }
+    all.insert(sandbox.to_owned(), value);
 }
 
 impl Exchange<'_> {

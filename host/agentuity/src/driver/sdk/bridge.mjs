@@ -209,8 +209,14 @@ async function answer(request) {
 for (const level of /** @type {const} */ (["log", "info", "debug"])) {
   console[level] = console.error;
 }
-// Ending a call rejects the polls that the SDK has left open.
-process.on("unhandledRejection", () => {});
+// Ending a call rejects the polls that the SDK has left open. Any other would end a user's program too.
+process.on("unhandledRejection", (thrown) => {
+  const { tag, message } = describe(thrown);
+  if (tag !== "AbortError") {
+    console.error(`unhandled ${tag}: ${message}`);
+    process.exit(1);
+  }
+});
 setInterval(() => {
   if (process.memoryUsage.rss() > settings.maxMemoryBytes) {
     console.error(`it took more than ${settings.maxMemoryBytes} bytes of memory`);

@@ -9,7 +9,7 @@ use crate::driver::api::json::compact;
 use crate::driver::api::settings;
 
 /// Each starts `[marker, text, milliseconds]`, which stands for a value that JSON cannot hold. No
-/// argument can pass for one, since none has a NUL.
+/// argument has a NUL, but the JSON of `metadata` can spell one.
 pub(super) const BYTES: &str = "\0bytes";
 pub(super) const SIGNAL: &str = "\0signal";
 pub(super) const SOURCE: &str = "\0source";
@@ -27,7 +27,11 @@ pub(super) struct Methods {
 
 /// `None` for what `SandboxClient` has no form for, and for what only a command line can get wrong.
 pub(super) fn of(call: &Call) -> Option<Methods> {
-    if call.get("profile").is_some()
+    let could_forge_a_marker = call
+        .get("metadata")
+        .is_some_and(|it| it.contains("\\u0000"));
+    if could_forge_a_marker
+        || call.get("profile").is_some()
         || !matches!(
             call.invalid,
             None | Some(Invalid::BadDuration | Invalid::UnknownId)

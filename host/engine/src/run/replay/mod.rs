@@ -230,6 +230,9 @@ pub(super) fn cannot_show(
     let is_any_drivers = found_through == driver.kind || blame == Some(Blame::Service);
     match found_through {
         _ if label == TOO_NOISY => Some("it is a rate, which only a whole run measures"),
+        DriverKind::Cli | DriverKind::Api if driver.kind == DriverKind::Sdk => Some(
+            "it was not found through the SDK, which sends other requests; replay it with --driver cli or api",
+        ),
         DriverKind::Cli if !is_any_drivers => Some(
             "it was found through the CLI, and may be the CLI's own; replay it with --driver cli",
         ),
