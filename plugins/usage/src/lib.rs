@@ -12,7 +12,7 @@ use fuzz_host_sdk::Grant::{Create, OrgRead, Port};
 
 fuzz_host_sdk::plugin! {
     "Usage" => [
-        standard("K1", "Builds snapshots from files, variables and packages", &[builds::NO_FILES, builds::FILES, builds::PACKAGES, builds::NAMES]).needs(&[Create]),
+        standard("K1", "Builds snapshots from files, variables and packages", &[builds::NO_FILES, builds::FILES, builds::PACKAGES]).needs(&[Create]),
         standard("K2", "Gives a sandbox a package, and a port", &[extras::DEPENDENCY, extras::PORT]).needs(&[Create, Port]),
         standard("K3", "Gives `run` input, and none", &[input::DATA, input::CLOSED]).needs(&[Create]),
         standard("K4", "Leaves the input of `run` open", &[input::OPEN]).needs(&[Create]),
@@ -21,5 +21,6 @@ fuzz_host_sdk::plugin! {
         ]).needs(&[Create, OrgRead]),
         standard("K6", "Carries real work through a pause, a snapshot and a restore", &[work::BUN, work::VENV, work::GIT, work::SQLITE]).needs(&[Create]),
         standard("K7", "Wakes a sandbox through the SDK", &[callers::TOLD_OF_WAKING]),
+        standard("K8", "Tags a built snapshot, and builds two at once", &[builds::NAMES]).needs(&[Create]),
     ],
 }
