@@ -90,6 +90,12 @@ static SDK_QUIRKS: &[(Range<Version>, Quirk)] = &[
 /// The CLI has it from the SDK.
 const WAITS_FOR_STDIN: Quirk = Bug("K4", "`run` does not end while its stdin is open");
 
+/// Whether some version has a known bug with this label, which another action than this one shows.
+pub fn is_bug_of_another_action(action: &str, label: &str) -> bool {
+    let mut quirks = QUIRKS.iter().map(|(_, quirk)| quirk);
+    quirks.any(|quirk| matches!(quirk, Bug(id, text) if *text == label && *id != action))
+}
+
 impl Quirk {
     pub(crate) fn mismatch(&self) -> Option<String> {
         match self {

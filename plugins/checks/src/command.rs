@@ -242,6 +242,11 @@ pub fn look(call: Call<Output>, right: Judgement) -> Option<Judgement> {
     call.only_observes().attempt().ok().map(|_| right)
 }
 
+/// Prints the variable's value, or `unset`, as a line. Not every image has `printenv`.
+pub fn print_variable(sandbox: &Sandbox, name: &str) -> Call<Output> {
+    sandbox.shell(&format!(r#"printf '%s\n' "${{{name}-unset}}""#))
+}
+
 /// The sandbox still runs commands.
 pub fn answers(sandbox: &Sandbox) {
     prints(

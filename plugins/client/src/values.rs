@@ -44,7 +44,7 @@ pub const PROTOTYPE: Check = Check::new("prototype", "No variable is dropped in 
     let variables = [("__proto__", &value), (&step.name("BESIDE"), &value)];
 
     if errors::may_refuse(sandbox.set_env(variables), "").is_some() {
-        let printed = sandbox.exec(["printenv", "__proto__"]).run().stdout();
+        let printed = command::print_variable(sandbox, "__proto__").run().stdout();
         check::equal(DROPPED, value + "\n", printed);
     }
 })

@@ -26,7 +26,10 @@ pub const DELETE: Check = Check::new("delete", "A deleted variable is not set", 
     model.set(&name, &generate::word());
     model.env(&[], std::slice::from_ref(&name));
     model.check();
-    command::exits(&step.sandbox().exec(["printenv", &name]).run(), 1);
+    command::prints(
+        &command::print_variable(step.sandbox(), &name).run(),
+        "unset\n",
+    );
 })
 .promised_by(CHECKLIST);
 

@@ -163,6 +163,16 @@ fn busybox_passes_and_a_missing_tool_is_a_skip() {
 }
 
 #[test]
+fn a_tool_that_the_failing_check_did_not_use_excuses_nothing() {
+    let run = format!("{RUN} --local --no-triage --fault env-cut-at-space");
+    for image in ["busybox", "posix-only"] {
+        let report =
+            World::new().report(&format!("{run} --behaviour {image} --actions A1,C3,C4"), 1);
+        assert_eq!(results(&report), ["pass", "pass", "fail"], "{image}");
+    }
+}
+
+#[test]
 fn runtimes_are_drawn_from_the_services_list() {
     let campaign = "campaign --local --driver api --no-file --runs 24 --actions D2 --behaviour runtime-missing";
     let report = World::new().report(campaign, 0);

@@ -152,7 +152,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
             let target = fs::read_to_string(target).unwrap_or_default();
             let heading = format!("# {}\n", anchor.replace('-', " "));
             let found = !target.is_empty()
-                && (anchor.is_empty() || target.to_lowercase().contains(&heading));
+                && (anchor.is_empty() || target.to_lowercase().replace('`', "").contains(&heading));
             assert!(found, "{} links to {dest_url}", path.display());
         }
     }

@@ -463,7 +463,7 @@ fn a_report_that_cannot_be_written_makes_the_others_and_the_record_red() {
 }
 
 #[test]
-fn a_run_that_stops_at_a_bug_it_could_not_look_up_is_not_green_once_that_is_known() {
+fn a_run_goes_on_past_a_bug_that_it_could_not_look_up() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let refusals = Arc::new(AtomicU32::new(0));
     let left = refusals.clone();
@@ -480,10 +480,11 @@ fn a_run_that_stops_at_a_bug_it_could_not_look_up_is_not_green_once_that_is_know
         .exits(1);
     world.run("save first --cases cases").exits(0);
     refusals.store(2, Ordering::Relaxed);
-    world
-        .run("run --driver api --pace off --region usc --actions A2,B1 --cases cases")
-        .exits(2)
-        .prints("could not be looked up");
+    let run = "run --driver api --pace off --region usc --actions A2,B1 --cases cases";
+    assert_eq!(
+        column(&world.report(run, 0)["actions"], "result"),
+        ["fail", "pass"]
+    );
 }
 
 #[test]
@@ -518,4 +519,21 @@ fn a_failure_that_is_still_held_back_when_the_deadline_comes_is_not_green() {
             .exits(2)
             .says("before a failure could be examined");
     });
+}
+
+#[test]
+fn an_error_that_has_come_again_when_the_deadline_comes_is_not_green() {
+    let (cloud, resumes) = (Cloud::start("--fault first-resume-502"), AtomicU32::new(0));
+    let proxy = Proxy::before(&cloud, move |request| {
+        let never = futures::stream::pending::<std::io::Result<Vec<u8>>>();
+        // Two in the run itself, and two in the first fresh sandbox.
+        let is_due = resumes.fetch_add(request.ends_with("/resume").into(), Ordering::Relaxed) >= 4;
+        (is_due && request.ends_with("/pause")).then(|| Body::from_stream(never).into_response())
+    });
+    let run = format!("{RUN} --no-file --deadline 15s --actions D1");
+    proxy
+        .world()
+        .run(&run)
+        .exits(2)
+        .says("could be examined: resume is answered with 502");
 }

@@ -43,7 +43,7 @@ fn every_printed_command_works() {
             // These would go on for minutes, or until they are interrupted.
             let shorter = match command {
                 _ if command.contains("--duration") => "--duration 1ms",
-                _ if command.contains("--actions all") => "--exclude B,C,D,E,F,G,H,J",
+                _ if command.contains("--actions all") => "--exclude B,C,D,E,F,G,H,J,K",
                 _ if command.starts_with("emulator") => "--list",
                 _ => "",
             };

@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, World, bugs, column, real_cli, write_program};
+use crate::support::{Cloud, TEST_ORG, World, bugs, column, real_cli, write_program};
 
 fn run(flags: &str) -> String {
     format!("run --pace off --cli {} {flags}", real_cli("2.0.21"))
@@ -144,4 +144,50 @@ fn a_login_that_only_the_cli_can_read_is_named_as_why_nobody_is_blamed() {
             .unwrap()
             .contains("only the CLI can read the login")
     );
+}
+
+/// The real CLI, but for the command with these words, for which `instead` runs.
+fn changed_cli(world: &World, words: &str, instead: &str) {
+    let cli = real_cli("2.0.21");
+    let script = format!(
+        "#!/bin/sh\ncli={cli}\ncase \" $* \" in *\" {words} \"*) {instead} ;; *) exec $cli \"$@\" ;; esac\n"
+    );
+    write_program(&world.path("changed"), &script);
+}
+
+#[test]
+fn tools_that_a_sandbox_has_lost_do_not_pass_for_a_poor_image() {
+    let world = World::new();
+    let loses_tools = format!(
+        r#"$cli "$@"; id=$(echo "$*" | grep -o 'sbx_[0-9a-z]*'); {{
+        $cli cloud sandbox exec $id --org-id {TEST_ORG} -- sh -c 'mkdir /tmp/p; ln -s /bin/sh /tmp/p/sh'
+        $cli cloud sandbox env $id PATH=/tmp/p --org-id {TEST_ORG}; }} >/dev/null 2>&1"#
+    );
+    changed_cli(&world, "sandbox resume", &loses_tools);
+    let run = "run --local --pace off --no-triage --cli ./changed --keep-going --actions D1,A4";
+    assert_eq!(
+        column(&world.report(run, 1)["actions"], "result"),
+        ["fail", "pass"]
+    );
+}
+
+#[test]
+fn a_replay_sends_even_a_set_up_through_the_cli() {
+    let world = World::new();
+    changed_cli(&world, "fs mkdir", "echo 'TypeError: boom' >&2; exit 1");
+    world
+        .run(
+            "run --local --pace off --no-triage --cli ./changed --all-cli --actions B4 --out found",
+        )
+        .exits(1);
+    world.run("replay found --cli ./changed").exits(1);
+}
+
+#[test]
+fn a_known_bug_of_the_cli_does_not_hide_the_same_failure_of_the_service() {
+    let cloud = Cloud::start("--fault stack-trace-errors");
+    let world = World::on(&cloud);
+    world.run(&run("--no-triage --actions I3,A1")).exits(0);
+    let report = world.report(&run("--no-triage --actions I3,F4"), 1);
+    assert_eq!(column(&json!(bugs(&report)), "action"), ["F4", "I3"]);
 }

@@ -33,7 +33,11 @@ impl Invalid {
 
     /// The parameter that this form replaces or leaves out.
     pub fn target(self, op: Op) -> Option<&'static Param> {
-        let mut params = op.spec().params.iter();
+        let mut params = op
+            .spec()
+            .params
+            .iter()
+            .filter(|param| matches!(param.place, Place::Positional | Place::Option));
         match self {
             Invalid::BadDuration => params.find(|param| param.kind == Kind::Duration),
             Invalid::BadChoice => params.find(|param| matches!(param.kind, Kind::Choice(_))),

@@ -76,7 +76,10 @@ fn region_and_confirm_go_only_where_the_cli_takes_them() {
             .filter(|&op| call(op).argv(&Quirks::default()).contains(&flag.to_owned()))
             .collect_vec()
     };
-    assert_eq!(with("--region=usw"), [Op::Create, Op::Run]);
+    assert_eq!(
+        with("--region=usw"),
+        [Op::Create, Op::Run, Op::SnapshotBuild]
+    );
     assert_eq!(
         with("--confirm"),
         [Op::Delete, Op::CheckpointDelete, Op::SnapshotDelete]

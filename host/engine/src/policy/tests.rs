@@ -93,7 +93,10 @@ fn assert_denied(scope: &mut Scope, request: Request, reason: &str) {
 fn no_grant_opens_a_route_out_of_the_step() {
     let long = "x".repeat(128 << 10);
     for (request, reason) in [
-        (request("snapshot build", &[]), "not in the command table"),
+        (
+            request("snapshot generate", &[]),
+            "not in the command table",
+        ),
         (
             request("task create", &[("title", "x")]),
             "for the host alone",

@@ -89,8 +89,9 @@ pub struct Log {
     wrong_refusal: Option<(Failure, Exchange, usize)>,
     pub cells: Cells,
     pub points: Vec<Point>,
-    /// The tools that its commands inside the sandbox mention.
-    pub tools: BTreeSet<&'static str>,
+    /// The tools that its commands inside the sandbox mention, each with its check. A set-up's has
+    /// none, since later checks rely on it too.
+    pub tools: BTreeSet<(Option<String>, &'static str)>,
     /// The calls that are under way, oldest first.
     pub waiting: Vec<(Op, Instant)>,
     /// The last command, apart from the `get` with which an action waits.
@@ -240,8 +241,10 @@ impl StepCalls {
         }));
         log.previous = Some(call.op).filter(|op| *op != Op::Get).or(log.previous);
         log.may_have_acted_twice |= reply.may_have_acted_twice();
-        log.tools
-            .extend(call.all("argv").flat_map(tools::mentioned));
+        let record = &exchange.record;
+        let user = record.check.clone().filter(|_| record.set_up.is_none());
+        let mentioned = call.all("argv").flat_map(tools::mentioned);
+        log.tools.extend(mentioned.map(|tool| (user.clone(), tool)));
         log.commands.push(exchange.record.clone());
         if self.handling.keeps_calls {
             let only_reads = only_observes || call.op.spec().only_reads;

@@ -17,7 +17,7 @@ use super::step::{Ended, Observed, Step, unexamined};
 use crate::action::Action;
 use crate::check::{Place, Progress, Selection, input_key};
 use crate::draw::Source;
-use crate::record::{CheckRecord, Event, StepResult};
+use crate::record::{CheckRecord, Event, JobKind, StepResult};
 
 /// How often a check is tried when a rate limit, a cut reply, a retry or a vanished sandbox keeps
 /// it from being judged.
@@ -122,7 +122,8 @@ impl Checks<'_> {
             record: self
                 .records_at_once()
                 .then(|| (run.job.events.clone(), run.number)),
-            takes_short_cuts: true,
+            // The call that a bug shows in could be one that a short cut takes past the CLI.
+            takes_short_cuts: run.job.options.kind != JobKind::Replay,
             ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)
         };

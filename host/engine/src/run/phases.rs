@@ -223,14 +223,8 @@ impl Run<'_> {
             .findings
             .add(self.number, &mut finding, input, quirks)
             .await;
-        let stops = fails_the_run && is_first && !self.job.options.keep_going;
-        if stops && !was_looked_up {
-            // A later look-up may find it known, and the rest would still be untested.
-            self.problem(format!(
-                "the run stopped at a bug that could not be looked up: {}",
-                finding.label
-            ));
-        }
+        // A later look-up may find it known, and a run that had stopped would then be green.
+        let stops = fails_the_run && is_first && was_looked_up && !self.job.options.keep_going;
         let mut outcome = self.outcome.lock();
         outcome.failed |= fails_the_run;
         outcome.outage = outcome.outage.or(outage);

@@ -1,6 +1,6 @@
 //! Creates the sandboxes that a run's steps use, within the run's budget.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -49,6 +49,8 @@ pub struct Sandboxes {
     pub other_runtime: Option<String>,
     /// By name, since when each sandbox that is not yet ready has been waited for.
     pub starting: Arc<Mutex<HashMap<String, Instant>>>,
+    /// Each runtime and tool that a fresh sandbox was seen to lack.
+    pub lacking_tools: Arc<Mutex<HashSet<(String, &'static str)>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -134,6 +136,7 @@ impl Sandboxes {
         let [client, fastest] = [client, fastest].map(|it| it.in_region(&spec.region));
         Sandboxes {
             starting: Arc::default(),
+            lacking_tools: Arc::default(),
             inventory: Inventory::new(provisioning.clone(), fastest.clone()),
             client,
             fastest,

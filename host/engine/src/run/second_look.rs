@@ -1,13 +1,17 @@
 //! What a run tries again once its steps are done: errors that may not be chance, and new bugs.
 
+use std::time::Instant;
+
 use agentuity::command::Op;
 use futures::StreamExt;
 
 use super::calls::Point;
+use super::deadline::Deadline;
 use super::findings::FoundAt;
 use super::ledger::Met;
 use super::noise;
 use super::phases::Run;
+use super::step::unexamined;
 use super::triage::triage;
 use super::trial::{Trial, Trials};
 use crate::finding::{CaseStep, Finding};
@@ -66,11 +70,13 @@ impl Run<'_> {
             let mut repeats = 0;
             while self.may_try_again() && !self.job.findings.has_met(&label).await {
                 self.sandboxes.budget.allow_replacing(0);
-                let Trial::Reproduced(again) =
-                    self.trials(&label).in_fresh_sandbox(&found_at.case).await
-                else {
-                    self.job.points.add(ops, false);
-                    break;
+                let again = match self.trials(&label).in_fresh_sandbox(&found_at.case).await {
+                    Trial::Reproduced(again) => again,
+                    Trial::Passed | Trial::Different => {
+                        self.job.points.add(ops, false);
+                        break;
+                    }
+                    Trial::Unjudged => break,
                 };
                 repeats += 1;
                 if repeats == REPEATS {
@@ -82,6 +88,12 @@ impl Run<'_> {
                     .await;
                     break;
                 }
+            }
+            // One stray error must not close a gate, but this one has come again.
+            let is_open = (1..REPEATS).contains(&repeats) && self.job.points.always_errs(ops);
+            let has_time = |it: Deadline| Instant::now() < it.for_testing();
+            if is_open && !self.job.steps.deadline.is_none_or(has_time) {
+                self.problem(unexamined(&label));
             }
         }
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use agentuity::client::Presence;
 use agentuity::command::{Grant, Op, Resource, Trouble};
+use agentuity::versions::is_bug_of_another_action;
 
 use super::bug::Bug;
 use super::calls::{Handling, Log, Point, StepCalls};
@@ -24,6 +25,10 @@ use crate::record::{CommandRecord, Events, ServiceKind};
 use crate::step::{Context, Failure, Outcome, Suggestion, Verdict};
 
 const HOME: &str = "/home/agentuity";
+
+/// The scope of a host rule that a known bug of the CLI breaks too. With that bug's fingerprint, a
+/// bug of the service would pass for known.
+const BESIDE_A_CLI_BUG: &str = "not the CLI's";
 
 /// The actions of a job, and the terms on which every step of it runs.
 #[derive(Clone)]
@@ -196,7 +201,8 @@ impl StepRunner {
             }
             Verdict::Fail(failure) => {
                 let unexamined = unexamined(&failure.label);
-                let examined = self.examine(sandboxes, sandbox, plugin, failure, &log);
+                let examined =
+                    self.examine(sandboxes, sandbox, action, failure, &progress, &mut log);
                 before(self.deadline.map(Deadline::for_testing), examined)
                     .await
                     .unwrap_or(Ended::OutOfTime(Some(unexamined)))
@@ -261,11 +267,18 @@ impl StepRunner {
         &self,
         sandboxes: &Sandboxes,
         sandbox: &Sandbox,
-        plugin: &str,
+        action: &Action,
         failure: Failure,
-        log: &Log,
+        progress: &Progress,
+        log: &mut Log,
     ) -> Ended {
-        let scope = if log.rule_broken { "" } else { plugin };
+        let scope = if !log.rule_broken {
+            &action.origin.scope
+        } else if is_bug_of_another_action(&action.id, &failure.label) {
+            BESIDE_A_CLI_BUG
+        } else {
+            ""
+        };
         let bug = Bug {
             broke_host_rule: log.rule_broken,
             ..Bug::new(scope, failure, log.evidence.clone(), log.commands.clone())
@@ -283,10 +296,19 @@ impl StepRunner {
                 return Ended::Vanished(Box::new(bug));
             }
         }
+        let used = log
+            .tools
+            .iter()
+            .filter(|(check, _)| check.is_none() || *check == progress.place.check);
+        let used = used.map(|(_, tool)| *tool).collect();
         if !log.rule_broken
-            && let Some(tool) = tools::find_unusable(sandboxes, &sandbox.id, &log.tools).await
+            && let Some(tool) = tools::find_unusable(sandboxes, &sandbox.id, &used).await
         {
-            return Ended::Skip(format!("the runtime's `{tool}` is missing or fails"));
+            let is_the_images = tools::image_lacks(sandboxes, action, tool).await;
+            if is_the_images != Some(false) {
+                log.lacked_a_sandbox |= is_the_images.is_none();
+                return Ended::Skip(format!("the runtime's `{tool}` is missing or fails"));
+            }
         }
         match bug.server_error() {
             Some(status) => Ended::Fail(Box::new(

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use agentuity::command::Op;
 use itertools::Itertools;
 
-use super::sandboxes::Sandboxes;
+use super::sandboxes::{Sandboxes, Wait};
+use crate::action::Action;
 
 /// Each tool, and a test of the forms that actions use, which needs no other tool and no file.
 #[rustfmt::skip]
@@ -66,4 +67,29 @@ pub async fn find_unusable(
         .lines()
         .find_map(|line| line.strip_prefix(MARK))?;
     used.get(unusable).copied()
+}
+
+/// Whether a fresh sandbox lacks the tool too, and so the service has not lost it since.
+/// `None` if no sandbox can be had.
+pub async fn image_lacks(
+    sandboxes: &Sandboxes,
+    action: &Action,
+    tool: &'static str,
+) -> Option<bool> {
+    let key = (sandboxes.spec.runtime.clone(), tool);
+    if sandboxes.lacking_tools.lock().contains(&key) {
+        return Some(true);
+    }
+    // A stranger's plugin could remove tools on purpose, so its run stays within the usual budget.
+    sandboxes.budget.grow(action.origin.bundled.into());
+    let fresh = sandboxes.open(Some(action), Wait::No).await.ok()?;
+    let is_lacking = find_unusable(sandboxes, &fresh.id, &[tool].into())
+        .await
+        .is_some();
+    sandboxes.close(&fresh).await;
+    sandboxes
+        .lacking_tools
+        .lock()
+        .extend(is_lacking.then_some(key));
+    Some(is_lacking)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fuzz_host_sdk::{Call, Failure, Fields, Judgement, Kind, Sandbox, check};
 
 use super::{Cause, SandboxModel};
-use crate::command::{held, look, sha256};
+use crate::command::{held, look, print_variable, sha256};
 use crate::errors;
 
 /// A longer value is compared by its hash, so that no output limit can get in the way.
@@ -78,9 +78,8 @@ impl Variables {
                 None => {
                     let printed = values
                         .iter()
-                        .map(|it| it.as_ref().map_or_else(String::new, |it| format!("{it}\n")));
-                    let judgement =
-                        look(sandbox.exec(["printenv", name]), Judgement::stdout(printed));
+                        .map(|it| format!("{}\n", it.as_deref().unwrap_or("unset")));
+                    let judgement = look(print_variable(sandbox, name), Judgement::stdout(printed));
                     check::fail(
                         failure.clone().judged(judgement),
                         state(shown(&values[0])),
