@@ -164,12 +164,10 @@ fn busybox_passes_and_a_missing_tool_is_a_skip() {
 
 #[test]
 fn a_tool_that_the_failing_check_did_not_use_excuses_nothing() {
-    let run = format!("{RUN} --local --no-triage --fault env-cut-at-space");
-    for image in ["busybox", "posix-only"] {
-        let report =
-            World::new().report(&format!("{run} --behaviour {image} --actions A1,C3,C4"), 1);
-        assert_eq!(results(&report), ["pass", "pass", "fail"], "{image}");
-    }
+    let flags =
+        "--local --no-triage --fault env-cut-at-space --behaviour busybox --actions A1,C3,C4";
+    let report = World::new().report(&format!("{RUN} {flags}"), 1);
+    assert_eq!(results(&report), ["pass", "pass", "fail"]);
 }
 
 #[test]

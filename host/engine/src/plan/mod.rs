@@ -87,12 +87,18 @@ impl Planner {
         let mut actions = match &self.choice {
             Choice::Listed(all) | Choice::Shuffled(all) => all.clone(),
             Choice::Quotas { pool, always } => {
-                let pinned = always.iter().flat_map(Candidate::check_ids).collect();
+                let in_turn = select::in_turn(pool, &self.quotas, seed);
+                let pinned = always
+                    .iter()
+                    .flat_map(Candidate::check_ids)
+                    .chain(in_turn)
+                    .collect();
                 let (mut drawn, mut checks) = (Vec::new(), stream("checks"));
                 for _ in 0..MAX_DRAWS {
                     drawn = select::within_quotas(
                         pool,
                         always,
+                        in_turn,
                         self.count,
                         &self.quotas,
                         focus,

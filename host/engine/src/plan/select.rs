@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cost::KEPT_CHECKS;
-use super::{Candidate, Focus, Quota};
+use super::{Candidate, Focus, Quota, Seed};
 use crate::draw::Stream;
 
 /// The share of picks that ignore weights, so that no weight can starve an action.
@@ -20,10 +20,34 @@ const FOCUS_FACTOR: u64 = 2;
 /// places, so without this the categories that have no minimum would hardly ever run.
 const NOVELTY: [u64; 3] = [100, 10, 1];
 
-/// Those of `always` come first, and count toward the quotas.
+/// The bundled check whose turn it is. Categories without a minimum share so few places that chance
+/// alone would leave some of their checks out for weeks.
+pub fn in_turn<'a>(
+    pool: &'a [Candidate],
+    quotas: &BTreeMap<String, Quota>,
+    seed: Seed,
+) -> Option<&'a String> {
+    let has_places = |it: &Candidate| {
+        quotas
+            .iter()
+            .any(|(category, quota)| quota.min > 0 && it.is_in(category))
+    };
+    let waiting = pool
+        .iter()
+        .filter(|it| it.action.bundled && !has_places(it));
+    let mut checks = Vec::from_iter(waiting.flat_map(Candidate::check_ids));
+    // Otherwise neighbouring seeds would get the same action.
+    Stream::new(0, "turns").shuffle(&mut checks);
+    let index = seed.0.checked_rem(checks.len() as u64)?;
+    Some(checks[index as usize])
+}
+
+/// Those of `always` come first, and count toward the quotas. The action with the check `in_turn`
+/// gets the first free place that does not go to a dropped-in plugin.
 pub fn within_quotas(
     pool: &[Candidate],
     always: &[Candidate],
+    in_turn: Option<&String>,
     count: usize,
     quotas: &BTreeMap<String, Quota>,
     focus: Focus,
@@ -67,6 +91,14 @@ pub fn within_quotas(
         let category = reserved.pop();
         let drop_ins_only =
             stream.chance(DROP_IN_SHARE) && left.iter().any(|it| !it.action.bundled);
+        let has_its_turn = |it: &&Candidate| it.check_ids().any(|id| Some(id) == in_turn);
+        if category.is_none()
+            && !drop_ins_only
+            && let Some(index) = left.iter().position(has_its_turn)
+        {
+            chosen.push(left.remove(index).clone());
+            continue;
+        }
         let even = stream.chance(EVEN_SHARE);
         let weight = |it: &&Candidate| match category {
             Some(category) if !it.is_in(category) => 0,

@@ -150,7 +150,7 @@ fn a_pinned_seed_gives_a_pinned_plan() {
             "{region} {runtime} {memory} {cpu} {disk} {}: {steps}",
             plan.focus
         ),
-        "use python:3.14 500Mi 750m 500Mi even: C20+0 A4+0 F20+0 D20+0 E20+0 G20+0 B20+0 B3+0 D6+0 A20+0"
+        "use python:3.14 500Mi 750m 500Mi even: E20+0 F20+0 A20+0 A4+0 C20+0 B3+0 B20+0 G20+0 B6+0 D20+0"
     );
 }
 
@@ -230,9 +230,15 @@ fn a_run_over_its_budget_loses_checks_but_no_action_and_nothing_of_always() {
         .map(cost)
         .collect();
     planner.costs = serde_json::from_value(costs).unwrap();
+    let quotas = planner.quotas.clone();
+    let pool = planner.choice.candidates().cloned().collect_vec();
     for plan in planner.plans(Seed(1)).take(50) {
         let checks = checks(&plan);
-        assert_eq!((plan.steps.len(), checks.len()), (10, 11));
+        let has_both = select::in_turn(&pool, &quotas, plan.seed).unwrap() == "G1.one";
+        assert_eq!(
+            (plan.steps.len(), checks.len()),
+            (10, 11 + usize::from(has_both))
+        );
         assert!(
             ["G1.two", "A30.one", "A30.two"]
                 .iter()
