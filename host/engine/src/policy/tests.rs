@@ -444,7 +444,8 @@ fn a_build_reads_nothing_beyond_its_own_files_and_grows_within_bounds() {
         format!("A={}", "${B}".repeat(100)),
         format!("B={}", "x".repeat(6000)),
     );
-    let refused: [(&[(&str, &str)], &[&str], &str); 7] = [
+    type Values<'a> = &'a [(&'a str, &'a str)];
+    let refused: [(Values, &[&str], &str); 7] = [
         (&[("files", "../../*")], &[], "cannot name"),
         (&[], &["a -> /etc/passwd"], "is a link"),
         (&[], &[".git/config"], "`.git`"),
