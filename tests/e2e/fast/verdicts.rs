@@ -336,18 +336,47 @@ fn a_record_that_has_lost_a_finding_or_its_last_steps_is_not_green() {
 #[test]
 fn a_known_outage_is_no_success_even_if_the_first_look_up_of_tasks_fails() {
     let cloud = Cloud::start("--fault outage");
-    let run = format!("{RUN} --region usc --keep-going --actions A1,A2,B1,B2,C1,E1");
+    let run = format!("{RUN} --region usc --actions A1,A2,B1,B2,C1,E1");
     World::on(&cloud).run(&run).exits(1);
-    let listings = AtomicU32::new(0);
+    for flag in ["--keep-going", ""] {
+        let listings = AtomicU32::new(0);
+        let proxy = Proxy::before(&cloud, move |request| {
+            (request == "GET /task" && listings.fetch_add(1, Ordering::Relaxed) < 2)
+                .then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "no"))
+        });
+        proxy
+            .world()
+            .run(&format!("{run} {flag}"))
+            .exits(2)
+            .says("too little was tested");
+    }
+}
+
+#[test]
+fn a_bug_of_the_probe_is_not_called_gone_if_an_unused_sandbox_never_showed_it() {
+    let (cloud, stage) = (Cloud::start(""), AtomicU32::new(0));
     let proxy = Proxy::before(&cloud, move |request| {
-        (request == "GET /task" && listings.fetch_add(1, Ordering::Relaxed) < 2)
-            .then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "no"))
+        let advances = |from| {
+            stage
+                .compare_exchange(from, from + 1, Ordering::Relaxed, Ordering::Relaxed)
+                .is_ok()
+        };
+        // Only the first exec after the first delete.
+        if request.starts_with("DELETE /sandbox/") {
+            advances(0);
+        }
+        (request.ends_with("/execute") && advances(1))
+            .then(|| refusal(StatusCode::BAD_REQUEST, "error"))
     });
-    proxy
-        .world()
-        .run(&run)
+    let world = proxy.world();
+    world
+        .run(&format!("{RUN} --no-file --actions A1 --out found"))
+        .exits(1)
+        .prints("deleted sandbox");
+    world
+        .run("replay found")
         .exits(2)
-        .says("too little was tested");
+        .says("a sandbox that had been used");
 }
 
 #[test]

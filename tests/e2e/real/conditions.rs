@@ -1,9 +1,10 @@
 //! The real CLI on a noisy service, and a CLI that is newer than any that is known.
 
-use reqwest::Method;
+use axum::response::IntoResponse;
+use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, TEST_ORG, World, bugs, column, real_cli, write_program};
+use crate::support::{Cloud, Proxy, TEST_ORG, World, bugs, column, real_cli, write_program};
 
 fn run(flags: &str) -> String {
     format!("run --pace off --cli {} {flags}", real_cli("2.0.21"))
@@ -190,4 +191,25 @@ fn a_known_bug_of_the_cli_does_not_hide_the_same_failure_of_the_service() {
     world.run(&run("--no-triage --actions I3,A1")).exits(0);
     let report = world.report(&run("--no-triage --actions I3,F4"), 1);
     assert_eq!(column(&json!(bugs(&report)), "action"), ["F4", "I3"]);
+}
+
+#[test]
+fn a_replay_takes_the_short_cuts_too() {
+    let cloud = Cloud::start("");
+    let proxy = Proxy::before(&cloud, |request| {
+        request
+            .contains("/fs/mkdir/")
+            .then(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    });
+    let world = proxy.world();
+    // Its own `mkdir` goes past the proxy, as if it were too slow for a race.
+    let past = format!(
+        r#"AGENTUITY_CATALYST_URL={0} AGENTUITY_SANDBOX_URL={0} exec $cli "$@""#,
+        cloud.url
+    );
+    changed_cli(&world, "fs mkdir", &past);
+    let run = "run --pace off --no-triage --no-file --cli ./changed --actions B4";
+    world.run(&format!("{run} --all-cli")).exits(0);
+    world.run(&format!("{run} --out found")).exits(1);
+    world.run("replay found --cli ./changed").exits(1);
 }

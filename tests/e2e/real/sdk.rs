@@ -245,3 +245,18 @@ fn the_sdk_does_not_call_a_bug_gone_that_another_driver_found() {
         .exits(2)
         .prints("other requests");
 }
+
+#[test]
+fn an_error_that_the_sdk_retries_is_counted_and_examined() {
+    let run = format!(
+        "{RUN} --local --no-triage --actions D1 --fault first-resume-502 --sdk {}",
+        real_sdk().display()
+    );
+    let report = World::new().report(&run, 1);
+    assert!(
+        bugs(&report)[0]["title"]
+            .as_str()
+            .unwrap()
+            .contains("resume is answered with 502")
+    );
+}

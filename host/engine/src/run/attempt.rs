@@ -72,7 +72,7 @@ impl Job {
                 }
                 Ended::OutOfTime(_) => break Err("the deadline came".to_owned()),
                 Ended::PluginError(cause) => Verdict::PluginError(cause),
-                Ended::EnvironmentError(cause, _) => break Err(cause),
+                Ended::Unexamined(cause) | Ended::EnvironmentError(cause, _) => break Err(cause),
             });
         };
         sandboxes.close(sandbox).await;

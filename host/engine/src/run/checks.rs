@@ -122,8 +122,8 @@ impl Checks<'_> {
             record: self
                 .records_at_once()
                 .then(|| (run.job.events.clone(), run.number)),
-            // The call that a bug shows in could be one that a short cut takes past the CLI.
-            takes_short_cuts: run.job.options.kind != JobKind::Replay,
+            // A replay tries both ways: a short cut misses a bug of the CLI, and the CLI a short race.
+            takes_short_cuts: run.job.options.kind != JobKind::Replay || run.number % 2 == 1,
             ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)
         };
@@ -161,7 +161,9 @@ impl Checks<'_> {
         let next = match seen.ended {
             Ended::Pass => return Next::Continue,
             Ended::OutOfTime(stuck) => return self.run_out_of_time(&check, stuck),
-            Ended::Skip(_) if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) => {
+            Ended::Skip(_) | Ended::Unexamined(_)
+                if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) =>
+            {
                 self.left.checks.retain(|id| *id != check);
                 self.put_off.push(check);
                 run.sandboxes
@@ -172,6 +174,11 @@ impl Checks<'_> {
             Ended::Skip(reason) => {
                 self.skip(&check, &reason, &seen.progress, seen.lacked_a_sandbox);
                 return Next::Continue;
+            }
+            Ended::Unexamined(reason) => {
+                run.problem(format!("{check}: {reason}"));
+                self.error(&check, reason);
+                Next::Continue
             }
             Ended::Fail(bug) => self.fail(&check, place, &found_at, &bug).await,
             Ended::Vanished(bug) if times(&bug) == VANISHINGS => {

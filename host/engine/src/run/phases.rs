@@ -35,6 +35,8 @@ pub struct RunOutcome {
     pub probe: Option<StepResult>,
     pub reach: Reach,
     failed: bool,
+    /// Whether a finding counted as new only because the tracker could not be asked.
+    has_unread_tasks: bool,
     outage: Option<u16>,
     /// The run's own sandbox, until it has been probed.
     first_id: Option<String>,
@@ -113,8 +115,9 @@ impl Job {
             None => run.outcome.lock().failed = true,
         }
         let shortfall = run.outcome.lock().reach.shortfall();
-        // A run that keeps going may learn later that the bug which failed it is known.
-        let stopped_early = self.should_stop() || (run.has_failed() && !self.options.keep_going);
+        // A run that goes on may learn later that the bug which failed it is known.
+        let goes_on = self.options.keep_going || run.outcome.lock().has_unread_tasks;
+        let stopped_early = self.should_stop() || (run.has_failed() && !goes_on);
         if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone && !stopped_early) {
             run.problem(shortfall);
         }
@@ -227,6 +230,7 @@ impl Run<'_> {
         let stops = fails_the_run && is_first && was_looked_up && !self.job.options.keep_going;
         let mut outcome = self.outcome.lock();
         outcome.failed |= fails_the_run;
+        outcome.has_unread_tasks |= !was_looked_up;
         outcome.outage = outcome.outage.or(outage);
         outcome.service_down |= outage.is_some();
         if is_first && finding.is_bug() && finding.known.is_none() {

@@ -280,10 +280,15 @@ impl Job {
             cancel: self.cancel.clone(),
         };
         let mut outcome = Outcome::Passed;
-        for (attempt, number) in Attempt::all_of(&token.case, token.seed, &*self.steps.actions)
-            .into_iter()
-            .zip(0..)
-        {
+        let attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
+        // Every second run takes the short cuts, if there are any.
+        let ways =
+            1 + usize::from(self.client.capabilities().kind != self.fastest.capabilities().kind);
+        let attempts = attempts
+            .iter()
+            .flat_map(|it| vec![it; ways])
+            .collect::<Vec<_>>();
+        for (attempt, number) in attempts.into_iter().zip(0..) {
             let run = aside
                 .conduct(
                     number,

@@ -94,6 +94,10 @@ impl Run<'_> {
             let has_time = |it: Deadline| Instant::now() < it.for_testing();
             if is_open && !self.job.steps.deadline.is_none_or(has_time) {
                 self.problem(unexamined(&label));
+            } else if is_open {
+                self.job.events.note(format!(
+                    "This came again, but could not be confirmed: {label}"
+                ));
             }
         }
     }

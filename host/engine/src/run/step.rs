@@ -122,6 +122,8 @@ pub enum Ended {
     Vanished(Box<Bug>),
     /// It failed after a retry that may have made a call take effect twice.
     Disturbed(Box<Bug>),
+    /// It failed, perhaps only for a poor image. This says why that is not known.
+    Unexamined(String),
     /// The job's deadline came. This says which call seemed stuck, if one did.
     OutOfTime(Option<String>),
     PluginError(String),
@@ -304,10 +306,17 @@ impl StepRunner {
         if !log.rule_broken
             && let Some(tool) = tools::find_unusable(sandboxes, &sandbox.id, &used).await
         {
-            let is_the_images = tools::image_lacks(sandboxes, action, tool).await;
-            if is_the_images != Some(false) {
-                log.lacked_a_sandbox |= is_the_images.is_none();
-                return Ended::Skip(format!("the runtime's `{tool}` is missing or fails"));
+            let lack = format!("the runtime's `{tool}` is missing or fails");
+            match tools::image_lacks(sandboxes, action, tool).await {
+                Some(true) => return Ended::Skip(lack),
+                Some(false) => {}
+                None => {
+                    log.lacked_a_sandbox = true;
+                    return Ended::Unexamined(format!(
+                        "{lack}, and no fresh sandbox could be had to tell whether that is why {}",
+                        bug.failure.label
+                    ));
+                }
             }
         }
         match bug.server_error() {

@@ -93,6 +93,7 @@ impl Trials<'_> {
                     return self.compare(*bug, case, transcript);
                 }
                 Ended::Skip(_)
+                | Ended::Unexamined(_)
                 | Ended::OutOfTime(_)
                 | Ended::PluginError(_)
                 | Ended::EnvironmentError(..) => {

@@ -52,10 +52,9 @@ globalThis.fetch = async (url, options = {}) => {
   const note = (/** @type {number} */ status) => call.setbacks.push({ status, isWrite, isStream });
   try {
     const response = await realFetch(url, { ...options, signal });
-    if (
-      [429, 502, 503].includes(response.status) &&
-      (response.status === 429 || !response.headers.has("x-session-id"))
-    ) {
+    // A stream is not asked for again, so the service's own refusal of one is left to be judged.
+    const isFinal = isStream && response.headers.has("x-session-id");
+    if (response.status === 429 || ([502, 503].includes(response.status) && !isFinal)) {
       note(response.status);
     }
     return response;

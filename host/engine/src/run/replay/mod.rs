@@ -3,6 +3,7 @@
 mod attempts;
 
 use agentuity::DriverKind;
+use agentuity::command::Op;
 use agentuity::driver::Capabilities;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -42,6 +43,8 @@ struct Sought {
     /// Absent for the steps of a run that found nothing.
     label: Option<String>,
     blame: Option<Blame>,
+    /// Whether the probe found it, and its case, which has no steps, did not always show it again.
+    may_need_its_run: bool,
     seed: Seed,
     cases: Vec<Case>,
 }
@@ -112,6 +115,7 @@ impl Replay {
                         Sought {
                             label: None,
                             blame: None,
+                            may_need_its_run: false,
                             seed: run.plan.seed,
                             cases: vec![Case {
                                 sandbox: run.plan.sandbox.clone(),
@@ -176,6 +180,8 @@ impl Replay {
             Some(UNFINISHED)
         } else if self.service > Some(service) {
             Some(OTHER_SERVICE)
+        } else if bug.may_need_its_run {
+            Some("it was met in a sandbox that had been used, and not confirmed in a fresh one")
         } else {
             cannot_show(bug.label.as_deref()?, self.driver, bug.blame, driver)
         }
@@ -245,7 +251,10 @@ pub(super) fn cannot_show(
 
 impl Sought {
     fn of(token: Token) -> Self {
+        let is_the_probes =
+            token.case.steps.is_empty() && token.label.starts_with(&format!("{} ", Op::Exec));
         Sought {
+            may_need_its_run: is_the_probes && token.intermittent,
             label: Some(token.label),
             blame: token.blame,
             seed: token.seed,
