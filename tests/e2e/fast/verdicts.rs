@@ -377,6 +377,13 @@ fn a_bug_of_the_probe_is_not_called_gone_if_an_unused_sandbox_never_showed_it() 
         .run("replay found")
         .exits(2)
         .says("a sandbox that had been used");
+    let report = world.report(&format!("{RUN} --no-file --actions D2 --retests 5"), 0);
+    assert!(
+        report["retests"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("had been used")
+    );
 }
 
 #[test]
@@ -565,4 +572,21 @@ fn an_error_that_has_come_again_when_the_deadline_comes_is_not_green() {
         .run(&run)
         .exits(2)
         .says("could be examined: resume is answered with 502");
+}
+
+#[test]
+fn a_replay_says_that_it_leaves_known_bugs_out() {
+    let cloud = Cloud::start("--fault exit-code-zero,env-delete-ignored");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --no-triage --actions A2"))
+        .exits(1);
+    world
+        .run(&format!("{RUN} --no-triage --actions A2,C3 --out both"))
+        .exits(1);
+    cloud.plant(&["exit-code-zero"]);
+    world
+        .run("replay both")
+        .exits(0)
+        .prints("Known ones that are left out: 1");
 }

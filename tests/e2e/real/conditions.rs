@@ -213,3 +213,20 @@ fn a_replay_takes_the_short_cuts_too() {
     world.run(&format!("{run} --out found")).exits(1);
     world.run("replay found --cli ./changed").exits(1);
 }
+
+#[test]
+fn the_cli_alone_does_not_clear_a_bug_that_was_found_without_it() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run("run --driver api --pace off --actions A2 --out found")
+        .exits(1);
+    cloud.plant(&[]);
+    world
+        .run(&format!(
+            "replay found --driver cli --all-cli --cli {}",
+            real_cli("2.0.21")
+        ))
+        .exits(2)
+        .says("too slow for");
+}

@@ -161,9 +161,7 @@ impl Checks<'_> {
         let next = match seen.ended {
             Ended::Pass => return Next::Continue,
             Ended::OutOfTime(stuck) => return self.run_out_of_time(&check, stuck),
-            Ended::Skip(_) | Ended::Unexamined(_)
-                if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) =>
-            {
+            Ended::Skip(_) if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) => {
                 self.left.checks.retain(|id| *id != check);
                 self.put_off.push(check);
                 run.sandboxes

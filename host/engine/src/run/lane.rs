@@ -101,7 +101,7 @@ impl<'a> Lane<'a> {
             Err(SetupError::Bug(bug)) => {
                 run.phase_bug("setup", "Creates the sandbox", None, &bug)
                     .await;
-                if !run.has_failed() {
+                if !run.has_surely_failed() {
                     run.problem("no sandbox could be created, because of a known fault".into());
                 }
             }

@@ -115,9 +115,9 @@ impl Job {
             None => run.outcome.lock().failed = true,
         }
         let shortfall = run.outcome.lock().reach.shortfall();
-        // A run that goes on may learn later that the bug which failed it is known.
-        let goes_on = self.options.keep_going || run.outcome.lock().has_unread_tasks;
-        let stopped_early = self.should_stop() || (run.has_failed() && !goes_on);
+        // A run that keeps going may learn later that the bug which failed it is known.
+        let stopped_early =
+            self.should_stop() || (run.has_surely_failed() && !self.options.keep_going);
         if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone && !stopped_early) {
             run.problem(shortfall);
         }
@@ -174,7 +174,13 @@ impl Run<'_> {
         Some(self.job.steps.deadline?.for_checks(may_triage))
     }
 
-    pub fn has_failed(&self) -> bool {
+    /// False if what failed it may yet turn out to be known.
+    pub fn has_surely_failed(&self) -> bool {
+        let outcome = self.outcome.lock();
+        outcome.failed && !outcome.has_unread_tasks
+    }
+
+    fn has_failed(&self) -> bool {
         self.outcome.lock().failed
     }
 

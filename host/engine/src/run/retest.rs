@@ -10,7 +10,7 @@ use tokio::sync::RwLock;
 
 use super::noise::TOO_NOISY;
 use super::phases::Judged;
-use super::replay::{Attempt, OTHER_SERVICE, cannot_show};
+use super::replay::{Attempt, OTHER_SERVICE};
 use super::{Job, NOT_REACHED, Options, Points, StepRunner};
 use crate::finding::{Finding, Known, StandingCase, Token};
 use crate::history::Bug;
@@ -182,10 +182,10 @@ impl Job {
 
     /// Why this job may not run the case, if it may not.
     fn obstacle(&self, token: &Token, retests: &Retests) -> Option<String> {
-        let (case, driver) = (&token.case, self.client.capabilities());
+        let case = &token.case;
         let region = &case.sandbox.region;
         let mut ids = case.steps.iter().flat_map(|it| &it.selection.checks);
-        if let Some(why) = cannot_show(&token.label, token.driver(), token.blame, driver) {
+        if let Some(why) = self.cannot_show(token) {
             Some(why.to_owned())
         } else if let Some(id) = ids.find(|id| retests.excluded.contains(id)) {
             Some(format!("{id} is excluded"))
@@ -281,14 +281,7 @@ impl Job {
         };
         let mut outcome = Outcome::Passed;
         let attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
-        // Every second run takes the short cuts, if there are any.
-        let ways =
-            1 + usize::from(self.client.capabilities().kind != self.fastest.capabilities().kind);
-        let attempts = attempts
-            .iter()
-            .flat_map(|it| vec![it; ways])
-            .collect::<Vec<_>>();
-        for (attempt, number) in attempts.into_iter().zip(0..) {
+        for (attempt, number) in self.in_each_way(&attempts).into_iter().zip(0..) {
             let run = aside
                 .conduct(
                     number,

@@ -203,8 +203,7 @@ impl StepRunner {
             }
             Verdict::Fail(failure) => {
                 let unexamined = unexamined(&failure.label);
-                let examined =
-                    self.examine(sandboxes, sandbox, action, failure, &progress, &mut log);
+                let examined = self.examine(sandboxes, sandbox, action, failure, &progress, &log);
                 before(self.deadline.map(Deadline::for_testing), examined)
                     .await
                     .unwrap_or(Ended::OutOfTime(Some(unexamined)))
@@ -272,7 +271,7 @@ impl StepRunner {
         action: &Action,
         failure: Failure,
         progress: &Progress,
-        log: &mut Log,
+        log: &Log,
     ) -> Ended {
         let scope = if !log.rule_broken {
             &action.origin.scope
@@ -311,7 +310,6 @@ impl StepRunner {
                 Some(true) => return Ended::Skip(lack),
                 Some(false) => {}
                 None => {
-                    log.lacked_a_sandbox = true;
                     return Ended::Unexamined(format!(
                         "{lack}, and no fresh sandbox could be had to tell whether that is why {}",
                         bug.failure.label

@@ -4,7 +4,6 @@ mod attempts;
 
 use agentuity::DriverKind;
 use agentuity::command::Op;
-use agentuity::driver::Capabilities;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
@@ -13,7 +12,7 @@ pub use self::attempts::Tested;
 use super::noise::TOO_NOISY;
 use super::phases::Judged;
 use super::{Job, StepRunner};
-use crate::finding::{Blame, Case, CaseStep, Token};
+use crate::finding::{Blame, Case, CaseStep, Finding, Token};
 use crate::plan::Seed;
 use crate::record::{Record, ServiceKind, UNFINISHED};
 
@@ -35,16 +34,15 @@ pub struct Replay {
     /// Where it was recorded. An old case does not say.
     service: Option<ServiceKind>,
     is_from_unfinished_record: bool,
+    /// How many known bugs of the record are not replayed.
+    left_out: usize,
     bugs: Vec<Sought>,
 }
 
 /// The cases that showed one bug, to be tried in turn until one still does.
 struct Sought {
     /// Absent for the steps of a run that found nothing.
-    label: Option<String>,
-    blame: Option<Blame>,
-    /// Whether the probe found it, and its case, which has no steps, did not always show it again.
-    may_need_its_run: bool,
+    token: Option<Token>,
     seed: Seed,
     cases: Vec<Case>,
 }
@@ -61,16 +59,17 @@ impl Replay {
         let any_new = findings
             .clone()
             .any(|finding| record.header.counts(finding));
-        let mut bugs: Vec<Sought> = (findings
-            .filter(|finding| record.header.counts(finding) || !any_new))
-        .map(|finding| {
-            let mut bug = Sought::of(Token::new(finding, &record.header));
-            if !bug.cases.contains(&finding.case) {
-                bug.cases.push(finding.case.clone());
-            }
-            bug
-        })
-        .collect();
+        let is_left_out = |it: &&Finding| any_new && !record.header.counts(it);
+        let left_out = findings.clone().filter(is_left_out).count();
+        let mut bugs: Vec<Sought> = (findings.filter(|it| !is_left_out(it)))
+            .map(|finding| {
+                let mut bug = Sought::of(Token::new(finding, &record.header));
+                if !bug.cases.contains(&finding.case) {
+                    bug.cases.push(finding.case.clone());
+                }
+                bug
+            })
+            .collect();
         let is_from_unfinished_record = record.unfinished > 0;
         ensure!(
             is_from_unfinished_record || !record.may_lack_findings(),
@@ -113,9 +112,7 @@ impl Replay {
                                     })
                                 });
                         Sought {
-                            label: None,
-                            blame: None,
-                            may_need_its_run: false,
+                            token: None,
                             seed: run.plan.seed,
                             cases: vec![Case {
                                 sandbox: run.plan.sandbox.clone(),
@@ -135,6 +132,7 @@ impl Replay {
             cli_version: record.header.cli_version.clone(),
             service: Some(record.header.service()),
             is_from_unfinished_record,
+            left_out,
             bugs,
         })
     }
@@ -146,6 +144,7 @@ impl Replay {
             cli_version: token.cli_version.clone(),
             service: token.service,
             is_from_unfinished_record: false,
+            left_out: 0,
             bugs: vec![Sought::of(token)],
         }
     }
@@ -153,7 +152,7 @@ impl Replay {
     pub fn labels(&self) -> Vec<String> {
         self.bugs
             .iter()
-            .filter_map(|bug| bug.label.clone())
+            .filter_map(|bug| Some(bug.token.as_ref()?.label.clone()))
             .collect()
     }
 
@@ -170,20 +169,13 @@ impl Replay {
     }
 
     /// Why the bug could stay away from this driver and service although it is still there.
-    fn blind_spot(
-        &self,
-        bug: &Sought,
-        driver: &Capabilities,
-        service: ServiceKind,
-    ) -> Option<&'static str> {
+    fn blind_spot(&self, token: &Token, job: &Job) -> Option<&'static str> {
         if self.is_from_unfinished_record {
             Some(UNFINISHED)
-        } else if self.service > Some(service) {
+        } else if self.service > Some(job.steps.service) {
             Some(OTHER_SERVICE)
-        } else if bug.may_need_its_run {
-            Some("it was met in a sandbox that had been used, and not confirmed in a fresh one")
         } else {
-            cannot_show(bug.label.as_deref()?, self.driver, bug.blame, driver)
+            job.cannot_show(token)
         }
     }
 
@@ -226,46 +218,57 @@ impl Replay {
     }
 }
 
-/// Why a case that passes through this driver says nothing of its bug, if it does not.
-pub(super) fn cannot_show(
-    label: &str,
-    found_through: DriverKind,
-    blame: Option<Blame>,
-    driver: &Capabilities,
-) -> Option<&'static str> {
-    let is_any_drivers = found_through == driver.kind || blame == Some(Blame::Service);
-    match found_through {
-        _ if label == TOO_NOISY => Some("it is a rate, which only a whole run measures"),
-        DriverKind::Cli | DriverKind::Api if driver.kind == DriverKind::Sdk => Some(
-            "it was not found through the SDK, which sends other requests; replay it with --driver cli or api",
-        ),
-        DriverKind::Cli if !is_any_drivers => Some(
-            "it was found through the CLI, and may be the CLI's own; replay it with --driver cli",
-        ),
-        DriverKind::Sdk if !is_any_drivers => Some(
-            "it was found through the SDK, and may be the SDK's own; replay it with --driver sdk",
-        ),
-        DriverKind::Cli | DriverKind::Sdk | DriverKind::Api => None,
+impl Job {
+    /// Why a case that passes in this job says nothing of its bug, if it does not.
+    pub(super) fn cannot_show(&self, token: &Token) -> Option<&'static str> {
+        let (found_through, driver) = (token.driver(), self.client.capabilities().kind);
+        let is_any_drivers = found_through == driver || token.blame == Some(Blame::Service);
+        let is_the_probes =
+            token.case.steps.is_empty() && token.label.starts_with(&format!("{} ", Op::Exec));
+        match found_through {
+            _ if token.label == TOO_NOISY => Some("it is a rate, which only a whole run measures"),
+            _ if is_the_probes && token.intermittent => {
+                Some("it was met in a sandbox that had been used, and not confirmed in a fresh one")
+            }
+            DriverKind::Cli | DriverKind::Api if driver == DriverKind::Sdk => Some(
+                "it was not found through the SDK, which sends other requests; replay it with --driver cli or api",
+            ),
+            DriverKind::Api | DriverKind::Sdk
+                if self.fastest.capabilities().kind == DriverKind::Cli =>
+            {
+                Some("it may be a race that the CLI is too slow for; replay it without --all-cli")
+            }
+            DriverKind::Cli if !is_any_drivers => Some(
+                "it was found through the CLI, and may be the CLI's own; replay it with --driver cli",
+            ),
+            DriverKind::Sdk if !is_any_drivers => Some(
+                "it was found through the SDK, and may be the SDK's own; replay it with --driver sdk",
+            ),
+            DriverKind::Cli | DriverKind::Sdk | DriverKind::Api => None,
+        }
+    }
+
+    /// Each attempt twice if there are short cuts, which every second run of a replay takes.
+    pub(super) fn in_each_way<'a>(&self, attempts: &'a [Attempt]) -> Vec<&'a Attempt> {
+        let has_short_cuts = self.client.capabilities().kind != self.fastest.capabilities().kind;
+        attempts
+            .iter()
+            .flat_map(|it| vec![it; 1 + usize::from(has_short_cuts)])
+            .collect()
     }
 }
 
 impl Sought {
     fn of(token: Token) -> Self {
-        let is_the_probes =
-            token.case.steps.is_empty() && token.label.starts_with(&format!("{} ", Op::Exec));
+        let tries = if token.intermittent {
+            INTERMITTENT_TRIES
+        } else {
+            TRIES
+        };
         Sought {
-            may_need_its_run: is_the_probes && token.intermittent,
-            label: Some(token.label),
-            blame: token.blame,
             seed: token.seed,
-            cases: vec![
-                token.case;
-                if token.intermittent {
-                    INTERMITTENT_TRIES
-                } else {
-                    TRIES
-                }
-            ],
+            cases: vec![token.case.clone(); tries],
+            token: Some(token),
         }
     }
 }
@@ -278,6 +281,12 @@ impl Job {
             tracing::warn!("{change}");
             self.events.note(change);
         }
+        if replay.left_out > 0 {
+            self.events.note(format!(
+                "Only the record's new bugs are replayed. Known ones that are left out: {}.",
+                replay.left_out
+            ));
+        }
         let mut numbers = 0..;
         for bug in &replay.bugs {
             let actions = &*self.steps.actions;
@@ -285,10 +294,12 @@ impl Job {
                 .cases
                 .iter()
                 .flat_map(|case| Attempt::all_of(case, bug.seed, actions));
-            let mut attempts = attempts.collect_vec().into_iter().zip(&mut numbers);
-            let Some(label) = &bug.label else {
+            let attempts = attempts.collect_vec();
+            let mut attempts = self.in_each_way(&attempts).into_iter().zip(&mut numbers);
+            let Some(token @ Token { label, .. }) = &bug.token else {
                 if let Some((Attempt { plan, tapes, .. }, number)) = attempts.next() {
-                    self.conduct(number, plan, tapes, Judged::Alone).await;
+                    self.conduct(number, plan.clone(), tapes.clone(), Judged::Alone)
+                        .await;
                 }
                 continue;
             };
@@ -301,7 +312,7 @@ impl Job {
                 let outcome = self.conduct(number, plan, tapes, Judged::ByCaller).await;
                 doubt = attempt.doubt(label, &outcome);
             }
-            let blind_spot = replay.blind_spot(bug, driver, self.steps.service);
+            let blind_spot = replay.blind_spot(token, self);
             if let Some(doubt) = doubt.as_deref().or(blind_spot)
                 && !self.findings.has_met(label).await
             {
