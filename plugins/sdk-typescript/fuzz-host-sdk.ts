@@ -159,8 +159,9 @@ export class Failure {
 /** The same text for equal values, whatever the order of their keys. */
 function show(value: unknown): string {
   const plain = (_: string, it: unknown): unknown => {
-    if (it instanceof Uint8Array || it instanceof Set || it instanceof Map) {
-      return [...it];
+    // Under jco's default engine, bytes from the host fail `instanceof Uint8Array`.
+    if (ArrayBuffer.isView(it) || it instanceof Set || it instanceof Map) {
+      return [...(it as Iterable<unknown>)];
     }
     const isRecord = typeof it === "object" && it !== null && !Array.isArray(it);
     return isRecord ? Object.fromEntries(Object.entries(it).sort(([a], [b]) => (a < b ? -1 : 1))) : it;

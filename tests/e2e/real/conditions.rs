@@ -230,3 +230,12 @@ fn the_cli_alone_does_not_clear_a_bug_that_was_found_without_it() {
         .exits(2)
         .says("too slow for");
 }
+
+#[test]
+fn a_cli_that_prints_nothing_without_json_is_caught() {
+    let world = World::new();
+    let silent = r#"case " $* " in *" --json "*) exec $cli "$@" ;; esac"#;
+    changed_cli(&world, "sandbox get", silent);
+    let run = "run --local --pace off --no-triage --cli ./changed --actions K5.text";
+    assert_eq!(bugs(&world.report(run, 1))[0]["check"], "K5.text");
+}
