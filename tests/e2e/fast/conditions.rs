@@ -172,7 +172,7 @@ fn a_missing_tool_excuses_nothing_until_a_fresh_sandbox_lacks_it_too() {
 }
 
 #[test]
-fn a_tool_that_the_failing_check_did_not_use_excuses_nothing() {
+fn a_wrong_variable_is_a_bug_in_an_image_without_printenv() {
     let flags =
         "--local --no-triage --fault env-cut-at-space --behaviour busybox --actions A1,C3,C4";
     let report = World::new().report(&format!("{RUN} {flags}"), 1);

@@ -2,12 +2,12 @@
 
 use std::fs::File;
 
-use axum::body::Body;
-use axum::response::IntoResponse;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{BINARY, Cloud, Finish, Proxy, Running, World, column, wait_until};
+use crate::support::{
+    BINARY, Cloud, Finish, Proxy, Running, World, column, endless_reply, wait_until,
+};
 
 /// Takes a snapshot, then reaches an exec, which the `exec-hangs` fault holds for ever.
 pub const HANGING_RUN: &str = "run --pace off --actions G1,A1 --out record";
@@ -62,10 +62,7 @@ fn a_second_signal_leaves_at_once_and_names_what_remains() {
 fn a_signal_names_the_live_sandboxes_before_teardown_can_hang() {
     let cloud = Cloud::start("--fault exec-hangs");
     let proxy = Proxy::before(&cloud, |request| {
-        let never = futures::stream::pending::<std::io::Result<String>>;
-        request
-            .starts_with("DELETE")
-            .then(|| Body::from_stream(never()).into_response())
+        request.starts_with("DELETE").then(endless_reply)
     });
     let world = proxy.world();
     let mut command = world.command("run --driver api --actions A1 --out record");

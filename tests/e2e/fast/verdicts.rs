@@ -12,7 +12,9 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::filing::{RUN, task_counts, with_filed_bug};
-use crate::support::{BINARY, Cloud, Finish, Proxy, World, at_once, bugs, column, plugins};
+use crate::support::{
+    BINARY, Cloud, Finish, Proxy, World, at_once, bugs, column, endless_reply, plugins,
+};
 
 fn refusal(status: StatusCode, message: &str) -> Response {
     (status, Json(json!({"success": false, "message": message}))).into_response()
@@ -457,9 +459,8 @@ fn a_killed_run_with_several_jobs_may_lack_findings() {
 fn a_create_that_hangs_until_the_deadline_is_not_green() {
     let (cloud, creates) = (Cloud::start(""), AtomicU32::new(0));
     let proxy = Proxy::before(&cloud, move |request| {
-        let endless = futures::stream::pending::<std::io::Result<&str>>();
         (request == "POST /sandbox" && creates.fetch_add(1, Ordering::Relaxed) == 1)
-            .then(|| Body::from_stream(endless).into_response())
+            .then(endless_reply)
     });
     proxy
         .world()
@@ -544,9 +545,8 @@ fn a_failure_that_is_still_held_back_when_the_deadline_comes_is_not_green() {
         let cloud = Cloud::start(&format!("--fault {faults}"));
         let has_been_seen = AtomicBool::new(false);
         let proxy = Proxy::before(&cloud, move |request| {
-            let never = futures::stream::pending::<std::io::Result<Vec<u8>>>();
             let is_due = has_been_seen.fetch_or(request.contains(once_seen), Ordering::Relaxed);
-            (is_due && request.ends_with(hangs)).then(|| Body::from_stream(never).into_response())
+            (is_due && request.ends_with(hangs)).then(endless_reply)
         });
         let run = format!("{RUN} --no-file --deadline 15s --actions A1,{check}");
         proxy
@@ -561,10 +561,9 @@ fn a_failure_that_is_still_held_back_when_the_deadline_comes_is_not_green() {
 fn an_error_that_has_come_again_when_the_deadline_comes_is_not_green() {
     let (cloud, resumes) = (Cloud::start("--fault first-resume-502"), AtomicU32::new(0));
     let proxy = Proxy::before(&cloud, move |request| {
-        let never = futures::stream::pending::<std::io::Result<Vec<u8>>>();
         // Two in the run itself, and two in the first fresh sandbox.
         let is_due = resumes.fetch_add(request.ends_with("/resume").into(), Ordering::Relaxed) >= 4;
-        (is_due && request.ends_with("/pause")).then(|| Body::from_stream(never).into_response())
+        (is_due && request.ends_with("/pause")).then(endless_reply)
     });
     let run = format!("{RUN} --no-file --deadline 15s --actions D1");
     proxy

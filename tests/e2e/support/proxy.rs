@@ -62,3 +62,9 @@ impl Proxy {
         world
     }
 }
+
+/// A reply whose body never comes.
+pub fn endless_reply() -> Response {
+    let never = futures::stream::pending::<std::io::Result<Vec<u8>>>();
+    Response::new(Body::from_stream(never))
+}

@@ -17,7 +17,7 @@ use super::step::{Ended, Observed, Step, unexamined};
 use crate::action::Action;
 use crate::check::{Place, Progress, Selection, input_key};
 use crate::draw::Source;
-use crate::record::{CheckRecord, Event, JobKind, StepResult};
+use crate::record::{CheckRecord, Event, StepResult};
 
 /// How often a check is tried when a rate limit, a cut reply, a retry or a vanished sandbox keeps
 /// it from being judged.
@@ -122,8 +122,7 @@ impl Checks<'_> {
             record: self
                 .records_at_once()
                 .then(|| (run.job.events.clone(), run.number)),
-            // A replay tries both ways: a short cut misses a bug of the CLI, and the CLI a short race.
-            takes_short_cuts: run.job.options.kind != JobKind::Replay || run.number % 2 == 1,
+            takes_short_cuts: run.job.takes_short_cuts(run.number),
             ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)
         };

@@ -1,7 +1,7 @@
 //! The parts that all runs of one invocation share.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agentuity::Client;
 use tokio_util::sync::CancellationToken;
@@ -70,5 +70,12 @@ impl Job {
     /// Whether to start nothing new.
     pub(super) fn should_stop(&self) -> bool {
         self.cancel.is_cancelled() || self.events.broken()
+    }
+
+    /// Whether the deadline leaves no more time for testing.
+    pub(super) fn is_late(&self) -> bool {
+        self.steps
+            .deadline
+            .is_some_and(|it| Instant::now() >= it.for_testing())
     }
 }

@@ -173,11 +173,7 @@ impl Job {
 
     /// While deletes fail, each further sandbox would be one more left behind.
     fn must_end_retests(&self) -> bool {
-        let is_late = self
-            .steps
-            .deadline
-            .is_some_and(|it| Instant::now() >= it.for_testing());
-        is_late || self.should_stop() || self.events.has_leftovers()
+        self.is_late() || self.should_stop() || self.events.has_leftovers()
     }
 
     /// Why this job may not run the case, if it may not.

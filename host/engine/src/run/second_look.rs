@@ -1,12 +1,9 @@
 //! What a run tries again once its steps are done: errors that may not be chance, and new bugs.
 
-use std::time::Instant;
-
 use agentuity::command::Op;
 use futures::StreamExt;
 
 use super::calls::Point;
-use super::deadline::Deadline;
 use super::findings::FoundAt;
 use super::ledger::Met;
 use super::noise;
@@ -91,8 +88,7 @@ impl Run<'_> {
             }
             // One stray error must not close a gate, but this one has come again.
             let is_open = (1..REPEATS).contains(&repeats) && self.job.points.always_errs(ops);
-            let has_time = |it: Deadline| Instant::now() < it.for_testing();
-            if is_open && !self.job.steps.deadline.is_none_or(has_time) {
+            if is_open && self.job.is_late() {
                 self.problem(unexamined(&label));
             } else if is_open {
                 self.job.events.note(format!(

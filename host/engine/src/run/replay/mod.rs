@@ -14,7 +14,7 @@ use super::phases::Judged;
 use super::{Job, StepRunner};
 use crate::finding::{Blame, Case, CaseStep, Finding, Token};
 use crate::plan::Seed;
-use crate::record::{Record, ServiceKind, UNFINISHED};
+use crate::record::{JobKind, Record, ServiceKind, UNFINISHED};
 
 /// How often a bug must stay away before it counts as gone. One that shows half the time passes so
 /// many in under 1% of replays, and it may well have shown in every confirmation.
@@ -248,7 +248,12 @@ impl Job {
         }
     }
 
-    /// Each attempt twice if there are short cuts, which every second run of a replay takes.
+    /// In a replay only every second run does: a short cut misses a bug of the CLI, and the CLI a short race.
+    pub(super) fn takes_short_cuts(&self, run: u64) -> bool {
+        self.options.kind != JobKind::Replay || run % 2 == 1
+    }
+
+    /// Each attempt twice if there are short cuts, so that one of its two runs takes them.
     pub(super) fn in_each_way<'a>(&self, attempts: &'a [Attempt]) -> Vec<&'a Attempt> {
         let has_short_cuts = self.client.capabilities().kind != self.fastest.capabilities().kind;
         attempts
