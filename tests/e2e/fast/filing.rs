@@ -58,6 +58,20 @@ fn a_record_from_before_the_fix_reopens_nothing() {
 }
 
 #[test]
+fn a_record_that_is_filed_already_hides_no_regression_in_another() {
+    for order in ["old new", "new old"] {
+        let cloud = Cloud::start("--fault exit-code-zero");
+        let (world, run) = (World::on(&cloud), format!("{RUN} --actions A2"));
+        world.write("fuzz-host.toml", "regression_grace = '0s'");
+        world.run(&format!("{run} --out old")).exits(1);
+        cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "done"}));
+        world.run(&format!("{run} --no-file --out new")).exits(1);
+        world.run(&format!("file {order}")).exits(0);
+        assert_eq!(column(&json!(cloud.tasks("bug")), "status"), ["open"]);
+    }
+}
+
+#[test]
 fn a_cancelled_task_keeps_its_bug_quiet() {
     let (cloud, world, bug) = with_filed_bug();
     world.write("fuzz-host.toml", "regression_grace = '0s'");

@@ -589,3 +589,62 @@ fn a_replay_says_that_it_leaves_known_bugs_out() {
         .exits(0)
         .prints("Known ones that are left out: 1");
 }
+
+#[test]
+fn a_failure_that_shows_only_while_an_error_is_tried_again_is_a_bug() {
+    let (cloud, pauses) = (Cloud::start("--fault first-resume-502"), AtomicU32::new(0));
+    let proxy = Proxy::before(&cloud, move |request| {
+        (request.ends_with("/pause") && pauses.fetch_add(1, Ordering::Relaxed) > 0)
+            .then(|| refusal(StatusCode::BAD_REQUEST, "this sandbox cannot be paused"))
+    });
+    let run = format!("{RUN} --no-file --no-triage --actions D1");
+    let report = proxy.world().report(&run, 1);
+    assert_eq!(column(&report["actions"], "result"), ["pass"]);
+    assert!(
+        bugs(&report)[0]["title"]
+            .to_string()
+            .contains("pause refuses a valid call")
+    );
+}
+
+#[test]
+fn a_known_failure_of_create_is_no_success_even_if_the_first_look_up_of_tasks_fails() {
+    let cloud = Cloud::start("--fault mutant:Create:any:500");
+    let run = format!("{RUN} --no-triage --actions A1");
+    World::on(&cloud).run(&run).exits(1);
+    let listings = AtomicU32::new(0);
+    let proxy = Proxy::before(&cloud, move |request| {
+        (request == "GET /task" && listings.fetch_add(1, Ordering::Relaxed) < 2)
+            .then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "no"))
+    });
+    proxy
+        .world()
+        .run(&run)
+        .exits(2)
+        .says("no sandbox could be created");
+}
+
+#[test]
+fn a_known_failure_of_a_shared_set_up_has_tested_nothing() {
+    let cloud = Cloud::start("--fault nested-metadata-500");
+    let (world, run) = (
+        World::on(&cloud),
+        format!("{RUN} --no-triage --actions D7.files-survive"),
+    );
+    world.run(&run).exits(1);
+    world.run(&run).exits(2).says("too little was tested");
+}
+
+#[test]
+fn a_retest_reopens_the_task_of_a_bug_that_was_filed_after_its_job() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let (world, run) = (World::on(&cloud), format!("{RUN} --no-triage --region usw"));
+    world.write("fuzz-host.toml", "regression_grace = '0s'");
+    world
+        .run(&format!("{run} --actions A2 --no-file --out found"))
+        .exits(1);
+    world.run("file found").exits(0);
+    cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "done"}));
+    world.run(&format!("{run} --actions A1")).exits(1);
+    assert_eq!(column(&json!(cloud.tasks("bug")), "status"), ["open"]);
+}

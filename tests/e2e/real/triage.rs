@@ -1,11 +1,14 @@
 //! Minimal cases, blame and replay with the real CLI.
 
 use std::os::unix::fs::symlink;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 use crate::fast::triage::{RUN, script};
-use crate::support::{Cloud, Finish, Ran, World, real_cli};
+use crate::support::{Cloud, Finish, Proxy, Ran, World, at_once, bugs, real_cli};
 
 /// Runs a bug's script as its reader would, with the real CLI.
 pub fn paste(world: &World, bug: &Value) -> Ran {
@@ -93,4 +96,48 @@ fn replay_repeats_the_recorded_draws_and_warns_of_what_has_changed() {
             .to_owned()
     };
     assert_eq!(echoed(&replayed), echoed(&original));
+}
+
+#[test]
+fn a_script_cannot_tell_if_its_last_call_fails_for_another_reason() {
+    let cases = [
+        (
+            "mkdir-parents-existing-500",
+            "F9.mkdir-again",
+            "/fs/mkdir/",
+            1,
+            StatusCode::UNAUTHORIZED,
+        ),
+        (
+            "missing-folder-lists-empty",
+            "F4",
+            "/fs/list/",
+            0,
+            StatusCode::INTERNAL_SERVER_ERROR,
+        ),
+    ];
+    at_once(&cases, |&(fault, action, route, earlier_calls, status)| {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let report = World::on(&cloud).report(&format!("{RUN} --region usc --actions {action}"), 1);
+        let calls = AtomicU32::new(0);
+        let proxy = Proxy::before(&cloud, move |request| {
+            (request.contains(route) && calls.fetch_add(1, Relaxed) == earlier_calls)
+                .then(|| status.into_response())
+        });
+        let (world, bug) = (proxy.world(), bugs(&report)[0]);
+        paste(&world, bug).exits(2).prints(status.as_str());
+        cloud.plant(&[]);
+        paste(&world, bug).exits(0);
+    });
+}
+
+#[test]
+fn an_older_cli_does_not_clear_a_bug_of_a_newer_one() {
+    let world = World::new();
+    let run = "run --local --pace off --no-triage --no-file --fault exit-code-zero --actions A2";
+    world
+        .run(&format!("{run} --cli {} --out found", real_cli("2.0.21")))
+        .exits(1);
+    let replay = format!("replay found --local --cli {}", real_cli("1.0.64"));
+    world.run(&replay).exits(2).says("a newer CLI");
 }

@@ -258,9 +258,14 @@ impl Reading {
         }
     }
 
-    /// Whether its pipeline reads the call's stderr, and not its stdout.
-    pub fn reads_errors(&self) -> bool {
-        self.subject == Subject::ServerError
+    /// For a judgement of whether a call fails: a pattern of the statuses that say nothing about
+    /// the bug, such as that of a lost login. The call's stderr must then go to the file `errors`.
+    pub fn unclear_statuses(&self) -> Option<&'static str> {
+        match self.subject {
+            Subject::Success if self.wrong == "true" => Some("401|403|429|5.."),
+            Subject::Success | Subject::ServerError => Some("401|403|429"),
+            _ => None,
+        }
     }
 
     /// A pipeline that runs `call` and prints the value, or nothing if the call gave none.
@@ -278,7 +283,7 @@ impl Reading {
             Subject::Success => jq("-s", "length > 0 and .[-1].success != false"),
             // The status is a field of most errors, and part of the message of a download's.
             Subject::ServerError => {
-                format!(r#"{call} 2>&1 >/dev/null | jq -Rs 'test(": 5[0-9][0-9]\\b")'"#)
+                format!(r#"{call} >/dev/null; jq -Rs 'test(": 5[0-9][0-9]\\b")' errors"#)
             }
             Subject::ExitStatus => {
                 format!("reply=$({call}); code=$?; [ \"$reply\" ] && echo $code")

@@ -131,6 +131,12 @@ impl Index {
         }
     }
 
+    pub fn has(&self, fingerprint: &Fingerprint) -> bool {
+        self.tasks
+            .iter()
+            .any(|task| task.fingerprint == *fingerprint)
+    }
+
     /// The open task of another finding that has this one's cause.
     pub(super) fn with_the_cause_of(&self, finding: &Finding) -> Option<&String> {
         let cause = finding.cause()?;
@@ -182,7 +188,7 @@ impl Index {
         finding: &'a Finding,
     ) -> Result<&'a Fingerprint, CallError> {
         let own = &finding.fingerprint;
-        if !finding.action.bundled && self.tasks.iter().all(|task| task.fingerprint != *own) {
+        if !finding.action.bundled && !self.has(own) {
             for task in &self.tasks {
                 if task.title == finding.title_with(&task.fingerprint)
                     && is_from_renamed_plugin(

@@ -248,6 +248,11 @@ impl Finding {
             && self.fingerprint == Fingerprint::new("", &self.label, "", "")
     }
 
+    /// Whether its job knew of no task for it, and was not told to do without one.
+    pub fn lacks_a_task(&self) -> bool {
+        matches!(self.known, None | Some(Known::CliBug))
+    }
+
     pub fn is_bug(&self) -> bool {
         self.finding_type == FindingType::Bug
     }

@@ -32,6 +32,8 @@ pub struct Entry {
     pub filing: Option<Filing>,
     /// The ids of the jobs that it failed, each by its own terms.
     failed_jobs: BTreeSet<String>,
+    /// The ids of the jobs whose own records have no task for it.
+    unfiled_jobs: BTreeSet<String>,
 }
 
 impl Deref for Findings {
@@ -85,6 +87,11 @@ impl Findings {
                     .then(|| job.id.clone())
                     .into_iter()
                     .collect(),
+                unfiled_jobs: finding
+                    .lacks_a_task()
+                    .then(|| job.id.clone())
+                    .into_iter()
+                    .collect(),
                 finding,
                 last_met: job.started_at,
                 job,
@@ -105,6 +112,11 @@ impl Findings {
             entry.failed_jobs.insert(job.id.clone());
         } else {
             entry.failed_jobs.remove(&job.id);
+        }
+        if finding.lacks_a_task() {
+            entry.unfiled_jobs.insert(job.id.clone());
+        } else {
+            entry.unfiled_jobs.remove(&job.id);
         }
         entry.last_met = entry.last_met.max(job.started_at);
         let rank = |it: &Finding, job: &Header| {
@@ -129,8 +141,28 @@ impl Findings {
     }
 
     pub(super) fn set_filing(&mut self, fingerprint: &Fingerprint, filing: Filing) {
+        let job = self.job.clone();
         if let Some(entry) = self.entry_mut(fingerprint) {
+            if !matches!(filing, Filing::HeldBack | Filing::Failed { .. }) {
+                entry.unfiled_jobs.remove(&job.id);
+            }
             entry.filing = Some(filing);
+        }
+    }
+
+    /// For records that are filed together. The task that one of them names may have been done
+    /// before another met the bug again, so the tracker must be asked anew.
+    pub(super) fn forget_tasks_that_a_job_lacks(&mut self) {
+        for entry in self
+            .entries
+            .iter_mut()
+            .filter(|it| !it.unfiled_jobs.is_empty() && it.task_id().is_some())
+        {
+            entry.filing = None;
+            entry
+                .finding
+                .known
+                .take_if(|it| matches!(it, Known::Task { .. }));
         }
     }
 

@@ -75,7 +75,8 @@ impl Recorder {
 
     /// Opens finished records as one. New events go to each of them.
     pub fn reopen(folders: &[PathBuf]) -> Result<Self> {
-        let record = Record::load(folders)?;
+        let mut record = Record::load(folders)?;
+        record.findings.forget_tasks_that_a_job_lacks();
         let mut files = Vec::new();
         for path in folders.iter().map(|folder| file_of(folder)) {
             let cannot = || format!("cannot add to {}", path.display());

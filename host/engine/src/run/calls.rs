@@ -1,6 +1,7 @@
 //! The host's side of a running action: each command is vetted, sent, kept and judged here.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,9 @@ use crate::step::{Answer, CallHandler, Failure, Request, Suggestion, Verdict};
 /// Each start of the CLI takes 0.6 s of a core. A check that makes one command more often is about
 /// what the service does with many, so the rest count as incidental.
 const MOST_TESTED: usize = 5;
+
+/// The same for one very call. Its second time may be answered with an error, which the CLI must print.
+const MOST_REPEATS: usize = 2;
 
 pub struct StepCalls {
     sandboxes: Sandboxes,
@@ -96,8 +100,8 @@ pub struct Log {
     pub waiting: Vec<(Op, Instant)>,
     /// The last command, apart from the `get` with which an action waits.
     previous: Option<Op>,
-    /// How often each check has had each command under test.
-    tested: HashMap<(Option<String>, Op), usize>,
+    /// By check and command, the hashes of the calls that have been under test.
+    tested: HashMap<(Option<String>, Op), Vec<u64>>,
 }
 
 impl Log {
@@ -294,6 +298,11 @@ impl StepCalls {
     }
 }
 
+fn hash_of(call: &Call) -> u64 {
+    let files = Vec::from_iter(call.entries.iter().map(|it| (&it.path, &it.content)));
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((&call.values, files))
+}
+
 #[async_trait]
 impl CallHandler for StepCalls {
     async fn call(self: Arc<Self>, request: Request) -> Result<Answer, Verdict> {
@@ -318,12 +327,14 @@ impl CallHandler for StepCalls {
         begun.state = self.log.lock().cells.begin(&call);
         if !begun.is_incidental {
             let mut log = self.log.lock();
-            let times = log
+            let tested = log
                 .tested
                 .entry((begun.place.check.clone(), call.op))
                 .or_default();
-            *times += 1;
-            begun.is_incidental = *times > MOST_TESTED;
+            let hash = hash_of(&call);
+            let repeats = tested.iter().filter(|it| **it == hash).count();
+            begun.is_incidental = tested.len() == MOST_TESTED || repeats == MOST_REPEATS;
+            tested.extend((!begun.is_incidental).then_some(hash));
         }
         let driver = self.sandboxes.client.capabilities();
         let client = if driver.lacks_a_form_for(&call) {

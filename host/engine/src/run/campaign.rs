@@ -75,10 +75,8 @@ impl Campaign {
             };
             for (number, plan) in plans.by_ref().take(free) {
                 let job = job.clone();
-                running.spawn(async move {
-                    job.conduct(number, plan, Vec::new(), Judged::ByCaller)
-                        .await
-                });
+                running
+                    .spawn(async move { job.conduct(number, plan.into(), Judged::ByCaller).await });
             }
             let reason = match running.join_next().await {
                 None => break,

@@ -122,7 +122,7 @@ impl Checks<'_> {
             record: self
                 .records_at_once()
                 .then(|| (run.job.events.clone(), run.number)),
-            takes_short_cuts: run.job.takes_short_cuts(run.number),
+            takes_short_cuts: run.takes_short_cuts,
             ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)
         };
@@ -325,7 +325,7 @@ impl Checks<'_> {
                 .outcome
                 .lock()
                 .reach
-                .add_failure(self.action, check, &label, bug);
+                .add_failure(self.action, check, place, bug);
         }
         let input = place
             .input

@@ -323,6 +323,11 @@ impl FindingLog {
             .known())
     }
 
+    /// Whether it was ever filed, whatever became of its task.
+    pub(super) fn has_a_task(&self, fingerprint: &Fingerprint) -> bool {
+        self.index.get().is_some_and(|it| it.has(fingerprint))
+    }
+
     async fn index(&self) -> Result<&Index, CallError> {
         let tracker = &*self.tracker;
         // One failure would make a known bug an alarm, so the listing gets a second try.

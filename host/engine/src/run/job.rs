@@ -61,7 +61,6 @@ impl Job {
             budget,
         );
         Sandboxes {
-            starting: Default::default(),
             other_runtime,
             ..sandboxes
         }

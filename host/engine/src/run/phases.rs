@@ -46,6 +46,26 @@ pub struct RunOutcome {
     pub(super) suspects: Vec<Suspect>,
 }
 
+/// What one run is to do.
+#[derive(Clone)]
+pub struct Assignment {
+    pub plan: Plan,
+    /// Steps that have one of these repeat its draws instead of making the seed's.
+    pub tapes: Vec<Tape>,
+    /// Whether the calls that only set up or observe take the fastest driver.
+    pub takes_short_cuts: bool,
+}
+
+impl From<Plan> for Assignment {
+    fn from(plan: Plan) -> Self {
+        Assignment {
+            plan,
+            tapes: Vec::new(),
+            takes_short_cuts: true,
+        }
+    }
+}
+
 /// Who says whether enough was tested.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Judged {
@@ -57,15 +77,17 @@ pub enum Judged {
 
 impl Job {
     pub async fn run(&self, plan: Plan) {
-        self.conduct(0, plan, Vec::new(), Judged::Alone).await;
+        self.conduct(0, plan.into(), Judged::Alone).await;
     }
 
-    /// Steps that have one of the `tapes` repeat its draws instead of making the seed's.
     pub(super) async fn conduct(
         &self,
         number: u64,
-        mut plan: Plan,
-        tapes: Vec<Tape>,
+        Assignment {
+            mut plan,
+            tapes,
+            takes_short_cuts,
+        }: Assignment,
         judged: Judged,
     ) -> RunOutcome {
         if let Some(drawn) = self
@@ -90,6 +112,7 @@ impl Job {
         let run = Run {
             job: self,
             number,
+            takes_short_cuts,
             sandboxes: self.sandboxes(plan.seed, plan.sandbox.clone(), budget),
             ledger: Ledger::new(&plan, &batches).into(),
             queue: Mutex::new(Queue::new(batches)),
@@ -129,6 +152,7 @@ impl Job {
 pub struct Run<'a> {
     pub job: &'a Job,
     pub number: u64,
+    pub takes_short_cuts: bool,
     pub sandboxes: Sandboxes,
     pub queue: Mutex<Queue>,
     pub ledger: tokio::sync::Mutex<Ledger>,

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use text::count;
 
 use super::bug::Bug;
+use super::findings::title_of;
 use crate::action::Action;
+use crate::check::Place;
 
 /// Broad actions share their assertions with narrow ones, so one bug may fairly fail two
 /// categories. In more, it is breaking what they only rely on.
@@ -53,14 +55,14 @@ impl Reach {
         cause.stops_any_check = true;
     }
 
-    pub fn add_failure(&mut self, action: &Action, check: &str, label: &str, bug: &Bug) {
-        let cause = self.causes.entry(label.to_owned()).or_default();
+    pub fn add_failure(&mut self, action: &Action, check: &str, place: &Place, bug: &Bug) {
+        let cause = self.causes.entry(title_of(&bug.failure.label)).or_default();
         cause.add(Cause {
             ended: 1,
             checks: [check.to_owned()].into(),
             categories: [action.category.clone()].into(),
             broke_host_rule: bug.broke_host_rule,
-            stops_any_check: bug.outage.is_some(),
+            stops_any_check: bug.outage.is_some() || place.set_up.is_some(),
         });
     }
 

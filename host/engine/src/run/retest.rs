@@ -129,7 +129,8 @@ impl Job {
             .findings
             .known_as(&bug.fingerprint, &bug.about.found_by)
             .await;
-        let needs_a_task = retests.files && bug.about.is_to_be_filed && matches!(known, Ok(None));
+        let is_wanted = bug.about.is_to_be_filed || self.findings.has_a_task(&bug.fingerprint);
+        let needs_a_task = retests.files && is_wanted && !matches!(known, Ok(Some(_)));
         let counts = bug.about.may_be_told && (needs_a_task || retests.fail_on_known);
         let mut retest = Retest {
             name: bug.about.title.clone(),
@@ -277,14 +278,9 @@ impl Job {
         };
         let mut outcome = Outcome::Passed;
         let attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
-        for (attempt, number) in self.in_each_way(&attempts).into_iter().zip(0..) {
+        for (attempt, number) in self.in_each_way(attempts).zip(0..) {
             let run = aside
-                .conduct(
-                    number,
-                    attempt.plan.clone(),
-                    attempt.tapes.clone(),
-                    Judged::ByCaller,
-                )
+                .conduct(number, attempt.assignment.clone(), Judged::ByCaller)
                 .await;
             if aside.findings.has_met(&token.label).await {
                 outcome = Outcome::Shown;

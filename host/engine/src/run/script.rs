@@ -126,11 +126,7 @@ impl Transcript {
                     Transfer::CopyOut | Transfer::ArchiveOut | Transfer::Build
                 )
         });
-        let keeps_errors = verdict.is_some_and(|it| it.reading.reads_errors())
-            && self
-                .calls
-                .last()
-                .is_some_and(|it| lasting_id(&it.call).is_some());
+        let keeps_errors = verdict.is_some_and(|it| it.reading.unclear_statuses().is_some());
         if has_files || keeps_errors {
             script
                 .lines
@@ -286,13 +282,9 @@ impl Script {
             is_patient,
         }: &Verdict,
     ) {
-        let mut call = self.prepare(&sent.record.lines);
-        if reading.reads_errors() && lasting_id(&sent.call).is_some() {
-            self.keep_reply(&sent.call, call + " 2>errors");
-            call = "{ cat errors >&2; }".to_owned();
-        } else {
-            call = self.keep_reply(&sent.call, call);
-        }
+        let unclear = reading.unclear_statuses();
+        let line = self.prepare(&sent.record.lines) + unclear.map_or("", |_| " 2>errors");
+        let call = self.keep_reply(&sent.call, line);
         let right = reading
             .right
             .iter()
@@ -318,7 +310,10 @@ impl Script {
             reading.name(),
             right.join("' or '")
         ));
-        self.lines.push(r#"[ "$got" ] || exit 2"#.to_owned());
+        self.lines.push(match unclear {
+            Some(statuses) => format!(r"cat errors; grep -qE ': ({statuses})\b' errors && exit 2"),
+            None => r#"[ "$got" ] || exit 2"#.to_owned(),
+        });
         self.lines.push(is_right);
     }
 

@@ -3,6 +3,7 @@
 use agentuity::command::Op;
 use futures::StreamExt;
 
+use super::bug::Bug;
 use super::calls::Point;
 use super::findings::FoundAt;
 use super::ledger::Met;
@@ -69,20 +70,19 @@ impl Run<'_> {
                 self.sandboxes.budget.allow_replacing(0);
                 let again = match self.trials(&label).in_fresh_sandbox(&found_at.case).await {
                     Trial::Reproduced(again) => again,
-                    Trial::Passed | Trial::Different => {
+                    Trial::Passed => {
                         self.job.points.add(ops, false);
+                        break;
+                    }
+                    Trial::Different(other) => {
+                        self.add_bug(&found_at, &other.bug).await;
                         break;
                     }
                     Trial::Unjudged => break,
                 };
                 repeats += 1;
                 if repeats == REPEATS {
-                    self.add_finding(Met {
-                        finding: found_at.bug(&again.bug),
-                        input: None,
-                        outage: None,
-                    })
-                    .await;
+                    self.add_bug(&found_at, &again.bug).await;
                     break;
                 }
             }
@@ -96,6 +96,15 @@ impl Run<'_> {
                 ));
             }
         }
+    }
+
+    async fn add_bug(&self, found_at: &FoundAt, bug: &Bug) {
+        let met = Met {
+            finding: found_at.bug(bug),
+            input: None,
+            outage: bug.outage,
+        };
+        self.add_finding(met).await;
     }
 
     pub async fn triage(&self) {

@@ -151,7 +151,7 @@ async fn drop_earlier_checks(
             match trials.in_fresh_sandbox(&candidate).await {
                 Trial::Reproduced(smaller) => best = smaller,
                 Trial::Unjudged => return best,
-                Trial::Passed | Trial::Different => start += width,
+                Trial::Passed | Trial::Different(_) => start += width,
             }
         }
         width /= 2;
@@ -187,7 +187,7 @@ async fn verify(trials: Trials<'_>, mut suspects: Vec<Case>) -> Option<Box<Repro
         match trials.in_fresh_sandbox(case).await {
             Trial::Reproduced(minimal) => return Some(minimal),
             Trial::Unjudged => return None,
-            Trial::Passed | Trial::Different => suspects.truncate(suspects.len() / 2),
+            Trial::Passed | Trial::Different(_) => suspects.truncate(suspects.len() / 2),
         }
     }
     None

@@ -17,7 +17,7 @@ pub enum Trial {
     Reproduced(Box<Reproduction>),
     Passed,
     /// It failed in another way.
-    Different,
+    Different(Box<Reproduction>),
     /// It could not be judged: no sandbox, a skip, or trouble in the environment.
     Unjudged,
 }
@@ -109,14 +109,16 @@ impl Trials<'_> {
     }
 
     fn compare(&self, bug: Bug, case: Case, transcript: Transcript) -> Trial {
-        if title_of(&bug.failure.label) == self.label {
-            Trial::Reproduced(Box::new(Reproduction {
-                case,
-                bug,
-                transcript,
-            }))
+        let is_the_same = title_of(&bug.failure.label) == self.label;
+        let seen = Box::new(Reproduction {
+            case,
+            bug,
+            transcript,
+        });
+        if is_the_same {
+            Trial::Reproduced(seen)
         } else {
-            Trial::Different
+            Trial::Different(seen)
         }
     }
 }

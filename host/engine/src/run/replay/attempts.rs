@@ -6,11 +6,10 @@ use agentuity::command::Op;
 
 use crate::action::{Action, ActionRunner};
 use crate::check::Selection;
-use crate::draw::Tape;
 use crate::finding::{Case, CaseStep};
 use crate::plan::{Focus, Plan, PlannedStep, Seed};
 use crate::record::{CheckRecord, StepResult};
-use crate::run::phases::RunOutcome;
+use crate::run::phases::{Assignment, RunOutcome};
 use crate::run::step::Observed;
 
 /// With how many seeds a case is tried whose draws were recorded before checks had names.
@@ -49,9 +48,9 @@ impl Tested {
     }
 }
 
+#[derive(Clone)]
 pub struct Attempt {
-    pub plan: Plan,
-    pub tapes: Vec<Tape>,
+    pub assignment: Assignment,
     proof: Proof,
     /// Only a case that names no checks may have one that was skipped when it was recorded.
     may_skip: bool,
@@ -111,11 +110,11 @@ impl Attempt {
             0
         };
         let fresh = (0..fresh_seeds).map(|offset| Attempt {
-            plan: Plan {
+            assignment: Plan {
                 seed: Seed(seed.0.wrapping_add(offset)),
                 ..plan.clone()
-            },
-            tapes: Vec::new(),
+            }
+            .into(),
             proof: Proof::Label,
             may_skip: true,
         });
@@ -125,8 +124,10 @@ impl Attempt {
             .iter()
             .any(|step| step.selection.checks.is_empty());
         [Attempt {
-            plan,
-            tapes,
+            assignment: Assignment {
+                tapes,
+                ..plan.into()
+            },
             proof,
             may_skip,
         }]
@@ -155,6 +156,7 @@ impl Attempt {
             ));
         }
         let planned: usize = self
+            .assignment
             .plan
             .steps
             .iter()
@@ -190,7 +192,7 @@ impl Attempt {
                 "{id} has changed, and its recorded draws no longer fit it"
             )),
             // Recorded draws may stop short of the assertion, so only fresh ones must reach it.
-            Proof::Label if self.tapes.is_empty() && !tested.could_have_given(label) => {
+            Proof::Label if self.assignment.tapes.is_empty() && !tested.could_have_given(label) => {
                 Some("none of its action's checks could have shown it".to_owned())
             }
             _ => None,

@@ -14,7 +14,7 @@ use super::phases::Judged;
 use super::{Job, StepRunner};
 use crate::finding::{Blame, Case, CaseStep, Finding, Token};
 use crate::plan::Seed;
-use crate::record::{JobKind, Record, ServiceKind, UNFINISHED};
+use crate::record::{Record, ServiceKind, UNFINISHED};
 
 /// How often a bug must stay away before it counts as gone. One that shows half the time passes so
 /// many in under 1% of replays, and it may well have shown in every confirmation.
@@ -244,22 +244,39 @@ impl Job {
             DriverKind::Sdk if !is_any_drivers => Some(
                 "it was found through the SDK, and may be the SDK's own; replay it with --driver sdk",
             ),
+            _ if token.blame != Some(Blame::Service) && self.has_an_older_client_than(token) => {
+                Some("it was found through a newer CLI or SDK, and may be that version's own")
+            }
             DriverKind::Cli | DriverKind::Sdk | DriverKind::Api => None,
         }
     }
 
-    /// In a replay only every second run does: a short cut misses a bug of the CLI, and the CLI a short race.
-    pub(super) fn takes_short_cuts(&self, run: u64) -> bool {
-        self.options.kind != JobKind::Replay || run % 2 == 1
+    fn has_an_older_client_than(&self, token: &Token) -> bool {
+        let driver = self.client.capabilities();
+        let versions = [
+            (&driver.cli_version, &token.cli_version),
+            (&driver.sdk_version, &token.sdk_version),
+        ];
+        versions.into_iter().any(|(now, then)| {
+            let then = then.as_ref().and_then(|it| it.parse().ok());
+            now.is_some() && *now < then
+        })
     }
 
-    /// Each attempt twice if there are short cuts, so that one of its two runs takes them.
-    pub(super) fn in_each_way<'a>(&self, attempts: &'a [Attempt]) -> Vec<&'a Attempt> {
+    /// Each attempt twice if there are short cuts: they miss a bug of the CLI, and the CLI a short race.
+    pub(super) fn in_each_way(
+        &self,
+        attempts: Vec<Attempt>,
+    ) -> impl Iterator<Item = Attempt> + use<> {
         let has_short_cuts = self.client.capabilities().kind != self.fastest.capabilities().kind;
+        let ways = [false].into_iter().chain(has_short_cuts.then_some(true));
         attempts
-            .iter()
-            .flat_map(|it| vec![it; 1 + usize::from(has_short_cuts)])
-            .collect()
+            .into_iter()
+            .cartesian_product(ways)
+            .map(|(mut attempt, takes_short_cuts)| {
+                attempt.assignment.takes_short_cuts = takes_short_cuts;
+                attempt
+            })
     }
 }
 
@@ -294,30 +311,35 @@ impl Job {
         }
         let mut numbers = 0..;
         for bug in &replay.bugs {
-            let actions = &*self.steps.actions;
-            let attempts = bug
-                .cases
-                .iter()
-                .flat_map(|case| Attempt::all_of(case, bug.seed, actions));
-            let attempts = attempts.collect_vec();
-            let mut attempts = self.in_each_way(&attempts).into_iter().zip(&mut numbers);
+            let attempts_of = |case| Attempt::all_of(case, bug.seed, &*self.steps.actions);
             let Some(token @ Token { label, .. }) = &bug.token else {
-                if let Some((Attempt { plan, tapes, .. }, number)) = attempts.next() {
-                    self.conduct(number, plan.clone(), tapes.clone(), Judged::Alone)
+                for (attempt, number) in attempts_of(&bug.cases[0])
+                    .into_iter()
+                    .take(1)
+                    .zip(&mut numbers)
+                {
+                    self.conduct(number, attempt.assignment, Judged::Alone)
                         .await;
                 }
                 continue;
             };
+            let blind_spot = replay.blind_spot(token, self);
+            // A case is repeated only to show that its bug is gone, which a blind replay cannot.
+            let cases = bug
+                .cases
+                .iter()
+                .dedup_by(|a, b| blind_spot.is_some() && a == b);
+            let attempts = cases.flat_map(attempts_of).collect();
             let mut doubt = None;
-            for (attempt, number) in attempts {
+            for (attempt, number) in self.in_each_way(attempts).zip(&mut numbers) {
                 if doubt.is_some() || self.should_stop() || self.findings.has_met(label).await {
                     break;
                 }
-                let (plan, tapes) = (attempt.plan.clone(), attempt.tapes.clone());
-                let outcome = self.conduct(number, plan, tapes, Judged::ByCaller).await;
+                let outcome = self
+                    .conduct(number, attempt.assignment.clone(), Judged::ByCaller)
+                    .await;
                 doubt = attempt.doubt(label, &outcome);
             }
-            let blind_spot = replay.blind_spot(token, self);
             if let Some(doubt) = doubt.as_deref().or(blind_spot)
                 && !self.findings.has_met(label).await
             {
