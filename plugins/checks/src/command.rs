@@ -163,9 +163,15 @@ pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
 }
 
 /// Whether the printout exceeds the service's output limit. `run` and job logs do not say when they
-/// are truncated, so this prints it through `exec`, which does.
-pub fn is_over_the_limit(sandbox: &Sandbox, printout: &Printout) -> bool {
-    printout.text().len() > UNCUT_BYTES && sandbox.shell(printout.script()).run().is_truncated()
+/// are truncated, so this prints it through `exec`, which does. If that alters it too, that is the bug.
+pub fn is_over_the_limit(step: &Step, printout: &Printout) -> bool {
+    let output = step
+        .sandbox()
+        .shell(printout.script())
+        .only_observes()
+        .run();
+    prints_unicode(step, &output, printout.text());
+    may_be_cut(&output, printout.text().len())
 }
 
 fn may_be_cut(output: &Output, len: usize) -> bool {
@@ -255,6 +261,22 @@ pub fn answers(sandbox: &Sandbox) {
     );
 }
 
+/// For a check that has seen a wrong exit code. If the plainest command has one too, that is the bug.
+pub fn rule_out_exit_code(sandbox: &Sandbox, code: u8) {
+    exits(
+        &sandbox.shell(&format!("exit {code}")).only_observes().run(),
+        code,
+    );
+}
+
+/// The same for arguments that did not arrive.
+pub fn rule_out_arguments(sandbox: &Sandbox, arguments: &[String]) {
+    arguments_are(
+        &sandbox.exec(echoing(arguments)).only_observes().run(),
+        arguments,
+    );
+}
+
 /// A number that is different on each call within a step.
 pub(crate) fn serial() -> u32 {
     static SERIAL: AtomicU32 = AtomicU32::new(1);
@@ -339,9 +361,12 @@ pub fn takes_long_arguments(sandbox: &Sandbox, arguments: &[String]) {
         .shell(r#"printf '%s\n' "$@" | sha256sum"#)
         .with_each("argv", arguments);
     let output = call.run();
-    exits(&output, 0);
     let expected = sha256((arguments.join("\n") + "\n").as_bytes());
     let holds = output.stdout().starts_with(&expected);
+    if !holds {
+        rule_out_arguments(sandbox, &[" two  words ".to_owned()]);
+    }
+    exits(&output, 0);
     check::that(
         ARGUMENTS_CHANGED.judged(printed(&output, &format!("{expected}  -\n"))),
         holds,

@@ -9,6 +9,7 @@ pub mod change;
 pub mod command;
 pub mod errors;
 pub mod executions;
+pub mod fields;
 pub mod heartbeat;
 pub mod inputs;
 pub mod jobs;
@@ -19,4 +20,4 @@ pub mod saved;
 pub mod saving;
 pub mod selection;
 
-pub use model::{Format, SandboxModel, SavedSnapshot};
+pub use model::{Format, Inventory, SandboxModel, SavedSnapshot};

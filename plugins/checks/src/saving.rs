@@ -7,7 +7,7 @@ use crate::{command, lifecycle};
 
 /// `is_whole` is asked after each, with the words for what has happened. The script `spoil` undoes
 /// what a restore then has to bring back. The sandbox is deleted at the end.
-pub fn outlives_each(sandbox: &Sandbox, spoil: &str, is_whole: impl Fn(&Sandbox, &str)) {
+pub fn outlives_each(sandbox: &Sandbox, spoil: &str, is_whole: impl Fn(&Sandbox, &'static str)) {
     check::input("a pause", || {
         lifecycle::pause(sandbox);
         sandbox.resume().run();

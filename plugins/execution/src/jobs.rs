@@ -5,7 +5,7 @@ use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::{command, errors};
 use fuzz_host_sdk::generate::{self, Printout, quote};
 use fuzz_host_sdk::records::Job;
-use fuzz_host_sdk::{Check, Failure, Judgement, Kind, Sandbox, check, draw, poll};
+use fuzz_host_sdk::{Check, Failure, Judgement, Kind, Sandbox, Step, check, draw, poll};
 
 const ERR: &str = "ERR";
 
@@ -50,12 +50,7 @@ pub const JOB_EXIT_CODE: Check =
 pub const JOB_LOGS: Check = Check::new("job-logs", "A job's logs are whole", |step| {
     let sandbox = step.sandbox();
     let logs = |printout: Printout, code| {
-        logs_are(
-            sandbox,
-            &finished(sandbox, &printout, code),
-            &printout,
-            code,
-        )
+        logs_are(step, &finished(sandbox, &printout, code), &printout, code)
     };
     check::input("a quick job that fails", || {
         logs(
@@ -77,7 +72,7 @@ pub const JOB_LOGS_AGAIN: Check = Check::new("job-logs-again", "Logs can be read
     let (sandbox, word) = (step.sandbox(), generate::word());
     let printout = Printout::new(0, "", &format!("{word}\n"));
     let job = finished(sandbox, &printout, 0);
-    logs_are(sandbox, &job, &printout, 0);
+    logs_are(step, &job, &printout, 0);
     if stream_url(&job, "stdout").is_some() {
         check::equal(LOGS_GONE, vec![word], sandbox.job_logs(&job.id()).run());
     }
@@ -116,7 +111,8 @@ fn finished(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
     )
 }
 
-fn logs_are(sandbox: &Sandbox, job: &Job, printout: &Printout, code: u8) {
+fn logs_are(step: &Step, job: &Job, printout: &Printout, code: u8) {
+    let sandbox = step.sandbox();
     let (out_url, err_url) = (stream_url(job, "stdout"), stream_url(job, "stderr"));
     let combined = out_url == err_url;
     // With combined streams, stderr may come last and change the trailing line feeds: ignore them.
@@ -134,7 +130,7 @@ fn logs_are(sandbox: &Sandbox, job: &Job, printout: &Printout, code: u8) {
             logs
         }
     };
-    if out_url.is_some() && read() != expected && !command::is_over_the_limit(sandbox, printout) {
+    if out_url.is_some() && read() != expected && !command::is_over_the_limit(step, printout) {
         check::same_bytes(
             WRONG_LOGS,
             expected,
@@ -160,7 +156,10 @@ pub const JOB_INPUT: Check = Check::new("job-input", "A job gets its input", |st
     let output = sandbox
         .shell(&command::encoding(&format!("cat {file}")))
         .run();
-    let expected = command::nul_terminated(&[vec![value], arguments].concat());
+    let expected = command::nul_terminated(&[vec![value], arguments.clone()].concat());
+    if command::decoded(&output) != expected.as_bytes() {
+        command::rule_out_arguments(sandbox, &arguments);
+    }
     check::same_bytes(WRONG_INPUT, expected, command::decoded(&output));
 })
 .promised_by(JOB_HELP);

@@ -83,6 +83,9 @@ impl Ran {
 pub const RUN_EXIT_CODE: Check =
     Check::new("run-exit-code", "`run` reports the exit code", |step| {
         let Ran { output, code, .. } = &*ran(step);
+        if output.exit_code() != Some(i64::from(*code)) {
+            command::rule_out_exit_code(step.sandbox(), *code);
+        }
         check::equal(
             WRONG_EXIT_CODE.judged(Judgement::field("exitCode", [*code]).of(output.fields())),
             Some(i64::from(*code)),
@@ -95,7 +98,7 @@ pub const RUN_EXIT_CODE: Check =
 pub const RUN_OUTPUT: Check = Check::new("run-output", "`run` gives the whole output", |step| {
     let ran = ran(step);
     let (expected, (_, actual)) = (format!("{}ERR", ran.printout.text()), ran.printed());
-    if expected == actual || !command::is_over_the_limit(step.sandbox(), &ran.printout) {
+    if expected == actual || !command::is_over_the_limit(step, &ran.printout) {
         check::same_bytes(WRONG_OUTPUT, expected, actual);
     }
 })
@@ -133,7 +136,10 @@ pub const RUN_HARD_INPUT: Check = Check::new("run-hard-input", "`run` takes any 
     if !command::decoded(&output).starts_with(format!("{value}\0").as_bytes()) {
         rule_out_create(step, &value);
     }
-    let words = command::nul_terminated(&[vec![value], arguments].concat());
+    let words = command::nul_terminated(&[vec![value], arguments.clone()].concat());
+    if !command::decoded(&output).starts_with(words.as_bytes()) {
+        command::rule_out_arguments(step.sandbox(), &arguments);
+    }
     check::same_bytes(
         WRONG_INPUT,
         [words.into_bytes(), content].concat(),

@@ -99,6 +99,9 @@ pub const CANNOT_START: Check = Check::new("cannot-start", "What cannot start fa
         check::input(kind, || {
             let output = errors::may_refuse(step.sandbox().exec([program]), "");
             let failed = output.as_ref().is_none_or(Output::has_failed);
+            if !failed {
+                command::rule_out_exit_code(step.sandbox(), 127);
+            }
             check::that(
                 FALSE_SUCCESS,
                 failed,
@@ -116,6 +119,9 @@ pub const KILLED: Check = Check::new("killed", "What a signal kills fails", |ste
     let output = step.sandbox().shell(&script).run();
     // A shell that is a container's first process survives signals that it sends to itself.
     let holds = output.stdout().contains("immune") || output.has_failed();
+    if !holds {
+        command::rule_out_exit_code(step.sandbox(), 137);
+    }
     check::that(
         SIGNAL_IGNORED,
         holds,

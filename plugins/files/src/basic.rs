@@ -78,6 +78,10 @@ pub const MISSING_FOLDER: Check = Check::new(
             .write(&model.path(&path), &content)
             .switch("strict")
             .attempt();
+        if strict.is_ok() {
+            // The CLI asks a command whether the folder is there.
+            fuzz_host_checks::command::rule_out_exit_code(step.sandbox(), 1);
+        }
         check::that(STRICT_IGNORED, strict.is_err(), "a refusal", strict);
         if let Some(refusal) = model.try_upload(&path, &content) {
             advice::missing_convenience(&refusal, "create missing folders");

@@ -7,6 +7,7 @@ mod listings;
 mod names;
 mod probes;
 mod records;
+mod saved_records;
 mod snapshots;
 mod states;
 
@@ -19,13 +20,14 @@ fuzz_host_sdk::plugin! {
         standard("J2", "Sends each command to a sandbox that is new, and to one that is deleted", &states::NEW_AND_DELETED).needs(&[Create]),
         standard("J3", "Gives each option its longest value, or none", &[
             bounds::CREATE, bounds::RUN, bounds::COMMANDS, bounds::PATHS, bounds::DEFAULT_PATHS, bounds::SAVED,
-            listings::LIMITS, listings::FILTERS, listings::MANY,
+            listings::LIMITS, listings::FILTERS, listings::MANY, listings::SNAPSHOT_ORDER,
         ]).needs(&[Create, OrgRead]),
         standard("J4", "Reuses names, and addresses things by them", &[
             names::REFUSED, names::DELETED, names::CHECKPOINTS, snapshots::BY_NAME, snapshots::STATES, snapshots::AT_ONCE,
         ]).needs(&[Create, OrgRead]),
         standard("J5", "Compares each field of each record with what happened", &[
-            records::SANDBOX, records::EXECUTION, records::UNDER_WAY, records::JOB, records::SIGNALS, records::CHECKPOINT, records::SNAPSHOT, records::FILE,
+            records::SANDBOX, records::EXECUTION, records::UNDER_WAY, records::JOB, records::SIGNALS, saved_records::CHECKPOINT, saved_records::SNAPSHOT,
+            records::FILE, records::FAILED_EXECUTION, records::VARIABLES, records::ARCHIVE,
         ]).needs(&[Create, OrgRead]),
         standard("J6", "Starts each runtime, and saves a home that tools have used", &[
             homes::RUNTIMES, homes::TOOLS, homes::ARCHIVES, homes::FILES_WITH_EXEC,

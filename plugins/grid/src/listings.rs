@@ -1,9 +1,11 @@
 //! Each option of each listing: at its bounds, with each of its choices, and with many items.
 
+use std::time::Duration;
+
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_checks::{errors, executions, jobs, lifecycle};
-use fuzz_host_sdk::records::{ListedSandbox, Phase};
-use fuzz_host_sdk::{Call, Check, Failure, Fields, Kind, check, incidentally, org, poll};
+use fuzz_host_checks::{command, errors, executions, jobs, lifecycle, saved};
+use fuzz_host_sdk::records::{ListedSandbox, Page, Phase, Snapshot};
+use fuzz_host_sdk::{Call, Check, Failure, Fields, Kind, Sandbox, check, incidentally, org, poll};
 
 const STATUSES: [&str; 8] = [
     "creating",
@@ -28,6 +30,13 @@ pub const LIMITS: Check = Check::new(
     "Each listing takes any limit and offset",
     |step| {
         let sandbox = step.sandbox();
+        // A limit of one shows only where there are two.
+        incidentally(|| {
+            for _ in 0..2 {
+                command::answers(sandbox);
+                jobs::end_of(sandbox, &jobs::start(sandbox, "true"));
+            }
+        });
         let listings: [(&dyn Fn() -> Call<usize>, bool); 6] = [
             (&|| org::sandboxes().map(|it| it.items.len()), true),
             (&|| org::runtimes().map(|it| it.items.len()), true),
@@ -45,7 +54,7 @@ pub const LIMITS: Check = Check::new(
         for (list, has_offset) in listings {
             let command = list().name().to_owned();
             check::input(&format!("`{command}`"), || {
-                list().run();
+                list().incidental().run();
                 for limit in [1, MAX_PAGE] {
                     let items = list().with("limit", limit).run();
                     check::that(
@@ -57,7 +66,7 @@ pub const LIMITS: Check = Check::new(
                 }
                 // A limit out of range may be refused, and the host lets no 5xx pass.
                 for limit in [0, MAX_PAGE + 1, FAR] {
-                    let _ = list().with("limit", limit).attempt();
+                    let _ = list().with("limit", limit).incidental().attempt();
                 }
                 if has_offset {
                     let beyond = errors::may_refuse(list().with("offset", FAR), "").unwrap_or(0);
@@ -97,42 +106,74 @@ pub const FILTERS: Check = Check::new("filters", "`list` obeys each filter and o
         let first = lifecycle::ready(org::create().incidental());
         incidentally(|| lifecycle::delete(&placeholder));
         let second = lifecycle::ready(org::create().with("name", placeholder.name()).incidental());
-        for (sort, mut ids) in [
-            ("name", [second.id(), first.id()]),
-            ("created", [first.id(), second.id()]),
-        ] {
-            for direction in ["asc", "desc"] {
-                let list = || {
-                    org::sandboxes()
-                        .with("sort", sort)
-                        .with("direction", direction)
-                        .with("limit", MAX_PAGE)
-                        .run()
-                        .items
-                };
-                let ours = |all: &[ListedSandbox]| {
-                    Vec::from_iter(
-                        all.iter()
-                            .map(ListedSandbox::id)
-                            .filter(|id| ids.contains(&id.as_str())),
-                    )
-                };
-                let all = poll(LAG, list, |all| {
-                    all.len() == MAX_PAGE || ours(all).len() == 2
-                });
-                let is_in_order = ours(&all).len() < 2 || ours(&all) == ids;
-                check::that(
-                    failure("list", "is not in the order asked for"),
-                    is_in_order,
-                    format_args!("by {sort}, {direction}: {ids:?}"),
-                    ours(&all),
-                );
-                ids.reverse();
-            }
-        }
+        let ids = |pair: [&Sandbox; 2]| pair.map(|it| it.id().to_owned());
+        let orders = [
+            ("name", ids([&second, &first])),
+            ("created", ids([&first, &second])),
+        ];
+        obeys_order(orders, org::sandboxes, ListedSandbox::id);
         incidentally(|| [first, second].iter().for_each(lifecycle::delete));
     });
 });
+
+pub const SNAPSHOT_ORDER: Check = Check::new(
+    "snapshot-order",
+    "`snapshot list` obeys each order",
+    |step| {
+        let sandbox = step.sandbox();
+        let take = |name: Option<String>| {
+            saved::create_snapshot(
+                sandbox
+                    .create_snapshot()
+                    .with_each("name", name)
+                    .incidental(),
+                None,
+            )
+        };
+        // The second takes the lower name, so that the two orders differ.
+        let (placeholder, first) = (take(None), take(None));
+        incidentally(|| saved::delete_snapshot(step, sandbox, &placeholder.id()));
+        // A service may keep its times in whole seconds.
+        fuzz_host_sdk::sleep(Duration::from_secs(1));
+        let second = take(Some(placeholder.name()));
+        let orders = [
+            ("name", [second.id(), first.id()]),
+            ("created", [first.id(), second.id()]),
+        ];
+        obeys_order(orders, || sandbox.snapshots(), Snapshot::id);
+    },
+);
+
+/// Each key of `--sort` comes with two ids, in the order that it gives when ascending.
+fn obeys_order<T: 'static>(
+    orders: [(&str, [String; 2]); 2],
+    list: impl Fn() -> Call<Page<T>>,
+    id: fn(&T) -> String,
+) {
+    for (sort, mut ids) in orders {
+        for direction in ["asc", "desc"] {
+            let read = || {
+                list()
+                    .with("sort", sort)
+                    .with("direction", direction)
+                    .with("limit", MAX_PAGE)
+                    .run()
+                    .items
+            };
+            let ours = |all: &[T]| Vec::from_iter(all.iter().map(id).filter(|id| ids.contains(id)));
+            let all = poll(LAG, read, |all| {
+                all.len() == MAX_PAGE || ours(all).len() == 2
+            });
+            check::that(
+                failure(list().name(), "is not in the order asked for"),
+                ours(&all).len() < 2 || ours(&all) == ids,
+                format_args!("by {sort}, {direction}: {ids:?}"),
+                ours(&all),
+            );
+            ids.reverse();
+        }
+    }
+}
 
 /// More than one page of the default size.
 pub const MANY: Check = Check::new(

@@ -1,11 +1,13 @@
 //! One valid call of each command, and how to tell afterwards that it did its work.
+//!
+//! The host sends three calls at once, so a group's fourth comes too late for a passing state.
 
 use std::cell::Cell;
 
 use fuzz_host_checks::command::{self, HOME};
 use fuzz_host_checks::listing::{LAG, MAX_PAGE};
 use fuzz_host_checks::{jobs, saved};
-use fuzz_host_sdk::records::{Execution, Job, SandboxInfo};
+use fuzz_host_sdk::records::{Execution, Job, Removal, SandboxInfo};
 use fuzz_host_sdk::{Call, Entry, Sandbox, Step, Tree, org, poll};
 
 /// The fields of `get` that no state changes.
@@ -29,6 +31,14 @@ pub struct Probe {
     pub needs: Needs,
     /// Prepares the call while the sandbox is idle. The mark is a word that no other call has.
     pub prepare: fn(&Target, String) -> Call<Worked>,
+    /// Whether the sandbox has what the call with this mark makes. A refused call must not.
+    pub has_made: fn(&Sandbox, &str) -> bool,
+}
+
+impl Probe {
+    const fn making(self, has_made: fn(&Sandbox, &str) -> bool) -> Self {
+        Probe { has_made, ..self }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,8 +71,13 @@ impl Target {
     }
 
     pub fn prepare(&self, probe: &Probe) -> Call<Worked> {
+        self.prepare_with_mark(probe).0
+    }
+
+    pub fn prepare_with_mark(&self, probe: &Probe) -> (Call<Worked>, String) {
         self.marks.set(self.marks.get() + 1);
-        (probe.prepare)(self, format!("{}{}", self.prefix, self.marks.get()))
+        let mark = format!("{}{}", self.prefix, self.marks.get());
+        ((probe.prepare)(self, mark.clone()), mark)
     }
 
     /// A folder with the file `f`, which holds the mark. In a new sandbox, the home.
@@ -111,6 +126,14 @@ impl Target {
         })
     }
 
+    /// The removal has worked if it says that it found its path, and that is gone.
+    fn then_lacks(&self, call: Call<Removal>, in_home: String) -> Call<Worked> {
+        let sandbox = self.sandbox.clone();
+        later(call, move |removal| {
+            removal.found() != Some(false) && !has_path(&sandbox, &in_home)
+        })
+    }
+
     fn then_lists<T: 'static>(
         &self,
         call: Call<T>,
@@ -118,14 +141,7 @@ impl Target {
         is_listed: bool,
     ) -> Call<Worked> {
         let sandbox = self.sandbox.clone();
-        let holds = move || {
-            sandbox
-                .checkpoints()
-                .run()
-                .iter()
-                .any(|it| it.name() == checkpoint)
-                == is_listed
-        };
+        let holds = move || has_checkpoint(&sandbox, &checkpoint) == is_listed;
         later(call, move |_| poll(LAG, holds, |it| *it))
     }
 }
@@ -158,7 +174,22 @@ const fn probe(
         work,
         needs,
         prepare,
+        has_made: |_, _| false,
     }
+}
+
+fn has_path(sandbox: &Sandbox, in_home: &str) -> bool {
+    !command::read(sandbox, &format!("ls -d {} 2>/dev/null", path(in_home)))
+        .trim()
+        .is_empty()
+}
+
+fn has_checkpoint(sandbox: &Sandbox, name: &str) -> bool {
+    sandbox
+        .checkpoints()
+        .run()
+        .iter()
+        .any(|it| it.name() == name)
 }
 
 pub const RECORDS: &[Probe] = &[
@@ -286,39 +317,46 @@ pub const WRITES: &[Probe] = &[
             format!("ls -d {}", path(&mark)),
             path(&mark),
         )
-    }),
+    })
+    .making(has_path),
     probe("the file is written", Needs::Sandbox, |it, mark| {
         it.then_prints(
             it.sandbox.write(&path(&mark), &mark),
             format!("cat {}", path(&mark)),
             mark,
         )
-    }),
+    })
+    .making(has_path),
     probe("the archive is unpacked", Needs::Sandbox, |it, mark| {
         let call = it
             .sandbox
             .upload_archive(HOME, &Tree::from_iter([(&mark, Entry::file(mark.clone()))]));
         it.then_prints(call, format!("cat {}", path(&mark)), mark)
-    }),
+    })
+    .making(has_path),
 ];
 
 pub const REMOVALS: &[Probe] = &[
-    probe("the file is removed", Needs::Content, |it, mark| {
-        let folder = it.folder(&mark);
-        it.then_prints(
-            it.sandbox.remove_file(&format!("{folder}/f")),
-            format!("ls {folder}"),
-            String::new(),
-        )
-    }),
-    probe("the folder is removed", Needs::Content, |it, mark| {
-        let folder = it.folder(&mark);
-        it.then_prints(
-            it.sandbox.remove_folder(&folder).switch("recursive"),
-            format!("ls -d {folder}"),
-            String::new(),
-        )
-    }),
+    probe(
+        "the file is found and removed",
+        Needs::Content,
+        |it, mark| {
+            let file = it.folder(&mark) + "/f";
+            it.then_lacks(it.sandbox.remove_file(&file), mark + "/f")
+        },
+    ),
+    probe(
+        "the folder is found and removed",
+        Needs::Content,
+        |it, mark| {
+            it.then_lacks(
+                it.sandbox
+                    .remove_folder(&it.folder(&mark))
+                    .switch("recursive"),
+                mark,
+            )
+        },
+    ),
     probe(
         "the job stays as it ended",
         Needs::EarlierRecord,
@@ -342,7 +380,8 @@ pub const COMMANDS: &[Probe] = &[
             format!("cat {file}"),
             "ran".to_owned(),
         )
-    }),
+    })
+    .making(has_path),
     probe("the job runs once", Needs::Sandbox, |it, mark| {
         let (sandbox, file) = (it.sandbox.clone(), path(&mark));
         later(
@@ -355,19 +394,14 @@ pub const COMMANDS: &[Probe] = &[
             },
         )
     }),
-    probe("the variable is set", Needs::Sandbox, |it, mark| {
-        it.then_prints(
-            it.sandbox.set_env([(&mark, "set")]),
-            format!("echo ${mark}"),
-            "set".to_owned(),
-        )
-    }),
 ];
 
+/// `env` is not among the commands, since those wake a paused sandbox before it arrives.
 pub const SAVING: &[Probe] = &[
     probe("the checkpoint is listed", Needs::Sandbox, |it, mark| {
         it.then_lists(it.sandbox.create_checkpoint(&mark), mark, true)
-    }),
+    })
+    .making(has_checkpoint),
     probe("one snapshot is made", Needs::Sandbox, |it, _| {
         let sandbox = it.sandbox.clone();
         later(sandbox.create_snapshot(), move |(name, snapshot)| {
@@ -382,6 +416,13 @@ pub const SAVING: &[Probe] = &[
             let _ = org::delete_snapshot(&snapshot.id()).attempt();
             is_listed && all.iter().filter(|it| it.name() == name).count() == 1
         })
+    }),
+    probe("the variable is set", Needs::Sandbox, |it, mark| {
+        it.then_prints(
+            it.sandbox.set_env([(&mark, "set")]),
+            format!("echo ${mark}"),
+            "set".to_owned(),
+        )
     }),
 ];
 

@@ -1,73 +1,17 @@
-//! Each field of each record, against what happened and against the record's other views.
-//!
-//! A field that the schema makes optional may be missing. One that is there must be true.
+//! Each field of the records of a live sandbox, against what happened and against their other views.
 
 use std::time::Duration;
 
+use fuzz_host_checks::change::Change;
+use fuzz_host_checks::fields::{agree, is, is_recent, wrong, year};
 use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_checks::{SandboxModel, command, executions, jobs, lifecycle, saved};
+use fuzz_host_checks::{Format, SandboxModel, command, errors, executions, jobs, lifecycle};
 use fuzz_host_sdk::records::{Event, Phase};
-use fuzz_host_sdk::{
-    Call, Check, Failure, Fields, Judgement, Kind, Sandbox, check, incidentally, org, poll,
-};
-use serde_json::{Value, json};
+use fuzz_host_sdk::{Check, Entry, Failure, Judgement, Kind, check, incidentally, org, poll};
+use serde_json::json;
 
 use crate::probes::has_same_details;
-
-fn wrong(record: &Fields, field: &str) -> Failure {
-    Failure::composed(
-        Kind::InconsistentState,
-        format!("`{}` gives a wrong `{field}`", record.command()),
-    )
-}
-
-fn at<'a>(record: &'a Fields, field: &str) -> &'a Value {
-    field
-        .split('.')
-        .fold(record.json(), |value, key| &value[key])
-}
-
-fn is(record: &Fields, field: &str, right: impl Into<Value>) {
-    let (value, right) = (at(record, field), right.into());
-    check::that(
-        wrong(record, field),
-        value.is_null() || right.is_null() || *value == right,
-        &right,
-        format_args!("{value}"),
-    );
-}
-
-fn agree(record: &Fields, other: &Fields, fields: &[&str]) {
-    fields
-        .iter()
-        .for_each(|field| is(record, field, at(other, field).clone()));
-}
-
-/// The year inside the sandbox. Only years are compared, so that no clock or time zone matters.
-fn year(sandbox: &Sandbox) -> i32 {
-    command::read(sandbox, "date +%Y")
-        .trim()
-        .parse()
-        .unwrap_or_else(|_| check::skip("the runtime has no `date`"))
-}
-
-fn is_recent(record: &Fields, fields: &[&str], year: i32) {
-    for field in fields {
-        let time = at(record, field).as_str();
-        let is_near = |time: &str| {
-            time.get(..4)
-                .and_then(|it| it.parse::<i32>().ok())
-                .is_some_and(|it| it.abs_diff(year) <= 1)
-        };
-        check::that(
-            wrong(record, field),
-            time.is_none_or(is_near),
-            format_args!("a time in {year}"),
-            time,
-        );
-    }
-}
 
 pub const SANDBOX: Check = Check::new(
     "sandbox",
@@ -111,7 +55,9 @@ pub const SANDBOX: Check = Check::new(
             .iter()
             .for_each(|it| is_recent(it.fields(), &["createdAt"], year));
 
-        lifecycle::pause(&sandbox);
+        let paused = sandbox.call("pause").incidental().run();
+        is_recent(&paused.fields(), &["terminatesAt"], year);
+        lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
         let asleep = sandbox.get().run();
         let failure = Failure::new(
             Kind::InconsistentState,
@@ -197,6 +143,46 @@ pub const EXECUTION: Check = Check::new("execution", "An execution's record is t
 })
 .promised_by("the API reference, Get Execution");
 
+pub const FAILED_EXECUTION: Check = Check::new(
+    "failed-execution",
+    "An execution that fails has one reason",
+    |step| {
+        incidentally(|| {
+            let sandbox = step.sandbox();
+            let id = sandbox
+                .exec(["sleep", "3"])
+                .with("timeout", "1s")
+                .run()
+                .execution_id();
+            let record = org::execution(&id).run();
+            let listed = sandbox.executions().with("limit", MAX_PAGE).run();
+            for entry in listed
+                .iter()
+                .filter(|it| it.id() == id && it.status() == record.status())
+            {
+                agree(entry.fields(), record.fields(), &["error"]);
+            }
+        })
+    },
+);
+
+pub const VARIABLES: Check =
+    Check::new("variables", "`env` answers with what it has set", |step| {
+        let name = step.name("shown");
+        let reply = step.sandbox().set_env([(&name, "yes")]).incidental().run();
+        if reply.get::<Option<String>>(&name).is_none() {
+            // If it was never set, the bug is a plainer one.
+            let mut model = SandboxModel::new(step);
+            model.set(&name, "yes");
+            model.check();
+            check::fail(
+                wrong(&reply, "env"),
+                format_args!("it has {name}"),
+                format_args!("{reply:?}"),
+            );
+        }
+    });
+
 pub const UNDER_WAY: Check = Check::new(
     "under-way",
     "A record that is read early is right later",
@@ -212,7 +198,9 @@ pub const UNDER_WAY: Check = Check::new(
         for execution in listed.iter().filter(|it| !it.is_finished()) {
             org::execution(&execution.id()).incidental().run();
         }
-        executions::recorded(&running.wait());
+        let output = running.wait();
+        command::exits(&output, 0);
+        executions::recorded(&output);
     },
 );
 
@@ -254,6 +242,11 @@ pub const JOB: Check = Check::new("job", "A job's record is true in each reply",
         .iter()
         .filter(|it| it.id() == failed.id())
         .for_each(|it| agree(it.fields(), failed.fields(), &["exitCode"]));
+    // A wrong code in `job get` is for `job-exit-code` to report.
+    let again = errors::may_refuse(sandbox.destroy_job(&failed.id()).incidental(), "");
+    if let Some(again) = again.filter(|_| failed.exit_code() == Some(3)) {
+        agree(again.fields(), failed.fields(), &["exitCode"]);
+    }
 })
 .promised_by("the schema of the replies of `job`");
 
@@ -293,126 +286,30 @@ pub const SIGNALS: Check = Check::new(
     },
 );
 
-pub const CHECKPOINT: Check = Check::new("checkpoint", "A checkpoint's record is true", |step| {
-    let (sandbox, names, year) = (
-        step.sandbox(),
-        ["first", "second"].map(|it| step.name(it)),
-        year(step.sandbox()),
-    );
-    let [first, second] = names
-        .each_ref()
-        .map(|name| sandbox.create_checkpoint(name).run());
-    let parent = second.fields().get::<String>("parent");
-    check::that(
-        wrong(second.fields(), "parent"),
-        [first.name(), first.id()].contains(&parent),
-        first.name(),
-        parent,
-    );
-    is_recent(second.fields(), &["createdAt"], year);
-    saved::checkpoints_are(sandbox, &[&names[1]], &[], "`checkpoint create`");
-    for entry in sandbox
-        .checkpoints()
-        .run()
-        .iter()
-        .filter(|it| it.name() == names[1])
-    {
-        is(entry.fields(), "id", second.id());
-        agree(entry.fields(), second.fields(), &["parent"]);
-        is_recent(entry.fields(), &["createdAt"], year);
-    }
-})
-.promised_by("the schema of the replies of `checkpoint`");
-
-pub const SNAPSHOT: Check = Check::new(
-    "snapshot",
-    "A snapshot's record is true, and so is its sandboxes'",
-    |step| {
-        let (sandbox, year) = (step.sandbox(), year(step.sandbox()));
-        command::shell(
-            sandbox,
-            &format!(
-                "cd {} && printf text > file && chmod 640 file",
-                step.folder()
-            ),
-        );
-        let made = saved::create_snapshot(
-            sandbox.create_snapshot().with("description", "kept"),
-            Some("v1"),
-        );
-        // An answer from before the sandbox would then be wrong.
-        org::snapshot(&made.id()).incidental().run();
-        let booted = lifecycle::ready(org::create().with("snapshot", made.id()).incidental());
-        let users = |it: &Fields| {
-            it.get::<Option<Vec<Fields>>>("sandboxes")
-                .unwrap_or_default()
-        };
-        let got = poll(
-            LAG,
-            || org::snapshot(&made.id()).run(),
-            |it| !users(it.fields()).is_empty() || step.uses_sdk(),
-        );
-        let ids = Vec::from_iter(
-            users(got.fields())
-                .iter()
-                .map(|it| it.get::<String>("sandboxId")),
-        );
-        // The CLI adds this field, from a listing of its own.
-        if !step.uses_sdk() {
-            check::equal(wrong(got.fields(), "sandboxes"), vec![booted.id()], ids);
-        }
-        let entry = poll(LAG, || saved::listed(sandbox, &made.id()), Option::is_some);
-        for record in [&made, &got]
-            .into_iter()
-            .chain(&entry)
-            .map(|it| it.fields())
-        {
-            is_recent(record, &["createdAt"], year);
-            is(record, "description", "kept");
-            is(record, "public", false);
-        }
-        let files = got
-            .fields()
-            .get::<Option<Vec<Fields>>>("files")
-            .unwrap_or_default();
-        let ending = format!(
-            "{}/file",
-            step.folder_path().rsplit('/').next().unwrap_or_default()
-        );
-        for file in files
-            .iter()
-            .filter(|it| it.get::<String>("path").ends_with(&ending))
-        {
-            check::equal(wrong(file, "mode"), 0o640, file.get::<u64>("mode") & 0o777);
-        }
-        let origin = booted.get().run();
-        for (field, right) in [
-            ("snapshot.id", made.id()),
-            ("snapshot.name", made.name()),
-            ("snapshot.tag", "v1".to_owned()),
-        ] {
-            is(origin.fields(), field, right);
-        }
-        is(origin.fields(), "snapshot.public", false);
-        is(
-            &Call::new("snapshot tag")
-                .with("snapshot", made.id())
-                .with("tag", "v2")
-                .run()
-                .fields(),
-            "snapshotId",
-            made.id(),
-        );
-        incidentally(|| lifecycle::delete(&booted));
-    },
-);
-
 pub const FILE: Check = Check::new("file", "A new file is listed with its time", |step| {
     let (mut model, year) = (SandboxModel::new(step), year(step.sandbox()));
-    model.write("new");
-    model
-        .check_listing("")
-        .iter()
-        .for_each(|it| is_recent(it.fields(), &["modTime"], year));
+    model.change([
+        Change::file("new", "text"),
+        Change::Put("link".to_owned(), Entry::link("new")),
+    ]);
+    for file in model.check_listing("") {
+        is_recent(file.fields(), &["modTime"], year);
+        if file.link_target().is_some_and(|it| !it.is_empty()) {
+            is(file.fields(), "isSymlink", true);
+        }
+    }
 })
 .promised_by("the schema of the reply of `fs ls`");
+
+pub const ARCHIVE: Check = Check::new(
+    "archive",
+    "A second download shows what has changed",
+    |step| {
+        let mut model = SandboxModel::new(step);
+        for name in ["first", "second"] {
+            model.write(name);
+            incidentally(|| model.check_tree_download("", Format::Tar));
+        }
+    },
+)
+.promised_by("the help of `fs download`");

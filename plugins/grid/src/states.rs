@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use fuzz_host_checks::command::HOME;
 use fuzz_host_checks::lifecycle::pause;
-use fuzz_host_checks::{errors, lifecycle};
-use fuzz_host_sdk::records::Phase;
+use fuzz_host_checks::listing::LAG;
+use fuzz_host_checks::{errors, jobs, lifecycle};
+use fuzz_host_sdk::records::{Phase, SandboxInfo};
 use fuzz_host_sdk::{
     Call, Check, Failure, Invalid, Kind, Refusal, Sandbox, Step, check, incidentally, org, poll,
     sleep,
@@ -40,15 +41,17 @@ macro_rules! each_group {
     ]};
 }
 
-pub const LIVE: [Check; 10] = each_group!(
+pub const LIVE: [Check; 11] = each_group!(
     live,
-    "A call works or is put off, whatever the sandbox is doing"
+    "A call works or is put off, whatever the sandbox is doing",
+    LATE_CHANGES
 );
-pub const NEW_AND_DELETED: [Check; 12] = each_group!(
+pub const NEW_AND_DELETED: [Check; 13] = each_group!(
     new_and_deleted,
     "A new sandbox is found, and a deleted one stays gone",
     DELETE,
-    MISSING
+    MISSING,
+    ENDS_JOBS
 );
 
 fn live(step: &Step, group: &[Probe]) {
@@ -94,7 +97,8 @@ fn live(step: &Step, group: &[Probe]) {
     });
     check::input("twice at once", || {
         for probe in &group {
-            let mut replies = at_once(vec![target.prepare(probe), target.prepare(probe)]);
+            let (calls, marks) = prepare_all(&target, &[probe, probe]);
+            let mut replies = at_once(calls);
             wake(sandbox);
             // Of two restores, either may be the last, and the first may drop the other's checkpoint.
             replies.retain(|_| group.len() > 1);
@@ -102,6 +106,7 @@ fn live(step: &Step, group: &[Probe]) {
                 &target,
                 &[probe, probe],
                 replies,
+                marks,
                 "serving the same command",
             );
         }
@@ -135,10 +140,79 @@ fn new_and_deleted(step: &Step, group: &[Probe]) {
     lifecycle::ends(&target.sandbox);
 }
 
+/// The probes cannot judge these, since each state is ended for them before they look.
+const LATE_CHANGES: Check = Check::new(
+    "late-changes",
+    "A pause or a resume that is accepted at a busy time takes effect",
+    |_| {
+        let ends_in = |sandbox: &Sandbox, accepted: Option<()>, phase, after| {
+            if accepted.is_some() {
+                // Until then, `get` may still show the status from before.
+                sleep(PAUSE_SHOWS);
+                lifecycle::reaches(sandbox, phase, after);
+            }
+            wake(sandbox);
+        };
+        incidentally(|| {
+            let sandbox = &org::create().run();
+            check::input("creating", || {
+                ends_in(
+                    sandbox,
+                    errors::may_put_off(sandbox.pause()),
+                    Phase::Asleep,
+                    "pause",
+                )
+            });
+            wake(sandbox);
+            check::input("running", || {
+                let running = sandbox.exec(["sleep", "1"]).start_attempt();
+                // A command that came after the pause would wake the sandbox.
+                let is_running = |it: &SandboxInfo| it.status() == "running";
+                if is_running(&poll(PAUSE_SHOWS, || sandbox.get().run(), is_running)) {
+                    ends_in(
+                        sandbox,
+                        errors::may_put_off(sandbox.pause()),
+                        Phase::Asleep,
+                        "pause",
+                    );
+                }
+                drop(running.wait());
+            });
+            check::input("stopping", || {
+                sandbox.pause().run();
+                ends_in(
+                    sandbox,
+                    errors::may_put_off(sandbox.resume()),
+                    Phase::Ready,
+                    "resume",
+                );
+            });
+            lifecycle::delete(sandbox);
+        })
+    },
+);
+
+const ENDS_JOBS: Check = Check::new("ends-jobs", "A deleted sandbox has no running job", |_| {
+    const RUNS_ON: Failure = Failure::new(
+        Kind::InconsistentState,
+        "a job of a deleted sandbox is said to be running",
+    );
+    incidentally(|| {
+        let sandbox = lifecycle::ready(org::create());
+        let id = jobs::start(&sandbox, "sleep 60").id();
+        sandbox.job(&id).run();
+        lifecycle::delete(&sandbox);
+        let running = || errors::may_refuse(sandbox.job(&id), "").filter(|it| !it.is_finished());
+        let job = poll(LAG, running, Option::is_none);
+        check::that(RUNS_ON, job.is_none(), "a final status, or an error", job);
+    })
+});
+
 const DELETE: Check = Check::new("delete", "A sandbox can be deleted as it changes", |_| {
     type Change = fn(&Sandbox);
-    let changes: [(&str, Change); 3] = [
+    let changes: [(&str, Change); 4] = [
         ("stopping", |it| it.pause().incidental().run()),
+        ("paused", pause),
         ("resuming", |it| {
             pause(it);
             it.resume().incidental().run();
@@ -193,10 +267,27 @@ const MISSING: Check = Check::new(
             check::input(kind, || {
                 incidentally(|| {
                     let sandbox = org::create().run();
-                    at_once(calls(&sandbox))
-                        .iter()
-                        .filter_map(|it| it.as_ref().err())
-                        .for_each(|it| errors::is_clear(it, ""));
+                    let calls = calls(&sandbox);
+                    let names = Vec::from_iter(calls.iter().map(|it| it.name().to_owned()));
+                    for (name, reply) in names.iter().zip(at_once(calls)) {
+                        // To remove what is not there is a success to some.
+                        let may_succeed = !["fs cp out", "checkpoint restore", "job get"]
+                            .contains(&name.as_str());
+                        match reply {
+                            Err(refusal) => errors::is_clear(&refusal, ""),
+                            Ok(()) => {
+                                let label = format!(
+                                    "`{name}` succeeds on what a new sandbox does not have"
+                                );
+                                check::that(
+                                    Failure::composed(Kind::SilentFailure, label),
+                                    may_succeed,
+                                    "a clear error",
+                                    "success",
+                                );
+                            }
+                        }
+                    }
                     wake(&sandbox);
                     lifecycle::delete(&sandbox);
                 })
@@ -216,13 +307,22 @@ fn try_all(
     state: &str,
     send: &dyn Fn(Vec<Call<Worked>>) -> Replies,
 ) {
-    let replies = send(group.iter().map(|probe| target.prepare(probe)).collect());
+    let (calls, marks) = prepare_all(target, group);
+    let replies = send(calls);
     wake(&target.sandbox);
-    judge(target, group, replies, state);
+    judge(target, group, replies, marks, state);
 }
 
-fn judge(target: &Target, group: &[&Probe], replies: Replies, state: &str) {
-    for (probe, reply) in group.iter().zip(replies) {
+/// The calls, and their marks.
+fn prepare_all(target: &Target, group: &[&Probe]) -> (Vec<Call<Worked>>, Vec<String>) {
+    group
+        .iter()
+        .map(|probe| target.prepare_with_mark(probe))
+        .unzip()
+}
+
+fn judge(target: &Target, group: &[&Probe], replies: Replies, marks: Vec<String>, state: &str) {
+    for ((probe, reply), mark) in group.iter().zip(replies).zip(marks) {
         let refusal = match reply.map(|worked| worked()) {
             Ok(true) => continue,
             Ok(false) => None,
@@ -230,6 +330,16 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, state: &str) {
             Err(refusal) if refusal.is_not_found() => Some(refusal),
             Err(refusal) => {
                 errors::is_clear(&refusal, "");
+                let label = format!(
+                    "`{}` is refused, and does its work anyway",
+                    refusal.command()
+                );
+                check::that(
+                    Failure::composed(Kind::InconsistentState, label),
+                    !(probe.has_made)(&target.sandbox, &mark),
+                    "success, or an error and no change",
+                    refusal.message(),
+                );
                 continue;
             }
         };

@@ -1,8 +1,8 @@
 //! `snapshot build`: a sandbox that starts from the result has what the build file says.
 
 use fuzz_host_checks::builds::{files_in, prints, tree_of};
-use fuzz_host_checks::{errors, saved};
-use fuzz_host_sdk::{Check, Failure, Kind, check, generate, org};
+use fuzz_host_checks::{errors, fields, saved};
+use fuzz_host_sdk::{Check, Failure, Fields, Kind, check, generate, incidentally, org};
 
 use crate::extras::{GREETING, PACKAGE};
 
@@ -59,7 +59,25 @@ pub const FILES: Check = Check::new(
             .attach_tree(&tree_of(&[kept, left_out].concat()))
             .with_each("files", ["**/*", "!out/**", "!skip-*"])
             .with_each("files", unused);
-        check::equal(WRONG_FILES, &kept[..], files_in(&call.run()));
+        let built = call.run();
+        check::equal(WRONG_FILES, &kept[..], files_in(&built));
+        let record = incidentally(|| saved::snapshot_recorded(&built));
+        fields::is_recent(built.fields(), &["createdAt"], fields::year(step.sandbox()));
+        let listed = record
+            .fields()
+            .get::<Option<Vec<Fields>>>("files")
+            .unwrap_or_default();
+        let is_listed = |path: &&str| {
+            listed
+                .iter()
+                .any(|it| it.get::<String>("path").ends_with(path))
+        };
+        check::that(
+            fields::wrong(record.fields(), "files"),
+            listed.is_empty() || kept.iter().all(is_listed),
+            format_args!("{kept:?}"),
+            &listed,
+        );
     },
 )
 .promised_by(HELP);
@@ -87,7 +105,9 @@ pub const NAMES: Check = Check::new(
             .with("description", &description)
             .run();
         let record = org::snapshot(&first.id()).run();
-        check::equal(saved::WRONG_TAG, Some(tag), record.tag());
+        for reply in [&first, &record] {
+            check::equal(saved::WRONG_TAG, Some(tag.clone()), reply.tag());
+        }
         check::equal(
             lacks("description"),
             Some(description),

@@ -19,6 +19,9 @@ const END_PATIENCE: Duration = Duration::from_secs(10);
 /// Twice the most that is known.
 const LISTING_LAG: Duration = Duration::from_secs(4);
 
+/// How long the host lets a new sandbox be unknown to the main API.
+const LOOK_UP_LAG: Duration = Duration::from_secs(6);
+
 pub const SLOW_READER: Check = Check::new("slow-reader", "A slow reader gets all output", |step| {
     const LOST: Failure = Failure::new(Kind::CorruptData, "a slow reader does not get all output");
     let printout = Printout::new(400_000, "0123456789", "\n");
@@ -206,6 +209,8 @@ pub const PROFILES: Check = Check::new("profiles", "A sandbox's id is enough to 
         get().incidental().run();
         finds(get().incidental(), "empty", state);
     };
+    // Until then the host takes a "not found" for a lag, and asks again in a later state.
+    fuzz_host_sdk::sleep(LOOK_UP_LAG);
     check::input("running", || {
         let running = sandbox.exec(["sleep", "1.5"]).incidental().start();
         fuzz_host_sdk::sleep(Duration::from_millis(300));

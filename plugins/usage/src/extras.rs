@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{jobs, lifecycle};
+use fuzz_host_checks::{fields, jobs, lifecycle};
 use fuzz_host_sdk::{
     Check, Failure, Fields, Judgement, Kind, check, draw, generate, incidentally, org, poll,
 };
@@ -27,6 +27,11 @@ pub const DEPENDENCY: Check = Check::new("dependency", "A new sandbox has its pa
             failure(),
             GREETING,
             sandbox.exec([PACKAGE]).only_observes().run().stdout(),
+        );
+        fields::is(
+            sandbox.get().incidental().run().fields(),
+            "dependencies",
+            [PACKAGE],
         );
         incidentally(|| lifecycle::delete(&sandbox));
     });

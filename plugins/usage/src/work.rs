@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{jobs, lifecycle, saving};
+use fuzz_host_checks::{Inventory, jobs, lifecycle, saving};
 use fuzz_host_sdk::{Check, Failure, Kind, Sandbox, Step, check, incidentally, org, poll};
 
 const START_PATIENCE: Duration = Duration::from_secs(10);
@@ -121,6 +121,7 @@ fn carry(step: &Step, work: &Work) {
             work.name
         ));
     }
+    let inventory = Inventory::take(&sandbox, &format!("{HOME}/work"));
     saving::outlives_each(
         &sandbox,
         &format!("rm -rf {HOME}/work"),
@@ -128,6 +129,7 @@ fn carry(step: &Step, work: &Work) {
             let printed = test(sandbox).stdout();
             if printed != "works\n" {
                 command::answers(sandbox);
+                inventory.check(sandbox, after);
             }
             let failure = Failure::composed(
                 Kind::CorruptData,

@@ -1,7 +1,8 @@
 //! Green means that the service was tested and passed, and red that it is at fault.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 
 use axum::Json;
 use axum::body::Body;
@@ -608,7 +609,7 @@ fn a_failure_that_shows_only_while_an_error_is_tried_again_is_a_bug() {
 }
 
 #[test]
-fn a_known_failure_of_create_is_no_success_even_if_the_first_look_up_of_tasks_fails() {
+fn a_failure_of_create_that_may_yet_be_known_is_a_problem_of_its_own() {
     let cloud = Cloud::start("--fault mutant:Create:any:500");
     let run = format!("{RUN} --no-triage --actions A1");
     World::on(&cloud).run(&run).exits(1);
@@ -620,7 +621,7 @@ fn a_known_failure_of_create_is_no_success_even_if_the_first_look_up_of_tasks_fa
     proxy
         .world()
         .run(&run)
-        .exits(2)
+        .exits(1)
         .says("no sandbox could be created");
 }
 
@@ -647,4 +648,65 @@ fn a_retest_reopens_the_task_of_a_bug_that_was_filed_after_its_job() {
     cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "done"}));
     world.run(&format!("{run} --actions A1")).exits(1);
     assert_eq!(column(&json!(cloud.tasks("bug")), "status"), ["open"]);
+}
+
+#[test]
+fn a_replay_whose_draw_gives_another_runtime_cannot_tell() {
+    let world = World::new();
+    let run = format!("{RUN} --local --fault one-runtime-cannot-start --actions A19.run-options");
+    let finds = |seed: &u32| {
+        let report = world
+            .run(&format!(
+                "{run} --no-triage --retests 0 --seed {seed} --out {seed} --format json"
+            ))
+            .json();
+        report["findings"][0]["check"] == "A19.run-options"
+    };
+    let seed = (1..30).find(finds).unwrap();
+    world.write("fuzz-host.toml", "runtimes = ['python:3.14']");
+    world
+        .run(&format!("replay {seed}"))
+        .exits(2)
+        .says("did not use the runtime");
+}
+
+#[test]
+fn stray_errors_do_not_crowd_out_one_that_always_comes() {
+    let (cloud, seen) = (
+        Cloud::start("--fault first-resume-502"),
+        Mutex::new(BTreeSet::new()),
+    );
+    let proxy = Proxy::before(&cloud, move |request| {
+        let route = [
+            "/fs/mkdir/",
+            "/fs/rm/",
+            "/fs/rmdir/",
+            "/fs/list/",
+            "/sandbox/env/",
+        ]
+        .into_iter()
+        .find(|it| request.contains(it))?;
+        seen.lock()
+            .unwrap()
+            .insert(route)
+            .then(|| refusal(StatusCode::BAD_GATEWAY, "no"))
+    });
+    let run = format!("{RUN} --no-file --no-triage --actions B1,B4,B5,B3,C1,D1");
+    assert_eq!(
+        column(&json!(bugs(&proxy.world().report(&run, 1))), "check"),
+        ["D1.pause"]
+    );
+}
+
+#[test]
+fn a_muted_check_does_not_clear_the_same_failure_of_another_plugin() {
+    let world = World::new();
+    world.write("plugins/example.wasm", plugins::built("example"));
+    world.write("fuzz-host.toml", "known = ['B2.round-trip']");
+    for actions in ["rs-overwrite,B2", "B2,rs-overwrite"] {
+        let flags = "--local --no-triage --keep-going --retests 0 --fault mutant:ReadFile:idle:500";
+        world
+            .run(&format!("{RUN} {flags} --actions {actions},A1,A2,A3"))
+            .exits(1);
+    }
 }

@@ -106,7 +106,7 @@ fn a_script_cannot_tell_if_its_last_call_fails_for_another_reason() {
             "F9.mkdir-again",
             "/fs/mkdir/",
             1,
-            StatusCode::UNAUTHORIZED,
+            StatusCode::PAYMENT_REQUIRED,
         ),
         (
             "missing-folder-lists-empty",
@@ -125,7 +125,7 @@ fn a_script_cannot_tell_if_its_last_call_fails_for_another_reason() {
                 .then(|| status.into_response())
         });
         let (world, bug) = (proxy.world(), bugs(&report)[0]);
-        paste(&world, bug).exits(2).prints(status.as_str());
+        paste(&world, bug).exits(2).prints("error");
         cloud.plant(&[]);
         paste(&world, bug).exits(0);
     });

@@ -258,12 +258,17 @@ impl Reading {
         }
     }
 
-    /// For a judgement of whether a call fails: a pattern of the statuses that say nothing about
-    /// the bug, such as that of a lost login. The call's stderr must then go to the file `errors`.
-    pub fn unclear_statuses(&self) -> Option<&'static str> {
+    /// For a judgement of whether a call fails: a shell's test of whether the failure says nothing
+    /// about the bug, as a lost login or a quota does. It reads the call's stderr in the file `errors`.
+    pub fn doubt(&self) -> Option<String> {
+        // The CLI leaves out the status of these two.
+        let unless = |statuses| {
+            format!(r"grep -qi error errors && ! grep -qE ': ({statuses})\b|NotFound|Busy' errors")
+        };
         match self.subject {
-            Subject::Success if self.wrong == "true" => Some("401|403|429|5.."),
-            Subject::Success | Subject::ServerError => Some("401|403|429"),
+            Subject::Success if self.wrong == "true" => Some(unless("40[049]|41.|422")),
+            Subject::Success => Some(r"grep -qE ': (401|429)\b|PAYMENT' errors".to_owned()),
+            Subject::ServerError => Some(unless("40[049]|41.|422|5..")),
             _ => None,
         }
     }

@@ -39,6 +39,9 @@ pub struct Finding {
     /// What repeats it. With no steps, creating and deleting a sandbox does.
     pub case: Case,
     pub triage: Option<Triage>,
+    /// Like that of its minimal case, where it is known without one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Fingerprint>,
     /// Why it neither stops nor fails a run, if it does not.
     pub known: Option<Known>,
     /// The configuration that would let its plugin file it, where that grant is missing.
@@ -82,6 +85,9 @@ pub struct CaseStep {
     /// The input that it failed on, as `input_key` gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<String>,
+    /// The last runtime that its calls named. With another list of runtimes, the same draw is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<String>,
     pub tape: Tape,
 }
 
@@ -216,7 +222,9 @@ impl Finding {
     }
 
     pub fn cause(&self) -> Option<&Fingerprint> {
-        self.minimal()?.cause.as_ref()
+        self.minimal()
+            .and_then(|it| it.cause.as_ref())
+            .or(self.cause.as_ref())
     }
 
     /// That of its minimal case, where that says more than the action which happened to meet it.

@@ -75,9 +75,9 @@ impl Findings {
         self.job = Arc::new(job);
     }
 
-    /// Of two findings with one fingerprint, it keeps the one whose plugin may file it, then the
-    /// one that failed its job, then one about a promise, then the one that was triaged. A job's
-    /// later word beats its earlier.
+    /// Of two findings with one fingerprint, it keeps the one that is not muted, then the one whose
+    /// plugin may file it, then the one that failed its job, then one about a promise, then the one
+    /// that was triaged. A job's later word beats its earlier.
     pub(super) fn add(&mut self, mut finding: Finding) {
         let job = self.job.clone();
         let Some(entry) = self.entry_mut(&finding.fingerprint) else {
@@ -121,6 +121,7 @@ impl Findings {
         entry.last_met = entry.last_met.max(job.started_at);
         let rank = |it: &Finding, job: &Header| {
             (
+                it.known != Some(Known::Configured),
                 it.needs_grant.is_none(),
                 job.counts(it),
                 !it.is_only_expected(),

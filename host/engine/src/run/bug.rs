@@ -19,6 +19,8 @@ pub struct Bug {
     pub broke_host_rule: bool,
     /// The status, if the service answers every command with it.
     pub outage: Option<u16>,
+    /// Set if its first wrong reply is a 5xx, which says what the bug is without any shrinking.
+    pub cause: Option<Fingerprint>,
 }
 
 impl Bug {
@@ -36,6 +38,7 @@ impl Bug {
         Bug {
             fingerprint,
             failure,
+            cause: evidence.as_ref().and_then(Exchange::cause),
             evidence,
             commands,
             broke_host_rule: false,
@@ -60,7 +63,7 @@ impl Bug {
         self.failure.label = format!("the service answers {status} to many commands in {region}");
         self.failure.kind = FailureKind::Crash;
         self.fingerprint = Fingerprint::new("", &self.failure.label, "", "");
-        self.outage = Some(status);
+        (self.outage, self.cause) = (Some(status), None);
         self
     }
 }

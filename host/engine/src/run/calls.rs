@@ -16,6 +16,7 @@ use super::script::Sent;
 use super::{noise, tools};
 use crate::cells::{Cells, State};
 use crate::check::{Agenda, Judgement, Place};
+use crate::finding::Fingerprint;
 use crate::judge;
 use crate::policy::{Scope, ended_by};
 use crate::record::{CommandRecord, Event, Events};
@@ -91,6 +92,8 @@ pub struct Log {
     pub judgement: Option<Judgement>,
     /// The first call that the action let fail, and that got a 5xx.
     wrong_refusal: Option<(Failure, Exchange, usize)>,
+    /// Those that its calls have named, in turn.
+    pub runtimes: Vec<String>,
     pub cells: Cells,
     pub points: Vec<Point>,
     /// The tools that its commands inside the sandbox mention, each with its check. A set-up's has
@@ -112,9 +115,14 @@ impl Log {
             .map(|(failure, ..)| failure.label.as_str())
     }
 
+    /// That of the first 5xx which the action has let pass.
+    pub fn cause(&self) -> Option<Fingerprint> {
+        self.wrong_refusal.as_ref()?.1.cause()
+    }
+
     /// If the step failed for a 5xx that the action had let pass, makes that call the evidence.
     pub fn settle(&mut self, verdict: &Verdict) {
-        if let Some((failure, exchange, number)) = self.wrong_refusal.take()
+        if let Some((failure, exchange, number)) = self.wrong_refusal.clone()
             && *verdict == Verdict::Fail(failure)
             && !self.rule_broken
         {
@@ -249,6 +257,7 @@ impl StepCalls {
         let user = record.check.clone().filter(|_| record.set_up.is_none());
         let mentioned = call.all("argv").flat_map(tools::mentioned);
         log.tools.extend(mentioned.map(|tool| (user.clone(), tool)));
+        log.runtimes.extend(call.get("runtime").map(String::from));
         log.commands.push(exchange.record.clone());
         if self.handling.keeps_calls {
             let only_reads = only_observes || call.op.spec().only_reads;

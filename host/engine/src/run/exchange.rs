@@ -7,6 +7,7 @@ use agentuity::command::{Call, Reply, is_id};
 use regex::Regex;
 use text::secrets::excerpt;
 
+use crate::finding::Fingerprint;
 use crate::finding::mask;
 use crate::judge;
 use crate::record::CommandRecord;
@@ -24,6 +25,17 @@ pub struct Exchange {
 }
 
 impl Exchange {
+    /// One 5xx can break a rule of the host in one check, and an assertion about errors in another.
+    pub fn cause(&self) -> Option<Fingerprint> {
+        let status = self.server_error?.to_string();
+        Some(Fingerprint::new(
+            "cause",
+            &status,
+            &self.record.name,
+            &self.masked_error,
+        ))
+    }
+
     pub fn new(client: &Client, call: &Call, reply: &Reply, start_ms: u64) -> Self {
         static SESSION: LazyLock<Regex> =
             LazyLock::new(|| Regex::new("sess_[0-9A-Za-z]{4,64}").expect("valid"));

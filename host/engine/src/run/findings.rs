@@ -67,6 +67,7 @@ impl FoundAt {
                 .flat_map(|it| it.lines.clone())
                 .collect(),
             case: self.case.clone(),
+            cause: bug.cause.clone().filter(|_| self.action.bundled),
             ..finding
         }
     }
@@ -110,6 +111,7 @@ impl FoundAt {
                 steps: Vec::new(),
             },
             triage: None,
+            cause: None,
             known: None,
             is_regression: false,
             needs_grant: self.needs_grant.clone(),
@@ -141,7 +143,7 @@ pub struct FindingLog {
 struct Met {
     label: String,
     known: Option<Known>,
-    /// Whether it may be filed, is not muted, and is about a promise.
+    /// Whether it is not muted, may be filed, and is about a promise.
     rank: [bool; 3],
     /// False if the tracker could not be asked, and so is asked again the next time.
     was_looked_up: bool,
@@ -213,8 +215,8 @@ impl FindingLog {
         // A replay asks whether the bug is there, not whether it is known.
         let is_muted = self.job.kind != JobKind::Replay && finding.is_muted(&self.muted);
         let rank = [
-            finding.needs_grant.is_none(),
             !is_muted,
+            finding.needs_grant.is_none(),
             !finding.is_only_expected(),
         ];
         // A finding is new again once it is met in a way that counts for more.

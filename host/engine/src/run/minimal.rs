@@ -108,7 +108,9 @@ pub async fn describe(
         was_run,
         shows_as: Some(bug.fingerprint),
         category: area(&transcript).filter(|_| is_bundled).map(String::from),
-        cause: cause(&transcript, verdict.as_ref(), bug.evidence.as_ref()).filter(|_| is_bundled),
+        cause: (bug.cause)
+            .or_else(|| cause(&transcript, verdict.as_ref(), bug.evidence.as_ref()))
+            .filter(|_| is_bundled),
     });
 }
 
@@ -262,15 +264,6 @@ fn cause(
     evidence: Option<&Exchange>,
 ) -> Option<Fingerprint> {
     let masked_error = evidence.map_or("", |it| &it.masked_error);
-    // One 5xx can break a rule of the host in one check, and an assertion about errors in another.
-    if let Some((status, evidence)) = evidence.and_then(|it| Some((it.server_error?, it))) {
-        return Some(Fingerprint::new(
-            "cause",
-            &status.to_string(),
-            &evidence.record.name,
-            masked_error,
-        ));
-    }
     let reading = &verdict?.reading;
     let kind = |sent: &Sent| {
         let names = sent

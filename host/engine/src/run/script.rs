@@ -126,7 +126,7 @@ impl Transcript {
                     Transfer::CopyOut | Transfer::ArchiveOut | Transfer::Build
                 )
         });
-        let keeps_errors = verdict.is_some_and(|it| it.reading.unclear_statuses().is_some());
+        let keeps_errors = verdict.is_some_and(|it| it.reading.doubt().is_some());
         if has_files || keeps_errors {
             script
                 .lines
@@ -282,8 +282,8 @@ impl Script {
             is_patient,
         }: &Verdict,
     ) {
-        let unclear = reading.unclear_statuses();
-        let line = self.prepare(&sent.record.lines) + unclear.map_or("", |_| " 2>errors");
+        let doubt = reading.doubt();
+        let line = self.prepare(&sent.record.lines) + doubt.as_ref().map_or("", |_| " 2>errors");
         let call = self.keep_reply(&sent.call, line);
         let right = reading
             .right
@@ -310,8 +310,8 @@ impl Script {
             reading.name(),
             right.join("' or '")
         ));
-        self.lines.push(match unclear {
-            Some(statuses) => format!(r"cat errors; grep -qE ': ({statuses})\b' errors && exit 2"),
+        self.lines.push(match doubt {
+            Some(doubt) => format!("cat errors; {doubt} && exit 2"),
             None => r#"[ "$got" ] || exit 2"#.to_owned(),
         });
         self.lines.push(is_right);

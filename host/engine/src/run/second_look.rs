@@ -15,14 +15,14 @@ use super::trial::{Trial, Trials};
 use crate::finding::{CaseStep, Finding};
 use crate::record::Event;
 
-/// Each costs a sandbox or more, and a run with more has a high rate of errors anyway.
-const MAX_SUSPECTS: usize = 3;
+/// Each costs a sandbox or more. A run with more has a high rate of errors, which is a finding itself.
+const MAX_SUSPECTS: usize = 20;
 
 /// How often a suspect's error must come again. By chance, each time is about 1 in 100.
 const REPEATS: u32 = 3;
 
 /// What one more new bug adds to the run's budget.
-const SANDBOXES_PER_BUG: u32 = 12;
+const SANDBOXES_PER_BUG: u32 = 16;
 
 /// The triage of one bug uses about as many sandboxes at once as this many lanes.
 const LANES_PER_TRIAGE: usize = 4;
@@ -50,6 +50,7 @@ impl Run<'_> {
                 step.selection.inputs_left_out.clear();
                 found_at.case.steps = vec![CaseStep {
                     input: None,
+                    runtime: None,
                     ..step
                 }];
                 outcome.suspects.push(Suspect {
@@ -63,8 +64,14 @@ impl Run<'_> {
     pub async fn examine_suspects(&self) {
         let mut suspects = std::mem::take(&mut self.outcome.lock().suspects);
         suspects.retain(|it| self.job.points.always_errs(it.ops));
-        for Suspect { ops, found_at } in suspects.into_iter().take(MAX_SUSPECTS) {
+        for (place, Suspect { ops, found_at }) in suspects.into_iter().enumerate() {
             let label = noise::at_point(ops.0, ops.1).label;
+            if place >= MAX_SUSPECTS {
+                self.job
+                    .events
+                    .note(format!("This was not tried again: {label}"));
+                continue;
+            }
             let mut repeats = 0;
             while self.may_try_again() && !self.job.findings.has_met(&label).await {
                 self.sandboxes.budget.allow_replacing(0);
@@ -109,13 +116,16 @@ impl Run<'_> {
 
     pub async fn triage(&self) {
         let new_bugs = std::mem::take(&mut self.outcome.lock().new_bugs);
-        let bundled = new_bugs.iter().filter(|it| it.action.bundled).count() as u32;
-        self.sandboxes
-            .budget
-            .grow(bundled.saturating_sub(1) * SANDBOXES_PER_BUG);
         let at_once = (self.job.scheduler.lanes / LANES_PER_TRIAGE).max(1);
         futures::stream::iter(new_bugs)
-            .for_each_concurrent(at_once, |finding| self.triage_one(finding))
+            .enumerate()
+            .for_each_concurrent(at_once, |(place, finding)| {
+                // Only at its turn, or shrinking the bugs before it would spend these too.
+                if place > 0 && finding.action.bundled {
+                    self.sandboxes.budget.grow(SANDBOXES_PER_BUG);
+                }
+                self.triage_one(finding)
+            })
             .await;
     }
 

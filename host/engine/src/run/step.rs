@@ -108,6 +108,8 @@ pub struct Observed {
     pub log: String,
     pub points: Vec<Point>,
     pub cells: BTreeSet<String>,
+    /// Those that its calls named.
+    pub runtimes: Vec<String>,
     /// Kept only where a bug is looked for.
     pub sent: Vec<Sent>,
     /// How the call with this number was judged wrong, if that is known.
@@ -231,7 +233,11 @@ impl StepRunner {
         Observed {
             suggestions: by_host.chain(by_plugin).filter(|_| trusted).collect(),
             followed_its_tape: outcome.source.has_followed_its_tape(),
-            case_step: case_step(action, step.selection, &progress, outcome.source.finish()),
+            case_step: CaseStep {
+                runtime: log.runtimes.last().cloned(),
+                ..case_step(action, step.selection, &progress, outcome.source.finish())
+            },
+            runtimes: log.runtimes,
             progress,
             ended,
             lacked_a_sandbox: log.lacked_a_sandbox,
@@ -280,10 +286,9 @@ impl StepRunner {
         } else {
             ""
         };
-        let bug = Bug {
-            broke_host_rule: log.rule_broken,
-            ..Bug::new(scope, failure, log.evidence.clone(), log.commands.clone())
-        };
+        let mut bug = Bug::new(scope, failure, log.evidence.clone(), log.commands.clone());
+        bug.broke_host_rule = log.rule_broken;
+        bug.cause = log.cause().or(bug.cause);
         let is_made = |id: &String| {
             log.commands
                 .iter()
@@ -426,6 +431,7 @@ fn case_step(
         action: action.into(),
         selection,
         input,
+        runtime: None,
         tape,
     }
 }

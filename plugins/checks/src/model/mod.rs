@@ -18,6 +18,7 @@ mod variables;
 use fuzz_host_sdk::{Sandbox, Step, Tree, draw};
 
 use self::checkpoints::SavedCheckpoint;
+pub use self::observed::Inventory;
 pub use self::snapshots::SavedSnapshot;
 pub use self::transfers::Format;
 use self::unusual_files::UnusualFile;

@@ -295,10 +295,6 @@ pub(super) fn compare(tree: &Tree, actual: &Files, cause: Cause, inside: Option<
         )
     };
     let failure = difference.failure(cause).judged(inside.and_then(look));
-    let at = |files: &Files| match files.get(path) {
-        Some(seen) => format!("{path:?} is {seen}"),
-        None => format!("{path:?} does not exist"),
-    };
     // A name that was changed shows as one entry missing and another unexpected.
     let stray = actual
         .keys()
@@ -306,7 +302,50 @@ pub(super) fn compare(tree: &Tree, actual: &Files, cause: Cause, inside: Option<
     let stray = stray
         .map(|other| format!("; {other:?} is unexpected"))
         .unwrap_or_default();
-    check::fail(failure, at(&expected), at(actual) + &stray);
+    check::fail(
+        failure,
+        state_of(path, &expected),
+        state_of(path, actual) + &stray,
+    );
+}
+
+/// What a folder held at one time, for a check whose files no model has written.
+pub struct Inventory {
+    root: String,
+    files: Files,
+}
+
+impl Inventory {
+    pub fn take(sandbox: &Sandbox, root: &str) -> Self {
+        Inventory {
+            root: root.to_owned(),
+            files: read(sandbox, Some(root), &[], false).files,
+        }
+    }
+
+    /// Fails as a model would if an entry is lost `after` the whole state was saved. Programs may
+    /// have written in the meantime, so new entries and new bytes are accepted.
+    pub fn check(&self, sandbox: &Sandbox, after: &'static str) {
+        let now = read(sandbox, Some(&self.root), &[], false).files;
+        let differences = self
+            .files
+            .iter()
+            .filter_map(|(path, then)| Some((difference(Some(then), now.get(path))?, path)));
+        if let Some((difference, path)) = differences
+            .filter(|(it, _)| *it != Difference::Content)
+            .min()
+        {
+            let failure = difference.failure(Cause::whole_state(after));
+            check::fail(failure, state_of(path, &self.files), state_of(path, &now));
+        }
+    }
+}
+
+fn state_of(path: &str, files: &Files) -> String {
+    match files.get(path) {
+        Some(seen) => format!("{path:?} is {seen}"),
+        None => format!("{path:?} does not exist"),
+    }
 }
 
 /// Takes the modes as they are, and forgets the links and empty folders that are gone.

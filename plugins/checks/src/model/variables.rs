@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fuzz_host_sdk::{Call, Failure, Fields, Judgement, Kind, Sandbox, check};
 
-use super::{Cause, SandboxModel};
+use super::{Cause, SandboxModel, observed};
 use crate::command::{held, look, print_variable, sha256};
 use crate::errors;
 
@@ -76,6 +76,11 @@ impl Variables {
             match fitting {
                 Some(value) => *values = vec![value],
                 None => {
+                    if let (Some(value), Some(_), false) =
+                        (&values[0], &actual, cause.words == ENV.words)
+                    {
+                        rule_out_env(sandbox, &format!("{name}_AGAIN"), value);
+                    }
                     let printed = values
                         .iter()
                         .map(|it| format!("{}\n", it.as_deref().unwrap_or("unset")));
@@ -97,6 +102,20 @@ impl Variables {
         for (name, values) in &mut self.0 {
             values.extend(earlier.0.get(name).cloned().unwrap_or_else(|| vec![None]));
         }
+    }
+}
+
+/// If a plain `env` alters this value too, that is the bug.
+fn rule_out_env(sandbox: &Sandbox, name: &str, value: &str) {
+    if sandbox
+        .set_env([(name, value)])
+        .incidental()
+        .attempt()
+        .is_ok()
+    {
+        let mut one = Variables([(name.to_owned(), vec![Some(value.to_owned())])].into());
+        let seen = observed::read(sandbox, None, &one.queries(), one.are_plain());
+        one.compare(sandbox, &seen.values, ENV);
     }
 }
 

@@ -23,6 +23,7 @@ pub struct Tested {
     /// Those of the assertions that held.
     labels: BTreeSet<String>,
     commands: BTreeSet<String>,
+    runtimes: BTreeSet<String>,
     /// The actions that asked for other draws than were recorded.
     off_their_tapes: BTreeSet<String>,
     /// Whether a check found no room for a sandbox of its own.
@@ -37,6 +38,7 @@ impl Tested {
         self.labels.extend(seen.progress.labels.iter().cloned());
         self.commands
             .extend(seen.commands.iter().map(|it| it.name.clone()));
+        self.runtimes.extend(seen.runtimes.iter().cloned());
         self.off_their_tapes
             .extend((!seen.followed_its_tape).then(|| seen.case_step.action.id.clone()));
     }
@@ -64,6 +66,7 @@ enum Proof {
     Check {
         id: String,
         input: Option<String>,
+        runtime: Option<String>,
         /// The action, if its plugin has changed.
         changed: Option<String>,
     },
@@ -186,6 +189,13 @@ impl Attempt {
             }
             Proof::Check {
                 id,
+                runtime: Some(runtime),
+                ..
+            } if !tested.runtimes.contains(runtime) => {
+                Some(format!("{id} did not use the runtime {runtime} this time"))
+            }
+            Proof::Check {
+                id,
                 changed: Some(action),
                 ..
             } if tested.off_their_tapes.contains(action) => Some(format!(
@@ -210,6 +220,7 @@ fn proof(last: &CaseStep, today: Option<&Action>) -> Proof {
     Proof::Check {
         id: id.clone(),
         input: last.input.clone(),
+        runtime: last.runtime.clone(),
         changed: has_changed.then(|| last.action.id.clone()),
     }
 }

@@ -108,6 +108,7 @@ impl Replay {
                                         action: step.action.clone(),
                                         selection: planned.selection.clone(),
                                         input: None,
+                                        runtime: None,
                                         tape: step.end.as_ref()?.tape.clone(),
                                     })
                                 });
