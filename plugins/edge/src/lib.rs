@@ -18,16 +18,16 @@ fuzz_host_sdk::plugin! {
         core("F7", "Fetches a URL from inside", &[basic::FETCH]).needs(&[Network]),
         core("F8", "Writes a binary file and lists its folder", &[basic::BINARY_FILE]),
         standard("F9", "Makes calls that must fail, and calls that overlap", &[
-            invalid::MISSING_PATHS, invalid::FULL_FOLDERS, invalid::UNKNOWN_IDS,
-            invalid::UNKNOWN_CHECKPOINT, overlap::TWO_COMMANDS, invalid::MISSING_FOLDERS,
-            invalid::WRONG_TYPES, invalid::OVER_A_FOLDER, invalid::MKDIR_AGAIN,
-            overlap::WRITES_AT_ONCE, overlap::ENV_AT_ONCE, overlap::SAME_FILE,
-            overlap::BESIDE_A_COMMAND, overlap::CHECKPOINTS_AT_ONCE, basic::RUNTIME_PAGES,
+            invalid::MISSING_PATHS, invalid::FULL_FOLDERS, invalid::UNKNOWN_IDS, invalid::UNKNOWN_CHECKPOINT,
+            overlap::TWO_COMMANDS, invalid::MISSING_FOLDERS, invalid::WRONG_TYPES, invalid::OVER_A_FOLDER,
+            invalid::MKDIR_AGAIN, overlap::WRITES_AT_ONCE.incidental(), overlap::ENV_AT_ONCE.incidental(),
+            overlap::SAME_FILE.incidental(), overlap::BESIDE_A_COMMAND.incidental(),
+            overlap::CHECKPOINTS_AT_ONCE.incidental(), basic::RUNTIME_PAGES,
         ]).needs(&[OrgRead]),
         standard("F10", "Makes calls that the CLI must reject", &[invalid::USAGE]),
-        standard("F11", "Overlaps commands many times", &[overlap::MANY_COMMANDS]),
+        standard("F11", "Overlaps commands many times", &[overlap::MANY_COMMANDS.incidental()]),
         standard("F12", "Creates two sandboxes at once, and pauses one that is busy", &[
-            overlap::TWO_SANDBOXES, overlap::PAUSE_BUSY,
+            overlap::TWO_SANDBOXES.incidental(), overlap::PAUSE_BUSY.incidental(),
         ]).needs(&[Create]),
         standard("F13", "Creates a sandbox with a time-out that is no duration", &[
             invalid::BAD_CREATE,

@@ -8,7 +8,7 @@ use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::{Format, SandboxModel, command, errors, executions, jobs, lifecycle};
 use fuzz_host_sdk::records::{Event, Phase};
-use fuzz_host_sdk::{Check, Entry, Failure, Judgement, Kind, check, incidentally, org, poll};
+use fuzz_host_sdk::{Check, Entry, Failure, Judgement, Kind, check, org, poll};
 use serde_json::json;
 
 use crate::probes::has_same_details;
@@ -55,7 +55,7 @@ pub const SANDBOX: Check = Check::new(
             .iter()
             .for_each(|it| is_recent(it.fields(), &["createdAt"], year));
 
-        let paused = sandbox.call("pause").incidental().run();
+        let paused = sandbox.call("pause").run();
         is_recent(&paused.fields(), &["terminatesAt"], year);
         lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
         let asleep = sandbox.get().run();
@@ -86,7 +86,7 @@ pub const SANDBOX: Check = Check::new(
         let times = |events: &[Event]| Vec::from_iter(events.iter().map(Event::created_at));
         let reversed = sandbox.events().switch("reverse").run();
         listing::in_order("events", &times(&reversed), true);
-        sandbox.resume().incidental().run();
+        sandbox.resume().run();
         lifecycle::reaches(&sandbox, Phase::Ready, "resume");
         let awake = poll(LAG, || sandbox.events().run(), |it| it.len() >= later.len());
         check::that(
@@ -95,7 +95,7 @@ pub const SANDBOX: Check = Check::new(
             "all that it had while paused",
             awake,
         );
-        let _ = sandbox.delete().incidental().attempt();
+        let _ = sandbox.delete().attempt();
     },
 );
 
@@ -147,29 +147,27 @@ pub const FAILED_EXECUTION: Check = Check::new(
     "failed-execution",
     "An execution that fails has one reason",
     |step| {
-        incidentally(|| {
-            let sandbox = step.sandbox();
-            let id = sandbox
-                .exec(["sleep", "3"])
-                .with("timeout", "1s")
-                .run()
-                .execution_id();
-            let record = org::execution(&id).run();
-            let listed = sandbox.executions().with("limit", MAX_PAGE).run();
-            for entry in listed
-                .iter()
-                .filter(|it| it.id() == id && it.status() == record.status())
-            {
-                agree(entry.fields(), record.fields(), &["error"]);
-            }
-        })
+        let sandbox = step.sandbox();
+        let id = sandbox
+            .exec(["sleep", "3"])
+            .with("timeout", "1s")
+            .run()
+            .execution_id();
+        let record = org::execution(&id).run();
+        let listed = sandbox.executions().with("limit", MAX_PAGE).run();
+        for entry in listed
+            .iter()
+            .filter(|it| it.id() == id && it.status() == record.status())
+        {
+            agree(entry.fields(), record.fields(), &["error"]);
+        }
     },
 );
 
 pub const VARIABLES: Check =
     Check::new("variables", "`env` answers with what it has set", |step| {
         let name = step.name("shown");
-        let reply = step.sandbox().set_env([(&name, "yes")]).incidental().run();
+        let reply = step.sandbox().set_env([(&name, "yes")]).run();
         if reply.get::<Option<String>>(&name).is_none() {
             // If it was never set, the bug is a plainer one.
             let mut model = SandboxModel::new(step);
@@ -188,15 +186,11 @@ pub const UNDER_WAY: Check = Check::new(
     "A record that is read early is right later",
     |step| {
         let sandbox = step.sandbox();
-        let running = sandbox.exec(["sleep", "1"]).incidental().start();
+        let running = sandbox.exec(["sleep", "1"]).start();
         fuzz_host_sdk::sleep(Duration::from_millis(300));
-        let listed = sandbox
-            .executions()
-            .with("limit", MAX_PAGE)
-            .incidental()
-            .run();
+        let listed = sandbox.executions().with("limit", MAX_PAGE).run();
         for execution in listed.iter().filter(|it| !it.is_finished()) {
-            org::execution(&execution.id()).incidental().run();
+            org::execution(&execution.id()).run();
         }
         let output = running.wait();
         command::exits(&output, 0);
@@ -308,7 +302,7 @@ pub const ARCHIVE: Check = Check::new(
         let mut model = SandboxModel::new(step);
         for name in ["first", "second"] {
             model.write(name);
-            incidentally(|| model.check_tree_download("", Format::Tar));
+            model.check_tree_download("", Format::Tar);
         }
     },
 )

@@ -11,8 +11,7 @@ use fuzz_host_checks::listing::LAG;
 use fuzz_host_checks::{errors, jobs, lifecycle};
 use fuzz_host_sdk::records::{Phase, SandboxInfo};
 use fuzz_host_sdk::{
-    Call, Check, Failure, Invalid, Kind, Refusal, Sandbox, Step, check, incidentally, org, poll,
-    sleep,
+    Call, Check, Failure, Invalid, Kind, Refusal, Sandbox, Step, check, org, poll, sleep,
 };
 
 use crate::probes::{self, Needs, Probe, Target, Worked};
@@ -27,17 +26,17 @@ type Replies = Vec<Result<Worked, Refusal>>;
 
 macro_rules! each_group {
     ($test:ident, $claim:literal $(, $more:expr)*) => {[
-        Check::new("records", $claim, |step| incidentally(|| $test(step, probes::RECORDS))),
-        Check::new("jobs", $claim, |step| incidentally(|| $test(step, probes::JOBS))),
-        Check::new("reads", $claim, |step| incidentally(|| $test(step, probes::READS))),
-        Check::new("writes", $claim, |step| incidentally(|| $test(step, probes::WRITES))),
-        Check::new("removals", $claim, |step| incidentally(|| $test(step, probes::REMOVALS))),
-        Check::new("commands", $claim, |step| incidentally(|| $test(step, probes::COMMANDS))),
-        Check::new("saving", $claim, |step| incidentally(|| $test(step, probes::SAVING))),
-        Check::new("history", $claim, |step| incidentally(|| $test(step, probes::HISTORY))),
-        Check::new("restore", $claim, |step| incidentally(|| $test(step, probes::RESTORE))),
-        Check::new("sleeping", $claim, |step| incidentally(|| $test(step, probes::SLEEPING))),
-        $($more),*
+        Check::new("records", $claim, |step| $test(step, probes::RECORDS)).incidental(),
+        Check::new("jobs", $claim, |step| $test(step, probes::JOBS)).incidental(),
+        Check::new("reads", $claim, |step| $test(step, probes::READS)).incidental(),
+        Check::new("writes", $claim, |step| $test(step, probes::WRITES)).incidental(),
+        Check::new("removals", $claim, |step| $test(step, probes::REMOVALS)).incidental(),
+        Check::new("commands", $claim, |step| $test(step, probes::COMMANDS)).incidental(),
+        Check::new("saving", $claim, |step| $test(step, probes::SAVING)).incidental(),
+        Check::new("history", $claim, |step| $test(step, probes::HISTORY)).incidental(),
+        Check::new("restore", $claim, |step| $test(step, probes::RESTORE)).incidental(),
+        Check::new("sleeping", $claim, |step| $test(step, probes::SLEEPING)).incidental(),
+        $($more.incidental()),*
     ]};
 }
 
@@ -126,7 +125,7 @@ fn new_and_deleted(step: &Step, group: &[Probe]) {
     wake(&target.sandbox);
     target.is_new = false;
     let calls = Vec::from_iter(group.iter().map(|probe| target.prepare(probe)));
-    incidentally(|| lifecycle::delete(&target.sandbox));
+    lifecycle::delete(&target.sandbox);
     for (probe, call) in group.iter().zip(calls) {
         check::input(&format!("`{}` when deleted", call.name()), || {
             match probe.needs {
@@ -153,42 +152,40 @@ const LATE_CHANGES: Check = Check::new(
             }
             wake(sandbox);
         };
-        incidentally(|| {
-            let sandbox = &org::create().run();
-            check::input("creating", || {
+        let sandbox = &org::create().run();
+        check::input("creating", || {
+            ends_in(
+                sandbox,
+                errors::may_put_off(sandbox.pause()),
+                Phase::Asleep,
+                "pause",
+            )
+        });
+        wake(sandbox);
+        check::input("running", || {
+            let running = sandbox.exec(["sleep", "1"]).start_attempt();
+            // A command that came after the pause would wake the sandbox.
+            let is_running = |it: &SandboxInfo| it.status() == "running";
+            if is_running(&poll(PAUSE_SHOWS, || sandbox.get().run(), is_running)) {
                 ends_in(
                     sandbox,
                     errors::may_put_off(sandbox.pause()),
                     Phase::Asleep,
                     "pause",
-                )
-            });
-            wake(sandbox);
-            check::input("running", || {
-                let running = sandbox.exec(["sleep", "1"]).start_attempt();
-                // A command that came after the pause would wake the sandbox.
-                let is_running = |it: &SandboxInfo| it.status() == "running";
-                if is_running(&poll(PAUSE_SHOWS, || sandbox.get().run(), is_running)) {
-                    ends_in(
-                        sandbox,
-                        errors::may_put_off(sandbox.pause()),
-                        Phase::Asleep,
-                        "pause",
-                    );
-                }
-                drop(running.wait());
-            });
-            check::input("stopping", || {
-                sandbox.pause().run();
-                ends_in(
-                    sandbox,
-                    errors::may_put_off(sandbox.resume()),
-                    Phase::Ready,
-                    "resume",
                 );
-            });
-            lifecycle::delete(sandbox);
-        })
+            }
+            drop(running.wait());
+        });
+        check::input("stopping", || {
+            sandbox.pause().run();
+            ends_in(
+                sandbox,
+                errors::may_put_off(sandbox.resume()),
+                Phase::Ready,
+                "resume",
+            );
+        });
+        lifecycle::delete(sandbox);
     },
 );
 
@@ -197,31 +194,29 @@ const ENDS_JOBS: Check = Check::new("ends-jobs", "A deleted sandbox has no runni
         Kind::InconsistentState,
         "a job of a deleted sandbox is said to be running",
     );
-    incidentally(|| {
-        let sandbox = lifecycle::ready(org::create());
-        let id = jobs::start(&sandbox, "sleep 60").id();
-        sandbox.job(&id).run();
-        lifecycle::delete(&sandbox);
-        let running = || errors::may_refuse(sandbox.job(&id), "").filter(|it| !it.is_finished());
-        let job = poll(LAG, running, Option::is_none);
-        check::that(RUNS_ON, job.is_none(), "a final status, or an error", job);
-    })
+    let sandbox = lifecycle::ready(org::create());
+    let id = jobs::start(&sandbox, "sleep 60").id();
+    sandbox.job(&id).run();
+    lifecycle::delete(&sandbox);
+    let running = || errors::may_refuse(sandbox.job(&id), "").filter(|it| !it.is_finished());
+    let job = poll(LAG, running, Option::is_none);
+    check::that(RUNS_ON, job.is_none(), "a final status, or an error", job);
 });
 
 const DELETE: Check = Check::new("delete", "A sandbox can be deleted as it changes", |_| {
     type Change = fn(&Sandbox);
     let changes: [(&str, Change); 4] = [
-        ("stopping", |it| it.pause().incidental().run()),
+        ("stopping", |it| it.pause().run()),
         ("paused", pause),
         ("resuming", |it| {
             pause(it);
-            it.resume().incidental().run();
+            it.resume().run();
         }),
         ("twice at once", |_| {}),
     ];
     for (kind, change) in changes {
         check::input(kind, || {
-            let sandbox = lifecycle::ready(org::create().incidental());
+            let sandbox = lifecycle::ready(org::create());
             change(&sandbox);
             let count = if kind == "twice at once" { 2 } else { 1 };
             let replies = at_once(Vec::from_iter((0..count).map(|_| sandbox.delete())));
@@ -265,32 +260,29 @@ const MISSING: Check = Check::new(
         ];
         for (kind, calls) in kinds {
             check::input(kind, || {
-                incidentally(|| {
-                    let sandbox = org::create().run();
-                    let calls = calls(&sandbox);
-                    let names = Vec::from_iter(calls.iter().map(|it| it.name().to_owned()));
-                    for (name, reply) in names.iter().zip(at_once(calls)) {
-                        // To remove what is not there is a success to some.
-                        let may_succeed = !["fs cp out", "checkpoint restore", "job get"]
-                            .contains(&name.as_str());
-                        match reply {
-                            Err(refusal) => errors::is_clear(&refusal, ""),
-                            Ok(()) => {
-                                let label = format!(
-                                    "`{name}` succeeds on what a new sandbox does not have"
-                                );
-                                check::that(
-                                    Failure::composed(Kind::SilentFailure, label),
-                                    may_succeed,
-                                    "a clear error",
-                                    "success",
-                                );
-                            }
+                let sandbox = org::create().run();
+                let calls = calls(&sandbox);
+                let names = Vec::from_iter(calls.iter().map(|it| it.name().to_owned()));
+                for (name, reply) in names.iter().zip(at_once(calls)) {
+                    // To remove what is not there is a success to some.
+                    let may_succeed =
+                        !["fs cp out", "checkpoint restore", "job get"].contains(&name.as_str());
+                    match reply {
+                        Err(refusal) => errors::is_clear(&refusal, ""),
+                        Ok(()) => {
+                            let label =
+                                format!("`{name}` succeeds on what a new sandbox does not have");
+                            check::that(
+                                Failure::composed(Kind::SilentFailure, label),
+                                may_succeed,
+                                "a clear error",
+                                "success",
+                            );
                         }
                     }
-                    wake(&sandbox);
-                    lifecycle::delete(&sandbox);
-                })
+                }
+                wake(&sandbox);
+                lifecycle::delete(&sandbox);
             });
         }
     },
@@ -374,7 +366,7 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, marks: Vec<String>
 /// Brings the sandbox back to idle, from whatever the calls have left it in.
 fn wake(sandbox: &Sandbox) {
     if !lifecycle::settles(sandbox).is_ready() {
-        sandbox.resume().incidental().run();
+        sandbox.resume().run();
         lifecycle::reaches(sandbox, Phase::Ready, "resume");
     }
 }

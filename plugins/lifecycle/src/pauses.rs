@@ -148,9 +148,12 @@ pub const DETAILS_SURVIVE: Check = Check::new(
 
 pub const MANY_PAUSES: Check = Check::new("many-pauses", "No pause of many loses a file", |step| {
     let mut model = SandboxModel::new(step);
-    draw::list(3..=14, || {
-        model.change(ChangeKind::AddFile.draw(model.tree()));
-        model.check_pause_and_resume();
-    });
+    // A fixed number, since at 20 s each a drawn one would decide how long the full pass takes.
+    for _ in 0..8 {
+        draw::part(|| {
+            model.change(ChangeKind::AddFile.draw(model.tree()));
+            model.check_pause_and_resume();
+        });
+    }
 })
 .promised_by(FILES_KEPT);

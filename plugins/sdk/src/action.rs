@@ -173,7 +173,7 @@ impl Catalogue {
         assert!(!action.checks.is_empty(), "{id} has no checks");
         for (check, number) in action.checks.iter().zip(1_u32..) {
             if bindings::check::begin(check.name) {
-                (check.run)(&step.part(&format!("c{number}")));
+                check.run(&step.part(&format!("c{number}")));
                 bindings::check::end();
             }
         }

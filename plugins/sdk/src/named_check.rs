@@ -1,6 +1,6 @@
 //! Declares the named checks that an action is made of.
 
-use crate::Step;
+use crate::{Step, incidentally};
 
 /// One property, which the host selects, draws for, judges, mutes and replays on its own.
 ///
@@ -19,7 +19,8 @@ pub struct Check {
     pub(crate) name: &'static str,
     claim: &'static str,
     source: Option<&'static str>,
-    pub(crate) run: fn(&Step),
+    test: fn(&Step),
+    is_incidental: bool,
 }
 
 impl Check {
@@ -31,7 +32,8 @@ impl Check {
             name,
             claim,
             source: None,
-            run,
+            test: run,
+            is_incidental: false,
         }
     }
 
@@ -40,6 +42,20 @@ impl Check {
     pub const fn promised_by(mut self, source: &'static str) -> Self {
         self.source = Some(source);
         self
+    }
+
+    /// Makes all its calls [`incidental`](crate::Call::incidental). For a check about what the service
+    /// does with commands that other checks already send through the CLI.
+    pub const fn incidental(mut self) -> Self {
+        self.is_incidental = true;
+        self
+    }
+
+    pub(crate) fn run(&self, step: &Step) {
+        match self.is_incidental {
+            true => incidentally(|| (self.test)(step)),
+            false => (self.test)(step),
+        }
     }
 
     pub(crate) fn attribute(&self) -> (String, String) {

@@ -104,29 +104,46 @@ pub const ABORTED_RUN: Check =
     })
     .promised_by(SDK_SCHEMA);
 
-pub const FOLLOW: Check = Check::new("follow", "`job logs --follow` goes on to the job's end", |step| {
-    const ENDS_EARLY: Failure = Failure::new(Kind::CorruptData, "`job logs --follow` does not give the whole log");
-    let (sandbox, lines) = (step.sandbox(), ["first", "last"]);
-    let signal = step.path("go-on");
-let script = format!("echo first; until [ -e {signal} ]; do sleep 0.1; done; echo last");
-let job = incidentally(|| jobs::start(sandbox, &script));
-    let has_log = |it: &_| jobs::stream_url(it, "stdout").is_some();
-    if !has_log(&poll(LAG, || sandbox.job(&job.id()).incidental().run(), has_log)) {
-        check::skip("the job has no log to follow");
-    }
-    let following = sandbox.job_logs(&job.id()).switch("follow").start();
-// The job goes on only once the reader has had time to reach its first line.
-fuzz_host_sdk::sleep(Duration::from_secs(if step.uses_cli() { 3 } else { 1 }));
-command::shell(sandbox, &format!(": > {signal}"));
-let followed = following.wait();
-    if followed != lines {
-        let plain = || sandbox.job_logs(&jobs::end_of(sandbox, &job).id()).incidental().run();
-        if poll(LAG, plain, |it| *it == lines) != lines {
-            check::skip("the log is not whole without --follow either, which is for other checks to report");
+pub const FOLLOW: Check = Check::new(
+    "follow",
+    "`job logs --follow` goes on to the job's end",
+    |step| {
+        const ENDS_EARLY: Failure = Failure::new(
+            Kind::CorruptData,
+            "`job logs --follow` does not give the whole log",
+        );
+        let (sandbox, lines) = (step.sandbox(), ["first", "last"]);
+        let signal = step.path("go-on");
+        let script = format!("echo first; until [ -e {signal} ]; do sleep 0.1; done; echo last");
+        let job = incidentally(|| jobs::start(sandbox, &script));
+        let has_log = |it: &_| jobs::stream_url(it, "stdout").is_some();
+        if !has_log(&poll(
+            LAG,
+            || sandbox.job(&job.id()).incidental().run(),
+            has_log,
+        )) {
+            check::skip("the job has no log to follow");
         }
-    }
-    check::equal(ENDS_EARLY, lines.map(String::from).to_vec(), followed);
-})
+        let following = sandbox.job_logs(&job.id()).switch("follow").start();
+        // The job goes on only once the reader has had time to reach its first line.
+        fuzz_host_sdk::sleep(Duration::from_secs(if step.uses_cli() { 3 } else { 1 }));
+        command::shell(sandbox, &format!(": > {signal}"));
+        let followed = following.wait();
+        if followed != lines {
+            let plain = || {
+                sandbox
+                    .job_logs(&jobs::end_of(sandbox, &job).id())
+                    .incidental()
+                    .run()
+            };
+            if poll(LAG, plain, |it| *it == lines) != lines {
+                // That is for other checks to report.
+                check::skip("the log is not whole without --follow either");
+            }
+        }
+        check::equal(ENDS_EARLY, lines.map(String::from).to_vec(), followed);
+    },
+)
 .promised_by("the help of `job logs`");
 
 pub const TEXT: Check = Check::new(

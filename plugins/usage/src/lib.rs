@@ -17,9 +17,12 @@ fuzz_host_sdk::plugin! {
         standard("K3", "Gives `run` input, and none", &[input::DATA, input::CLOSED]).needs(&[Create]),
         standard("K4", "Leaves the input of `run` open", &[input::OPEN]).needs(&[Create]),
         standard("K5", "Reads slowly, gives up, follows a log, and calls as a stranger to the sandbox", &[
-            callers::SLOW_READER, callers::ABORTED_EXEC, callers::ABORTED_RUN, callers::FOLLOW, callers::TEXT, callers::PROFILES,
+            callers::SLOW_READER, callers::ABORTED_EXEC, callers::ABORTED_RUN, callers::FOLLOW, callers::TEXT,
+            callers::PROFILES,
         ]).needs(&[Create, OrgRead]),
-        standard("K6", "Carries real work through a pause, a snapshot and a restore", &[work::BUN, work::VENV, work::GIT, work::SQLITE]).needs(&[Create]),
+        standard("K6", "Carries real work through a pause, a snapshot and a restore", &[
+            work::BUN.incidental(), work::VENV.incidental(), work::GIT.incidental(), work::SQLITE.incidental(),
+        ]).needs(&[Create]),
         standard("K7", "Wakes a sandbox through the SDK", &[callers::TOLD_OF_WAKING]),
         standard("K8", "Tags a built snapshot, and builds two at once", &[builds::NAMES]).needs(&[Create]),
     ],

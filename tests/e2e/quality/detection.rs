@@ -79,6 +79,15 @@ fn faults_that_hide_in_a_state_an_option_or_a_refusal_are_found() {
         ("mutant:Mkdir:paused:500", "J1.writes"),
         ("mutant:Rm:paused:nothing", "J1.removals"),
         ("mutant:ListCheckpoints:paused:404", "J1.history"),
+        ("mutant:SetEnv:paused:500", "J1.saving"),
+        ("mutant:Rmdir:paused:twice", "J1.removals"),
+        ("mutant:CreateCheckpoint:running:twice", "J1.saving"),
+        ("mutant:Pause:running:nothing", "J1.late-changes"),
+        ("mutant:GetJob:ended:past", "J2.ends-jobs"),
+        ("mutant:ListSnapshots:any:ignore:sort", "J3.snapshot-order"),
+        ("mutant:SetEnv:any:alter:env", "J5.variables"),
+        ("mutant:GetExecution:any:alter:error", "J5.failed-execution"),
+        ("mutant:Download:idle:past", "J5.archive"),
     ];
     each_is_found_by_its_check(&cases);
 }
