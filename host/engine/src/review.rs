@@ -1,6 +1,6 @@
 //! `fuzz-host check`: judges an action by what it did, twice on each seed, on the emulator.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -12,6 +12,7 @@ use text::markdown::inline;
 use text::secrets::excerpt;
 
 use crate::action::Action;
+use crate::check::Selection;
 use crate::exit::Exit;
 use crate::plan::{Planner, Seed};
 use crate::run::{Attempt, Job};
@@ -40,6 +41,12 @@ pub struct Review {
     #[serde(skip)]
     suspects: Vec<Seed>,
     skip_reason: Option<String>,
+    /// The checks that were skipped on every seed, each with its first reason.
+    untested_checks: BTreeMap<String, String>,
+    #[serde(skip)]
+    tested_checks: BTreeSet<String>,
+    #[serde(skip)]
+    selection: Selection,
     assertions: u64,
     /// The first of each kind.
     flaws: Vec<Flaw>,
@@ -70,14 +77,15 @@ impl Review {
     pub async fn of(
         job: &Job,
         planner: &Planner,
-        action: &Action,
+        (action, selection): &(&Action, Selection),
         seeds: usize,
         has_faults: bool,
     ) -> Result<Self, String> {
-        let mut review = Review::new(&action.id);
+        let mut review = Review::new(&action.id, selection.clone());
         let is_suspect = |it: &Attempt| has_faults && matches!(it.verdict, Verdict::Fail(_));
         for seed in (1..=seeds as u64).map(Seed) {
-            let attempt = || job.attempt(action, seed, planner.plan(seed).sandbox);
+            let attempt =
+                || job.attempt(action, selection.clone(), seed, planner.plan(seed).sandbox);
             let first = attempt().await?;
             review.count(&first);
             if is_suspect(&first) {
@@ -110,7 +118,12 @@ impl Review {
     ) -> Result<(), String> {
         for seed in std::mem::take(&mut self.suspects) {
             let attempt = job
-                .attempt(action, seed, planner.plan(seed).sandbox)
+                .attempt(
+                    action,
+                    self.selection.clone(),
+                    seed,
+                    planner.plan(seed).sandbox,
+                )
                 .await?;
             self.caught += u32::from(attempt.verdict == Verdict::Pass);
             self.judge(seed, &attempt);
@@ -118,7 +131,7 @@ impl Review {
         Ok(())
     }
 
-    fn new(id: &str) -> Self {
+    fn new(id: &str, selection: Selection) -> Self {
         Review {
             id: id.to_owned(),
             seeds: 0,
@@ -128,6 +141,9 @@ impl Review {
             caught: 0,
             suspects: Vec::new(),
             skip_reason: None,
+            untested_checks: BTreeMap::new(),
+            tested_checks: BTreeSet::new(),
+            selection,
             assertions: 0,
             flaws: Vec::new(),
         }
@@ -137,6 +153,17 @@ impl Review {
     fn count(&mut self, attempt: &Attempt) {
         self.seeds += 1;
         self.assertions += u64::from(attempt.assertions);
+        for (id, skip_reason) in attempt.checks.clone() {
+            match skip_reason {
+                Some(reason) => {
+                    _ = self
+                        .untested_checks
+                        .entry(id)
+                        .or_insert_with(|| shown(&reason))
+                }
+                None => _ = self.tested_checks.insert(id),
+            }
+        }
         match &attempt.verdict {
             Verdict::Pass => self.passed += 1,
             Verdict::Skip(reason) => {
@@ -181,6 +208,8 @@ impl Review {
     /// Adds what can be said only after the last seed.
     #[must_use]
     fn finish(mut self) -> Self {
+        self.untested_checks
+            .retain(|id, _| !self.tested_checks.contains(id));
         if self.passed > 0 && self.failed == 0 && self.assertions == 0 {
             let details =
                 "it made no assertion on any seed, so only the host's own rules can fail it";
@@ -210,6 +239,7 @@ impl Review {
             Review { flaws, .. } if !flaws.is_empty() => "FLAWED",
             Review { caught: 1.., .. } => "OK, and catches the fault",
             Review { passed: 0, .. } => "NOT TESTED",
+            _ if !self.untested_checks.is_empty() => "PARTLY TESTED",
             _ => "OK",
         };
         let tally = [
@@ -234,6 +264,11 @@ impl Review {
             .skip_reason
             .iter()
             .map(|reason| format!("  - Skipped: {}", inline(reason)));
+        let untested = (self
+            .untested_checks
+            .iter()
+            .filter(|(id, _)| **id != self.id))
+        .map(|(id, reason)| format!("  - Never tested, {}: {}", inline(id), inline(reason)));
         let flaws = self.flaws.iter().map(
             |Flaw {
                  kind,
@@ -246,7 +281,12 @@ impl Review {
                 format!("  - {kind}{seed}: {}", inline(details))
             },
         );
-        [head].into_iter().chain(skip).chain(flaws).join("\n")
+        [head]
+            .into_iter()
+            .chain(skip)
+            .chain(untested)
+            .chain(flaws)
+            .join("\n")
     }
 
     fn has(&self, kind: FlawKind) -> bool {
@@ -308,6 +348,7 @@ mod tests {
     fn attempt(lines: &[&str]) -> Attempt {
         Attempt {
             verdict: Verdict::Pass,
+            checks: Vec::new(),
             assertions: 1,
             tape: Tape::default(),
             lines: lines.iter().map(ToString::to_string).collect(),

@@ -7,6 +7,7 @@ use agentuity::DriverKind;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use engine::action::{Action, ActionRunner, Grant, Tier};
+use engine::check::Selection;
 use engine::exit::Exit;
 use engine::plan::{Candidate, Choice};
 use engine::record::Record;
@@ -33,7 +34,7 @@ pub struct CheckArgs {
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = positive)]
     seeds: usize,
 
-    /// Run only these [default: all but the slow ones]
+    /// Run only these actions or checks [default: all but the slow ones]
     #[arg(long, value_name = "A1,B2")]
     actions: Vec<String>,
 
@@ -67,13 +68,13 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
     let has_faults = !args.service.emulator.faults.is_empty();
     let mut reviews = Vec::new();
     let review_all = async |job: &Job| {
-        for action in &chosen {
+        for checks @ (action, _) in &chosen {
             terminal::say(&format!(
                 "Checking {} on {}",
                 action.id,
                 count(args.seeds, "seed")
             ));
-            reviews.push(Review::of(job, &planner, action, args.seeds, has_faults).await?);
+            reviews.push(Review::of(job, &planner, checks, args.seeds, has_faults).await?);
         }
         Ok(())
     };
@@ -81,7 +82,7 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
     if record.exit() == Exit::Clean && reviews.iter().any(Review::has_suspects) {
         args.service.emulator.faults.clear();
         let retry_all = async |job: &Job| {
-            for (review, action) in reviews.iter_mut().zip(&chosen) {
+            for (review, (action, _)) in reviews.iter_mut().zip(&chosen) {
                 review.retry_without_faults(job, &planner, action).await?;
             }
             Ok(())
@@ -142,7 +143,7 @@ impl CheckArgs {
         Catalog::load_file(&self.file, sources).await
     }
 
-    fn choose<'a>(&self, actions: &'a [Action]) -> Result<Vec<&'a Action>> {
+    fn choose<'a>(&self, actions: &'a [Action]) -> Result<Vec<(&'a Action, Selection)>> {
         if self.actions.is_empty() {
             let (slow, quick): (Vec<_>, _) =
                 actions.iter().partition(|action| action.tier == Tier::Slow);
@@ -152,12 +153,16 @@ impl CheckArgs {
                     action.id
                 ));
             }
-            return Ok(quick);
+            let whole = |action: &'a Action| (action, Selection::of(&action.checks));
+            return Ok(quick.into_iter().map(whole).collect());
         }
         let candidates = actions.iter().map(Candidate::from).collect_vec();
         let choice = Choice::new(&candidates, &words(&self.actions), &[], &[])?;
-        let is_chosen = |action: &&Action| choice.candidates().any(|it| it.action.id == action.id);
-        Ok(actions.iter().filter(is_chosen).collect())
+        let chosen = |action: &'a Action| {
+            let candidate = choice.candidates().find(|it| it.action.id == action.id)?;
+            Some((action, Selection::of(&candidate.checks)))
+        };
+        Ok(actions.iter().filter_map(chosen).collect())
     }
 
     fn print(&self, actions: &[Action], reviews: &[Review], problems: &[String]) -> Result<()> {

@@ -66,6 +66,19 @@ fn check_names_each_flaw() {
 }
 
 #[test]
+fn check_runs_the_checks_that_are_named_and_says_which_never_tested() {
+    let world = World::new();
+    world.write("bad.wasm", plugins::built("misbehaving"));
+    let check = "check bad.wasm --seeds 2 --actions mixed.skips";
+    world.run(check).exits(2).prints("NOT TESTED");
+    world
+        .run(&format!("{check},mixed.draws"))
+        .exits(0)
+        .prints("PARTLY TESTED")
+        .prints("Never tested, mixed.skips");
+}
+
+#[test]
 fn check_refuses_what_is_no_plugin() {
     let world = World::new();
     world.write("notes.wasm", "notes");

@@ -12,6 +12,7 @@ pub mod filing;
 mod history;
 mod jobs;
 pub mod manual;
+mod replay;
 pub mod run;
 pub mod selection;
 pub mod setup;

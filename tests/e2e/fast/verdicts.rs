@@ -4,32 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
-use axum::Json;
-use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use futures::StreamExt;
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::filing::{RUN, task_counts, with_filed_bug};
 use crate::support::{
-    BINARY, Cloud, Finish, Proxy, World, at_once, bugs, column, endless_reply, plugins,
+    BINARY, Cloud, Finish, Proxy, World, at_once, bugs, column, cut_reply, endless_reply, plugins,
+    refusal,
 };
-
-fn refusal(status: StatusCode, message: &str) -> Response {
-    (status, Json(json!({"success": false, "message": message}))).into_response()
-}
-
-fn cut_reply() -> Response {
-    let start = futures::stream::iter([Ok(r#"{"success":true,"da"#)]);
-    let end = futures::stream::once(async {
-        // The head must be on its way before the connection breaks.
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-        Err(std::io::Error::other("cut"))
-    });
-    Body::from_stream(start.chain(end)).into_response()
-}
 
 #[track_caller]
 fn assert_red(world: &World, record: &str) {
@@ -135,34 +119,6 @@ fn a_report_of_several_records_fails_if_any_of_them_did() {
 }
 
 #[test]
-fn a_replay_that_could_not_have_seen_the_bug_does_not_call_it_gone() {
-    let cloud = Cloud::start("--fault exit-code-zero");
-    let world = World::on(&cloud);
-    world
-        .run(&format!("{RUN} --actions A2 --no-file --out found"))
-        .exits(1);
-    cloud.plant(&[]);
-    let record = world.read("found/record.jsonl");
-    let through_cli = record.replace(
-        r#""driver":"api","cli_version":null"#,
-        r#""driver":"cli","cli_version":"2.0.21""#,
-    );
-    world.write("cli/record.jsonl", through_cli);
-    let remote = record.replace(&cloud.url, "https://catalyst.example.test");
-    world.write("remote/record.jsonl", remote);
-
-    world.run("replay found").exits(0);
-    world
-        .run("replay cli --driver api")
-        .exits(2)
-        .says("--driver cli");
-    world
-        .run("replay remote --local")
-        .exits(2)
-        .says("another service");
-}
-
-#[test]
 fn a_record_that_a_full_disk_cut_short_is_neither_filed_in_full_nor_replayed_green() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let world = World::on(&cloud);
@@ -254,25 +210,6 @@ fn every_format_names_the_service() {
 }
 
 #[test]
-fn a_bug_that_was_never_confirmed_must_stay_away_many_times() {
-    let cloud = Cloud::start("--fault exit-code-zero");
-    let world = World::on(&cloud);
-    world
-        .run(&format!("{RUN} --actions A2 --no-file --out found"))
-        .exits(1);
-    cloud.plant(&[]);
-    assert_eq!(
-        column(&world.report("replay found", 0)["actions"], "id"),
-        ["A2"; 17]
-    );
-    cloud.plant(&["probe-500"]);
-    world
-        .run("replay found")
-        .exits(0)
-        .prints("the replay met another");
-}
-
-#[test]
 fn merged_shards_must_be_the_whole_campaign() {
     let world = World::new();
     for (shard, out) in [(1, "a"), (1, "again"), (2, "b"), (0, "c")] {
@@ -356,54 +293,6 @@ fn a_known_outage_is_no_success_even_if_the_first_look_up_of_tasks_fails() {
 }
 
 #[test]
-fn a_bug_of_the_probe_is_not_called_gone_if_an_unused_sandbox_never_showed_it() {
-    let (cloud, stage) = (Cloud::start(""), AtomicU32::new(0));
-    let proxy = Proxy::before(&cloud, move |request| {
-        let advances = |from| {
-            stage
-                .compare_exchange(from, from + 1, Ordering::Relaxed, Ordering::Relaxed)
-                .is_ok()
-        };
-        // Only the first exec after the first delete.
-        if request.starts_with("DELETE /sandbox/") {
-            advances(0);
-        }
-        (request.ends_with("/execute") && advances(1))
-            .then(|| refusal(StatusCode::BAD_REQUEST, "error"))
-    });
-    let world = proxy.world();
-    world
-        .run(&format!("{RUN} --no-file --actions A1 --out found"))
-        .exits(1)
-        .prints("deleted sandbox");
-    world
-        .run("replay found")
-        .exits(2)
-        .says("a sandbox that had been used");
-    let report = world.report(&format!("{RUN} --no-file --actions D2 --retests 5"), 0);
-    assert!(
-        report["retests"][0]["reason"]
-            .as_str()
-            .unwrap()
-            .contains("had been used")
-    );
-}
-
-#[test]
-fn a_bug_of_the_clean_up_is_not_called_gone_because_an_unused_sandbox_can_be_deleted() {
-    let cloud = Cloud::start("--fault delete-fails");
-    let world = World::on(&cloud);
-    world
-        .run(&format!("{RUN} --actions A1 --out found"))
-        .exits(3);
-    cloud.plant(&[]);
-    world
-        .run("replay found")
-        .exits(2)
-        .says("met during clean-up");
-}
-
-#[test]
 fn a_deadline_hides_neither_a_failure_nor_that_nothing_passed() {
     let world = World::new();
     let run = format!("{RUN} --local --deadline 5s --fault exec-hangs,deleting-unset-variable-500");
@@ -415,32 +304,6 @@ fn a_deadline_hides_neither_a_failure_nor_that_nothing_passed() {
         .run(&format!("{run} --actions A1,A2"))
         .exits(2)
         .says("before any check had passed");
-}
-
-#[test]
-fn a_retest_that_meets_another_bug_and_a_standing_case_that_cannot_run_are_not_green() {
-    let cloud = Cloud::start("--fault exit-code-zero");
-    let (world, run) = (World::on(&cloud), format!("{RUN} --region usw"));
-    world
-        .run(&format!("{run} --actions A2 --out found"))
-        .exits(1);
-    cloud.plant(&["exec-500"]);
-    assert_eq!(
-        bugs(&world.report(&format!("{run} --actions D2"), 1))[0]["filing"],
-        "created"
-    );
-
-    world.run("save found").exits(0);
-    cloud.plant(&[]);
-    let proxy = Proxy::before(&cloud, |request| {
-        request.ends_with("/execute").then(cut_reply)
-    });
-    let cases = world.path("cases");
-    proxy
-        .world()
-        .run(&format!("{run} --actions D2 --cases {}", cases.display()))
-        .exits(2)
-        .says("could not be run");
 }
 
 #[test]
@@ -469,17 +332,6 @@ fn a_create_that_hangs_until_the_deadline_is_not_green() {
         // Nobody can tell whether that create made a sandbox.
         .exits(3)
         .says("`create` had been waited for too long");
-}
-
-#[test]
-fn a_retest_that_meets_another_bug_under_the_same_label_fails_the_job() {
-    let cloud = Cloud::start("--fault exec-500");
-    let world = World::on(&cloud);
-    let first = world.report("run --driver api --pace off --actions A2", 1);
-    cloud.plant(&["echoes-key"]);
-    let second = world.report("run --driver api --pace off --actions B1", 1);
-    let fingerprints = [first, second].map(|it| column(&it["findings"], "fingerprint"));
-    assert_ne!(fingerprints[0], fingerprints[1]);
 }
 
 #[test]
@@ -575,23 +427,6 @@ fn an_error_that_has_come_again_when_the_deadline_comes_is_not_green() {
 }
 
 #[test]
-fn a_replay_says_that_it_leaves_known_bugs_out() {
-    let cloud = Cloud::start("--fault exit-code-zero,env-delete-ignored");
-    let world = World::on(&cloud);
-    world
-        .run(&format!("{RUN} --no-triage --actions A2"))
-        .exits(1);
-    world
-        .run(&format!("{RUN} --no-triage --actions A2,C3 --out both"))
-        .exits(1);
-    cloud.plant(&["exit-code-zero"]);
-    world
-        .run("replay both")
-        .exits(0)
-        .prints("Known ones that are left out: 1");
-}
-
-#[test]
 fn a_failure_that_shows_only_while_an_error_is_tried_again_is_a_bug() {
     let (cloud, pauses) = (Cloud::start("--fault first-resume-502"), AtomicU32::new(0));
     let proxy = Proxy::before(&cloud, move |request| {
@@ -637,40 +472,6 @@ fn a_known_failure_of_a_shared_set_up_has_tested_nothing() {
 }
 
 #[test]
-fn a_retest_reopens_the_task_of_a_bug_that_was_filed_after_its_job() {
-    let cloud = Cloud::start("--fault exit-code-zero");
-    let (world, run) = (World::on(&cloud), format!("{RUN} --no-triage --region usw"));
-    world.write("fuzz-host.toml", "regression_grace = '0s'");
-    world
-        .run(&format!("{run} --actions A2 --no-file --out found"))
-        .exits(1);
-    world.run("file found").exits(0);
-    cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "done"}));
-    world.run(&format!("{run} --actions A1")).exits(1);
-    assert_eq!(column(&json!(cloud.tasks("bug")), "status"), ["open"]);
-}
-
-#[test]
-fn a_replay_whose_draw_gives_another_runtime_cannot_tell() {
-    let world = World::new();
-    let run = format!("{RUN} --local --fault one-runtime-cannot-start --actions A19.run-options");
-    let finds = |seed: &u32| {
-        let report = world
-            .run(&format!(
-                "{run} --no-triage --retests 0 --seed {seed} --out {seed} --format json"
-            ))
-            .json();
-        report["findings"][0]["check"] == "A19.run-options"
-    };
-    let seed = (1..30).find(finds).unwrap();
-    world.write("fuzz-host.toml", "runtimes = ['python:3.14']");
-    world
-        .run(&format!("replay {seed}"))
-        .exits(2)
-        .says("did not use the runtime");
-}
-
-#[test]
 fn stray_errors_do_not_crowd_out_one_that_always_comes() {
     let (cloud, seen) = (
         Cloud::start("--fault first-resume-502"),
@@ -696,17 +497,4 @@ fn stray_errors_do_not_crowd_out_one_that_always_comes() {
         column(&json!(bugs(&proxy.world().report(&run, 1))), "check"),
         ["D1.pause"]
     );
-}
-
-#[test]
-fn a_muted_check_does_not_clear_the_same_failure_of_another_plugin() {
-    let world = World::new();
-    world.write("plugins/example.wasm", plugins::built("example"));
-    world.write("fuzz-host.toml", "known = ['B2.round-trip']");
-    for actions in ["rs-overwrite,B2", "B2,rs-overwrite"] {
-        let flags = "--local --no-triage --keep-going --retests 0 --fault mutant:ReadFile:idle:500";
-        world
-            .run(&format!("{RUN} {flags} --actions {actions},A1,A2,A3"))
-            .exits(1);
-    }
 }

@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 use crate::fast::triage::{RUN, script};
-use crate::support::{Cloud, Finish, Proxy, Ran, World, at_once, bugs, real_cli};
+use crate::support::{Cloud, Finish, Proxy, Ran, World, at_once, bugs, real_cli, write_program};
 
 /// Runs a bug's script as its reader would, with the real CLI.
 pub fn paste(world: &World, bug: &Value) -> Ran {
@@ -140,4 +140,50 @@ fn an_older_cli_does_not_clear_a_bug_of_a_newer_one() {
         .exits(1);
     let replay = format!("replay found --local --cli {}", real_cli("1.0.64"));
     world.run(&replay).exits(2).says("a newer CLI");
+}
+
+/// A world in which a route fails only for the calls that avoid the CLI, as in a short race.
+fn with_a_race(cloud: &Cloud, route: &'static str) -> (Proxy, World) {
+    let proxy = Proxy::before(cloud, move |request| {
+        request
+            .starts_with(route)
+            .then(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    });
+    let mut world = proxy.world();
+    let (cli, url) = (world.path("past-the-proxy"), &cloud.url);
+    let script = format!(
+        "#!/bin/sh\nAGENTUITY_CATALYST_URL={url} exec {} \"$@\"",
+        real_cli("2.0.21")
+    );
+    write_program(&cli, &script);
+    world
+        .env
+        .push(("FUZZ_HOST_CLI".to_owned(), cli.display().to_string()));
+    (proxy, world)
+}
+
+#[test]
+fn the_cli_does_not_clear_a_race_that_was_found_without_it() {
+    let cloud = Cloud::start("");
+    let (_proxy, world) = with_a_race(&cloud, "POST /fs/mkdir/");
+    world
+        .run(&format!(
+            "{RUN} --no-file --no-triage --actions B1 --out found"
+        ))
+        .exits(1);
+    world.run("replay found --driver cli").exits(1);
+}
+
+#[test]
+fn the_cli_does_not_clear_a_race_that_a_short_cut_met() {
+    let cloud = Cloud::start("");
+    let (_proxy, world) = with_a_race(&cloud, "POST /fs/mkdir/");
+    world
+        .run("run --pace off --no-file --no-triage --actions B4 --out found")
+        .exits(1);
+    world
+        .run("replay found --all-cli")
+        .exits(2)
+        .says("too slow");
+    world.run("replay found").exits(1);
 }

@@ -19,7 +19,7 @@ use std::time::Duration;
 pub use cloud::Cloud;
 pub use macro_rules_attribute::apply;
 pub use process::{Finish, Ran, Running};
-pub use proxy::{Proxy, endless_reply};
+pub use proxy::{Proxy, cut_reply, endless_reply, refusal};
 use serde_json::Value;
 use tempfile::TempDir;
 pub(crate) use waiting::async_test;

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
-use axum::response::Response;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
+use futures::StreamExt;
+use serde_json::json;
 use tokio::runtime::Runtime;
 
 use super::{Cloud, World};
@@ -67,4 +70,18 @@ impl Proxy {
 pub fn endless_reply() -> Response {
     let never = futures::stream::pending::<std::io::Result<Vec<u8>>>();
     Response::new(Body::from_stream(never))
+}
+
+pub fn refusal(status: StatusCode, message: &str) -> Response {
+    (status, Json(json!({"success": false, "message": message}))).into_response()
+}
+
+pub fn cut_reply() -> Response {
+    let start = futures::stream::iter([Ok(r#"{"success":true,"da"#)]);
+    let end = futures::stream::once(async {
+        // The head must be on its way before the connection breaks.
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        Err(std::io::Error::other("cut"))
+    });
+    Body::from_stream(start.chain(end)).into_response()
 }

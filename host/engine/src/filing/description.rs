@@ -378,6 +378,8 @@ fn script_note(minimal: &Minimal) -> String {
     };
     let tried = if minimal.was_run {
         " It was run once, and exited 1."
+    } else if minimal.has_verdict {
+        " It was not run, and the CLI is too slow for a short race: if it exits 0, confirm that with the replay below."
     } else {
         ""
     };

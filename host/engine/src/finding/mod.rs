@@ -8,7 +8,7 @@ mod token;
 pub use fingerprint::{Fingerprint, mask};
 pub use model::{
     Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Place,
-    Priority, TaskState, Triage,
+    Priority, TaskState, Triage, Way,
 };
 pub use standing_case::StandingCase;
 pub use token::{Token, replay_command};

@@ -74,6 +74,28 @@ pub enum Priority {
 pub struct Case {
     pub sandbox: SandboxSpec,
     pub steps: Vec<CaseStep>,
+    /// How its calls were sent when it showed the bug.
+    #[serde(default, skip_serializing_if = "Way::is_the_client")]
+    pub way: Way,
+}
+
+/// Which of a run's calls avoid the CLI. It matters to a race that is over before the CLI has started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Way {
+    /// Each call goes through the job's own driver.
+    #[default]
+    Client,
+    /// Those that only set up or observe go straight to the API.
+    ShortCuts,
+    /// All go straight to the API.
+    Direct,
+}
+
+impl Way {
+    fn is_the_client(&self) -> bool {
+        *self == Way::Client
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +110,9 @@ pub struct CaseStep {
     /// The last runtime that its calls named. With another list of runtimes, the same draw is another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runtime: Option<String>,
+    /// The wait before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause_ms: Option<u64>,
     pub tape: Tape,
 }
 

@@ -11,7 +11,7 @@ use flate2::read::{ZlibDecoder, ZlibEncoder};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Blame, Case, Finding, Fingerprint};
+use super::{Blame, Case, Finding, Fingerprint, Way};
 use crate::plan::Seed;
 use crate::record::{Header, ServiceKind};
 
@@ -71,6 +71,14 @@ impl Token {
             (Some(_), _) => DriverKind::Cli,
             (None, Some(_)) => DriverKind::Sdk,
             (None, None) => DriverKind::Api,
+        }
+    }
+
+    /// How a job that tests the CLI must send its calls to be as quick as they were.
+    pub fn way(&self) -> Way {
+        match self.driver() {
+            DriverKind::Cli => self.case.way,
+            DriverKind::Sdk | DriverKind::Api => Way::Direct,
         }
     }
 

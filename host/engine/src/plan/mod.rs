@@ -80,6 +80,7 @@ impl Planner {
             memory: (*resources.pick(&MEMORY)).to_owned(),
             cpu: (*resources.pick(&CPU)).to_owned(),
             disk: (*resources.pick(&DISK)).to_owned(),
+            lacks_network: false,
         };
         let focus = *stream("focus").pick(&[Focus::Even, Focus::Files, Focus::Execution]);
 

@@ -27,6 +27,9 @@ pub struct SandboxSpec {
     pub memory: String,
     pub cpu: String,
     pub disk: String,
+    /// For a bug in creating the sandbox of a plugin that has no grant for the network.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_network: bool,
 }
 
 /// Where a run leans once its quotas are met.

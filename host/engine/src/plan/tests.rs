@@ -139,6 +139,7 @@ fn a_pinned_seed_gives_a_pinned_plan() {
         memory,
         cpu,
         disk,
+        ..
     } = &plan.sandbox;
     let steps = plan
         .steps

@@ -41,6 +41,7 @@ fn sandbox(region: &str) -> SandboxSpec {
         memory: "500Mi".into(),
         cpu: "500m".into(),
         disk: "1Gi".into(),
+        lacks_network: false,
     }
 }
 
@@ -52,7 +53,7 @@ pub fn bug(digit: char, action_id: &str) -> Finding {
         "sandbox": sandbox("usw"), "sandbox_id": "sbx_1", "expected": "4 bytes", "actual": "3 bytes",
         "exit_code": 0, "output": "{\"bytesTransferred\":3}", "session_id": "sess_1",
         "commands": ["agentuity cloud sandbox fs cp in.txt sbx_1:in.txt"],
-        "case": Case { sandbox: sandbox("usw"), steps: Vec::new() },
+        "case": Case { sandbox: sandbox("usw"), steps: Vec::new(), way: Default::default() },
     }))
     .unwrap()
 }

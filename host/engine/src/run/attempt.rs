@@ -14,6 +14,8 @@ use crate::step::Verdict;
 #[derive(Clone, Debug)]
 pub struct Attempt {
     pub verdict: Verdict,
+    /// The checks that ran, each with the reason if it was skipped.
+    pub checks: Vec<(String, Option<String>)>,
     pub assertions: u32,
     pub tape: Tape,
     /// The shell lines of its commands.
@@ -25,6 +27,7 @@ impl Job {
     pub async fn attempt(
         &self,
         action: &Action,
+        mut selection: Selection,
         seed: Seed,
         spec: SandboxSpec,
     ) -> Result<Attempt, String> {
@@ -37,9 +40,9 @@ impl Job {
                 return Err("no sandbox may be created".to_owned());
             }
         };
-        let mut selection = Selection::of(&action.checks);
         let mut attempt = Attempt {
             verdict: Verdict::Skip(String::new()),
+            checks: Vec::new(),
             assertions: 0,
             tape: Tape::default(),
             lines: Vec::new(),
@@ -57,6 +60,15 @@ impl Job {
             attempt
                 .lines
                 .extend(seen.commands.into_iter().flat_map(|it| it.lines));
+            attempt
+                .checks
+                .extend(seen.case_step.selection.checks.iter().map(|id| {
+                    let has_passed = seen.progress.passed.iter().any(|it| it.id == *id);
+                    match &seen.ended {
+                        Ended::Skip(reason) if !has_passed => (id.clone(), Some(reason.clone())),
+                        _ => (id.clone(), None),
+                    }
+                }));
             if !seen.progress.passed.is_empty() {
                 attempt.verdict = Verdict::Pass;
             }

@@ -17,6 +17,7 @@ use super::step::{Ended, Observed, Step, unexamined};
 use crate::action::Action;
 use crate::check::{Place, Progress, Selection, input_key};
 use crate::draw::Source;
+use crate::finding::{CaseStep, Way};
 use crate::record::{CheckRecord, Event, StepResult};
 
 /// How often a check is tried when a rate limit, a cut reply, a retry or a vanished sandbox keeps
@@ -122,12 +123,15 @@ impl Checks<'_> {
             record: self
                 .records_at_once()
                 .then(|| (run.job.events.clone(), run.number)),
-            takes_short_cuts: run.takes_short_cuts,
+            takes_short_cuts: run.way != Way::Client,
             ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)
         };
         let mut seen = run.job.steps.run(&run.sandboxes, step).await;
-        let mut ran = seen.case_step.clone();
+        let mut ran = CaseStep {
+            pause_ms: lane.pause_ms.take(),
+            ..seen.case_step.clone()
+        };
         if matches!(seen.ended, Ended::Skip(_)) {
             ran.selection.checks.pop();
         }

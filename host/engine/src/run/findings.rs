@@ -15,7 +15,7 @@ use super::exchange::MAX_OUTPUT_CHARS;
 use crate::check::Check;
 use crate::filing::{Index, Tracker};
 use crate::finding::{
-    Case, Finding, FindingType, Fingerprint, Known, Priority, TaskState, replay_command,
+    Case, Finding, FindingType, Fingerprint, Known, Priority, TaskState, Way, replay_command,
 };
 use crate::plan::{ActionRef, Seed};
 use crate::record::{CommandRecord, Event, Events, Header, JobKind, Recorder};
@@ -109,6 +109,7 @@ impl FoundAt {
             case: Case {
                 sandbox: self.case.sandbox.clone(),
                 steps: Vec::new(),
+                way: Way::Client,
             },
             triage: None,
             cause: None,

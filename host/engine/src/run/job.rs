@@ -66,6 +66,11 @@ impl Job {
         }
     }
 
+    /// Whether it tests the CLI, and may send calls past it.
+    pub(super) fn has_short_cuts(&self) -> bool {
+        self.client.capabilities().is_slow && !self.fastest.capabilities().is_slow
+    }
+
     /// Whether to start nothing new.
     pub(super) fn should_stop(&self) -> bool {
         self.cancel.is_cancelled() || self.events.broken()

@@ -17,6 +17,8 @@ pub struct Lane<'a> {
     pub width: usize,
     /// Each with the steps that it has run.
     pub open: Vec<(Sandbox, Vec<CaseStep>)>,
+    /// The pause that it has made, until a step has taken it into its case.
+    pub pause_ms: Option<u64>,
 }
 
 impl<'a> Lane<'a> {
@@ -25,6 +27,7 @@ impl<'a> Lane<'a> {
             run,
             width,
             open: Vec::new(),
+            pause_ms: None,
         }
     }
 
@@ -42,8 +45,9 @@ impl<'a> Lane<'a> {
                     step.action.id, step.action.plugin
                 ));
             };
-            if step.pause_ms > 0 && run.is_in_order() {
-                tokio::time::sleep(Duration::from_millis(step.pause_ms)).await;
+            self.pause_ms = Some(step.pause_ms).filter(|ms| *ms > 0 && run.is_in_order());
+            if let Some(ms) = self.pause_ms {
+                tokio::time::sleep(Duration::from_millis(ms)).await;
             }
             let source = || match tapes.get(batch.step) {
                 Some(tape) => Source::replaying(tape.clone()),
@@ -99,8 +103,9 @@ impl<'a> Lane<'a> {
             Err(SetupError::OverBudget | SetupError::NoSlot) => return Err(Next::Continue),
             Err(SetupError::Environment(error)) => run.problem(error.message),
             Err(SetupError::Bug(bug)) => {
-                run.phase_bug("setup", "Creates the sandbox", None, &bug)
-                    .await;
+                let mut place = run.in_phase("setup", "Creates the sandbox", None);
+                place.case.sandbox = run.sandboxes.spec_for(action);
+                run.phase_bug(place, &bug).await;
                 if !run.has_surely_failed() {
                     run.problem("no sandbox could be created, because of a known fault".into());
                 }

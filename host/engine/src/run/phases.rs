@@ -21,7 +21,7 @@ use super::sandboxes::Sandboxes;
 use super::second_look::Suspect;
 use super::{Job, noise};
 use crate::draw::Tape;
-use crate::finding::{Case, CaseStep, Finding};
+use crate::finding::{Case, CaseStep, Finding, Way};
 use crate::plan::{ActionRef, Order, Plan};
 use crate::record::{Event, JobKind, Probe, Status, StepResult};
 
@@ -52,8 +52,8 @@ pub struct Assignment {
     pub plan: Plan,
     /// Steps that have one of these repeat its draws instead of making the seed's.
     pub tapes: Vec<Tape>,
-    /// Whether the calls that only set up or observe take the fastest driver.
-    pub takes_short_cuts: bool,
+    /// It counts only in a job that [has short cuts](Job::has_short_cuts).
+    pub way: Way,
 }
 
 impl From<Plan> for Assignment {
@@ -61,7 +61,7 @@ impl From<Plan> for Assignment {
         Assignment {
             plan,
             tapes: Vec::new(),
-            takes_short_cuts: true,
+            way: Way::ShortCuts,
         }
     }
 }
@@ -86,7 +86,7 @@ impl Job {
         Assignment {
             mut plan,
             tapes,
-            takes_short_cuts,
+            way,
         }: Assignment,
         judged: Judged,
     ) -> RunOutcome {
@@ -109,11 +109,23 @@ impl Job {
         });
         let batches = self.scheduler.batches(&plan, self.steps.actions.actions());
         let budget = Budget::for_plan(plan.steps.len(), self.scheduler.creates(&plan));
+        let way = if self.has_short_cuts() {
+            way
+        } else {
+            Way::Client
+        };
+        let client = if way == Way::Direct {
+            &self.fastest
+        } else {
+            &self.client
+        };
         let run = Run {
             job: self,
             number,
-            takes_short_cuts,
-            sandboxes: self.sandboxes(plan.seed, plan.sandbox.clone(), budget),
+            way,
+            sandboxes: self
+                .sandboxes(plan.seed, plan.sandbox.clone(), budget)
+                .through(client),
             ledger: Ledger::new(&plan, &batches).into(),
             queue: Mutex::new(Queue::new(batches)),
             outcome: Mutex::default(),
@@ -152,7 +164,7 @@ impl Job {
 pub struct Run<'a> {
     pub job: &'a Job,
     pub number: u64,
-    pub takes_short_cuts: bool,
+    pub way: Way,
     pub sandboxes: Sandboxes,
     pub queue: Mutex<Queue>,
     pub ledger: tokio::sync::Mutex<Ledger>,
@@ -226,6 +238,7 @@ impl Run<'_> {
         let case = Case {
             sandbox: self.sandboxes.spec.clone(),
             steps: steps.to_vec(),
+            way: self.way,
         };
         FoundAt {
             action,
@@ -272,17 +285,14 @@ impl Run<'_> {
         if stops { Next::Stop } else { Next::Continue }
     }
 
+    pub fn in_phase(&self, phase: &str, description: &str, sandbox_id: Option<String>) -> FoundAt {
+        self.place(ActionRef::phase(phase, description), sandbox_id, &[])
+    }
+
     /// Records a bug of the host's own phases, unless it is the outage that the run has met already.
-    pub async fn phase_bug(
-        &self,
-        phase: &str,
-        description: &str,
-        sandbox_id: Option<String>,
-        bug: &Bug,
-    ) {
+    pub async fn phase_bug(&self, place: FoundAt, bug: &Bug) {
         let outage = self.outcome.lock().outage;
         if outage.is_none() || outage != bug.server_error() {
-            let place = self.place(ActionRef::phase(phase, description), sandbox_id, &[]);
             self.add_finding(Met {
                 finding: place.bug(bug),
                 input: None,
@@ -339,7 +349,8 @@ impl Run<'_> {
         });
         if let Some(bug) = bug {
             let description = "Exec on deleted sandbox returns clean error";
-            self.phase_bug("probe", description, Some(id), &bug).await;
+            self.phase_bug(self.in_phase("probe", description, Some(id)), &bug)
+                .await;
         }
     }
 
@@ -350,8 +361,8 @@ impl Run<'_> {
         let meter = self.job.client.meter();
         if let Some(failure) = noise::excess(meter.noise(), self.job.options.max_error_rate) {
             let bug = Bug::new("", failure, None, Vec::new());
-            self.phase_bug("noise", "Counts the errors that were retried", None, &bug)
-                .await;
+            let place = self.in_phase("noise", "Counts the errors that were retried", None);
+            self.phase_bug(place, &bug).await;
         }
         let account = self.sandboxes.inventory.take_account();
         for leftover in account.leftovers {
@@ -361,8 +372,8 @@ impl Run<'_> {
         }
         for bug in account.bugs {
             let id = bug.evidence.as_ref().and_then(|it| it.sandbox.clone());
-            self.phase_bug("teardown", "Deletes what the run created", id, &bug)
-                .await;
+            let place = self.in_phase("teardown", "Deletes what the run created", id);
+            self.phase_bug(place, &bug).await;
         }
         let measured = meter.take();
         let was_down = self.outcome.lock().service_down;

@@ -278,7 +278,7 @@ impl Job {
         };
         let mut outcome = Outcome::Passed;
         let attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
-        for (attempt, number) in self.in_each_way(attempts).zip(0..) {
+        for (attempt, number) in self.in_each_way(token, attempts).zip(0..) {
             let run = aside
                 .conduct(number, attempt.assignment.clone(), Judged::ByCaller)
                 .await;

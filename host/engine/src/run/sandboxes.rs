@@ -177,7 +177,17 @@ impl Sandboxes {
 
     /// Creates a sandbox for this action's plugin and waits until it is ready.
     pub async fn open(&self, action: Option<&Action>, wait: Wait) -> Result<Sandbox, SetupError> {
-        self.open_for(Tenant::of(action), wait).await
+        let mut tenant = Tenant::of(action);
+        tenant.network &= !self.spec.lacks_network;
+        self.open_for(tenant, wait).await
+    }
+
+    /// What [`Sandboxes::open`] asks for, for a case that has no step to name the action.
+    pub fn spec_for(&self, action: Option<&Action>) -> SandboxSpec {
+        SandboxSpec {
+            lacks_network: self.spec.lacks_network || !Tenant::of(action).network,
+            ..self.spec.clone()
+        }
     }
 
     /// For calls that were made before in the sandbox that `create` made.

@@ -51,6 +51,7 @@ impl Run<'_> {
                 found_at.case.steps = vec![CaseStep {
                     input: None,
                     runtime: None,
+                    pause_ms: None,
                     ..step
                 }];
                 outcome.suspects.push(Suspect {
@@ -135,7 +136,12 @@ impl Run<'_> {
             job.events.emit(Event::Triaging {
                 fingerprint: finding.fingerprint.clone(),
             });
-            let trials = self.trials(&finding.label);
+            // Whichever way the run took, a filed case keeps to the driver under test.
+            let sandboxes = &self.sandboxes.through(&job.client);
+            let trials = Trials {
+                sandboxes,
+                ..self.trials(&finding.label)
+            };
             finding.triage = Some(
                 triage(
                     trials,

@@ -432,6 +432,7 @@ fn case_step(
         selection,
         input,
         runtime: None,
+        pause_ms: None,
         tape,
     }
 }

@@ -96,11 +96,16 @@ pub async fn triage(
     triage
 }
 
-/// Tries the failing check alone first: most bugs need nothing else, and then every later
+/// Tries the failing check alone first, with no pause before it: most bugs need nothing else, and then every later
 /// rerun is short.
 async fn confirm(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduction>>) {
-    let alone = rerun(trials, &without(case, 0..checks_in(case).saturating_sub(1))).await;
-    if alone.1.is_some() || checks_in(case) <= 1 {
+    let mut last_check = without(case, 0..checks_in(case).saturating_sub(1));
+    last_check
+        .steps
+        .iter_mut()
+        .for_each(|it| it.pause_ms = None);
+    let alone = rerun(trials, &last_check).await;
+    if alone.1.is_some() || last_check == *case {
         return alone;
     }
     trials.sandboxes.budget.grow(CONFIRMATIONS);

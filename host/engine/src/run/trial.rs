@@ -1,5 +1,7 @@
 //! Runs a case again, without recording it, to see whether it fails in the same way.
 
+use std::time::Duration;
+
 use super::StepRunner;
 use super::bug::Bug;
 use super::deadline::{Deadline, before};
@@ -10,7 +12,7 @@ use super::script::Transcript;
 use super::step::{Ended, Step};
 use crate::action::Action;
 use crate::draw::Source;
-use crate::finding::Case;
+use crate::finding::{Case, CaseStep, Way};
 
 pub enum Trial {
     /// It broke the same assertion or rule.
@@ -40,7 +42,10 @@ pub struct Trials<'a> {
 impl Trials<'_> {
     /// A case with no steps is set-up, teardown and the probe.
     pub async fn in_fresh_sandbox(&self, case: &Case) -> Trial {
-        let sandboxes = self.sandboxes;
+        let sandboxes = &Sandboxes {
+            spec: case.sandbox.clone(),
+            ..self.sandboxes.clone()
+        };
         let ends_at = self.steps.deadline.map(Deadline::for_testing);
         let sandbox = match before(ends_at, sandboxes.open(self.last_action(case), Wait::Yes)).await
         {
@@ -71,13 +76,19 @@ impl Trials<'_> {
             let Some(action) = self.steps.actions.find(&recorded.action.id) else {
                 return Trial::Unjudged;
             };
+            if let Some(ms) = recorded.pause_ms {
+                tokio::time::sleep(Duration::from_millis(ms)).await;
+            }
             let source = Source::replaying(recorded.tape.clone());
             let step = Step {
                 sought: Some(self.label),
                 ..Step::new(sandbox, action, recorded.selection.clone(), source)
             };
             let seen = self.steps.run(self.sandboxes, step).await;
-            steps.push(seen.case_step);
+            steps.push(CaseStep {
+                pause_ms: recorded.pause_ms,
+                ..seen.case_step
+            });
             transcript.add(seen.sent, seen.judged);
             match seen.ended {
                 Ended::Pass => {}
@@ -86,11 +97,14 @@ impl Trials<'_> {
                     return Trial::Unjudged;
                 }
                 Ended::Fail(bug) | Ended::Vanished(bug) | Ended::Disturbed(bug) => {
-                    let case = Case {
-                        sandbox: case.sandbox.clone(),
-                        steps,
-                    };
-                    return self.compare(*bug, case, transcript);
+                    return self.compare(
+                        *bug,
+                        Case {
+                            steps,
+                            ..case.clone()
+                        },
+                        transcript,
+                    );
                 }
                 Ended::Skip(_)
                 | Ended::Unexamined(_)
@@ -109,6 +123,10 @@ impl Trials<'_> {
     }
 
     fn compare(&self, bug: Bug, case: Case, transcript: Transcript) -> Trial {
+        let case = Case {
+            way: Way::Client,
+            ..case
+        };
         let is_the_same = title_of(&bug.failure.label) == self.label;
         let seen = Box::new(Reproduction {
             case,

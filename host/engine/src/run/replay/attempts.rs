@@ -81,20 +81,13 @@ impl Attempt {
             Some(action) => updated(step.clone(), action),
             None => step.clone(),
         });
-        let planned = |CaseStep {
-                           action,
-                           selection,
-                           tape,
-                           ..
-                       }| {
-            (
-                PlannedStep {
-                    action,
-                    selection,
-                    pause_ms: 0,
-                },
-                tape,
-            )
+        let planned = |step: CaseStep| {
+            let planned = PlannedStep {
+                action: step.action,
+                selection: step.selection,
+                pause_ms: step.pause_ms.unwrap_or(0),
+            };
+            (planned, step.tape)
         };
         let (steps, tapes) = steps.map(planned).unzip();
         let plan = Plan {

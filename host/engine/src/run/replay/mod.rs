@@ -12,7 +12,7 @@ pub use self::attempts::Tested;
 use super::noise::TOO_NOISY;
 use super::phases::Judged;
 use super::{Job, StepRunner};
-use crate::finding::{Blame, Case, CaseStep, Finding, Token};
+use crate::finding::{Blame, Case, CaseStep, Finding, Token, Way};
 use crate::plan::Seed;
 use crate::record::{Record, ServiceKind, UNFINISHED};
 
@@ -64,7 +64,7 @@ impl Replay {
         let mut bugs: Vec<Sought> = (findings.filter(|it| !is_left_out(it)))
             .map(|finding| {
                 let mut bug = Sought::of(Token::new(finding, &record.header));
-                if !bug.cases.contains(&finding.case) {
+                if bug.cases.iter().all(|it| it.steps != finding.case.steps) {
                     bug.cases.push(finding.case.clone());
                 }
                 bug
@@ -109,6 +109,7 @@ impl Replay {
                                         selection: planned.selection.clone(),
                                         input: None,
                                         runtime: None,
+                                        pause_ms: None,
                                         tape: step.end.as_ref()?.tape.clone(),
                                     })
                                 });
@@ -118,6 +119,7 @@ impl Replay {
                             cases: vec![Case {
                                 sandbox: run.plan.sandbox.clone(),
                                 steps: ended.collect(),
+                                way: Way::Client,
                             }],
                         }
                     }),
@@ -234,11 +236,9 @@ impl Job {
             DriverKind::Cli | DriverKind::Api if driver == DriverKind::Sdk => Some(
                 "it was not found through the SDK, which sends other requests; replay it with --driver cli or api",
             ),
-            DriverKind::Api | DriverKind::Sdk
-                if self.fastest.capabilities().kind == DriverKind::Cli =>
-            {
-                Some("it may be a race that the CLI is too slow for; replay it without --all-cli")
-            }
+            _ if token.way() != Way::Client && self.fastest.capabilities().is_slow => Some(
+                "it may be a race that the CLI is too slow for; replay it without --all-cli, and with AGENTUITY_API_KEY set",
+            ),
             DriverKind::Cli if !is_any_drivers => Some(
                 "it was found through the CLI, and may be the CLI's own; replay it with --driver cli",
             ),
@@ -267,15 +267,21 @@ impl Job {
     /// Each attempt twice if there are short cuts: they miss a bug of the CLI, and the CLI a short race.
     pub(super) fn in_each_way(
         &self,
+        token: &Token,
         attempts: Vec<Attempt>,
     ) -> impl Iterator<Item = Attempt> + use<> {
-        let has_short_cuts = self.client.capabilities().kind != self.fastest.capabilities().kind;
-        let ways = [false].into_iter().chain(has_short_cuts.then_some(true));
+        let quick_way = match token.way() {
+            Way::Client | Way::ShortCuts => Way::ShortCuts,
+            Way::Direct => Way::Direct,
+        };
+        let ways = [Way::Client]
+            .into_iter()
+            .chain(self.has_short_cuts().then_some(quick_way));
         attempts
             .into_iter()
             .cartesian_product(ways)
-            .map(|(mut attempt, takes_short_cuts)| {
-                attempt.assignment.takes_short_cuts = takes_short_cuts;
+            .map(|(mut attempt, way)| {
+                attempt.assignment.way = way;
                 attempt
             })
     }
@@ -332,7 +338,7 @@ impl Job {
                 .dedup_by(|a, b| blind_spot.is_some() && a == b);
             let attempts = cases.flat_map(attempts_of).collect();
             let mut doubt = None;
-            for (attempt, number) in self.in_each_way(attempts).zip(&mut numbers) {
+            for (attempt, number) in self.in_each_way(token, attempts).zip(&mut numbers) {
                 if doubt.is_some() || self.should_stop() || self.findings.has_met(label).await {
                     break;
                 }
@@ -347,6 +353,8 @@ impl Job {
                 self.events.problem(format!(
                     "cannot tell whether “{label}” is gone, because {doubt}"
                 ));
+            } else if token.intermittent && !self.findings.has_met(label).await {
+                self.events.note(format!("“{label}” did not show every time when it was found, so it may need what a replay lacks, such as load."));
             }
         }
     }

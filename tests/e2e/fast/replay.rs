@@ -1,0 +1,254 @@
+//! A replay or a retest calls a bug gone only if it could have seen it.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+
+use super::containment::misbehaving;
+use super::filing::RUN;
+use crate::support::{Cloud, Proxy, World, bugs, column, cut_reply, plugins, refusal};
+
+#[test]
+fn a_replay_that_could_not_have_seen_the_bug_does_not_call_it_gone() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --no-file --out found"))
+        .exits(1);
+    cloud.plant(&[]);
+    let record = world.read("found/record.jsonl");
+    let through_cli = record.replace(
+        r#""driver":"api","cli_version":null"#,
+        r#""driver":"cli","cli_version":"2.0.21""#,
+    );
+    world.write("cli/record.jsonl", through_cli);
+    let remote = record.replace(&cloud.url, "https://catalyst.example.test");
+    world.write("remote/record.jsonl", remote);
+
+    world.run("replay found").exits(0);
+    world
+        .run("replay cli --driver api")
+        .exits(2)
+        .says("--driver cli");
+    world
+        .run("replay remote --local")
+        .exits(2)
+        .says("another service");
+}
+
+#[test]
+fn a_bug_that_was_never_confirmed_must_stay_away_many_times() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --no-file --out found"))
+        .exits(1);
+    cloud.plant(&[]);
+    assert_eq!(
+        column(&world.report("replay found", 0)["actions"], "id"),
+        ["A2"; 17]
+    );
+    cloud.plant(&["probe-500"]);
+    world
+        .run("replay found")
+        .exits(0)
+        .prints("the replay met another");
+}
+
+#[test]
+fn a_bug_of_the_probe_is_not_called_gone_if_an_unused_sandbox_never_showed_it() {
+    let (cloud, stage) = (Cloud::start(""), AtomicU32::new(0));
+    let proxy = Proxy::before(&cloud, move |request| {
+        let advances = |from| {
+            stage
+                .compare_exchange(from, from + 1, Ordering::Relaxed, Ordering::Relaxed)
+                .is_ok()
+        };
+        // Only the first exec after the first delete.
+        if request.starts_with("DELETE /sandbox/") {
+            advances(0);
+        }
+        (request.ends_with("/execute") && advances(1))
+            .then(|| refusal(StatusCode::BAD_REQUEST, "error"))
+    });
+    let world = proxy.world();
+    world
+        .run(&format!("{RUN} --no-file --actions A1 --out found"))
+        .exits(1)
+        .prints("deleted sandbox");
+    world
+        .run("replay found")
+        .exits(2)
+        .says("a sandbox that had been used");
+    let report = world.report(&format!("{RUN} --no-file --actions D2 --retests 5"), 0);
+    assert!(
+        report["retests"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("had been used")
+    );
+}
+
+#[test]
+fn a_bug_of_the_clean_up_is_not_called_gone_because_an_unused_sandbox_can_be_deleted() {
+    let cloud = Cloud::start("--fault delete-fails");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A1 --out found"))
+        .exits(3);
+    cloud.plant(&[]);
+    world
+        .run("replay found")
+        .exits(2)
+        .says("met during clean-up");
+}
+
+#[test]
+fn a_retest_that_meets_another_bug_and_a_standing_case_that_cannot_run_are_not_green() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let (world, run) = (World::on(&cloud), format!("{RUN} --region usw"));
+    world
+        .run(&format!("{run} --actions A2 --out found"))
+        .exits(1);
+    cloud.plant(&["exec-500"]);
+    assert_eq!(
+        bugs(&world.report(&format!("{run} --actions D2"), 1))[0]["filing"],
+        "created"
+    );
+
+    world.run("save found").exits(0);
+    cloud.plant(&[]);
+    let proxy = Proxy::before(&cloud, |request| {
+        request.ends_with("/execute").then(cut_reply)
+    });
+    let cases = world.path("cases");
+    proxy
+        .world()
+        .run(&format!("{run} --actions D2 --cases {}", cases.display()))
+        .exits(2)
+        .says("could not be run");
+}
+
+#[test]
+fn a_retest_that_meets_another_bug_under_the_same_label_fails_the_job() {
+    let cloud = Cloud::start("--fault exec-500");
+    let world = World::on(&cloud);
+    let first = world.report("run --driver api --pace off --actions A2", 1);
+    cloud.plant(&["echoes-key"]);
+    let second = world.report("run --driver api --pace off --actions B1", 1);
+    let fingerprints = [first, second].map(|it| column(&it["findings"], "fingerprint"));
+    assert_ne!(fingerprints[0], fingerprints[1]);
+}
+
+#[test]
+fn a_replay_says_that_it_leaves_known_bugs_out() {
+    let cloud = Cloud::start("--fault exit-code-zero,env-delete-ignored");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --no-triage --actions A2"))
+        .exits(1);
+    world
+        .run(&format!("{RUN} --no-triage --actions A2,C3 --out both"))
+        .exits(1);
+    cloud.plant(&["exit-code-zero"]);
+    world
+        .run("replay both")
+        .exits(0)
+        .prints("Known ones that are left out: 1");
+}
+
+#[test]
+fn a_retest_reopens_the_task_of_a_bug_that_was_filed_after_its_job() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let (world, run) = (World::on(&cloud), format!("{RUN} --no-triage --region usw"));
+    world.write("fuzz-host.toml", "regression_grace = '0s'");
+    world
+        .run(&format!("{run} --actions A2 --no-file --out found"))
+        .exits(1);
+    world.run("file found").exits(0);
+    cloud.edit_task(&cloud.tasks("bug")[0], json!({"status": "done"}));
+    world.run(&format!("{run} --actions A1")).exits(1);
+    assert_eq!(column(&json!(cloud.tasks("bug")), "status"), ["open"]);
+}
+
+#[test]
+fn a_replay_whose_draw_gives_another_runtime_cannot_tell() {
+    let world = World::new();
+    let run = format!("{RUN} --local --fault one-runtime-cannot-start --actions A19.run-options");
+    let finds = |seed: &u32| {
+        let report = world
+            .run(&format!(
+                "{run} --no-triage --retests 0 --seed {seed} --out {seed} --format json"
+            ))
+            .json();
+        report["findings"][0]["check"] == "A19.run-options"
+    };
+    let seed = (1..30).find(finds).unwrap();
+    world.write("fuzz-host.toml", "runtimes = ['python:3.14']");
+    world
+        .run(&format!("replay {seed}"))
+        .exits(2)
+        .says("did not use the runtime");
+}
+
+#[test]
+fn a_muted_check_does_not_clear_the_same_failure_of_another_plugin() {
+    let world = World::new();
+    world.write("plugins/example.wasm", plugins::built("example"));
+    world.write("fuzz-host.toml", "known = ['B2.round-trip']");
+    for actions in ["rs-overwrite,B2", "B2,rs-overwrite"] {
+        let flags = "--local --no-triage --keep-going --retests 0 --fault mutant:ReadFile:idle:500";
+        world
+            .run(&format!("{RUN} {flags} --actions {actions},A1,A2,A3"))
+            .exits(1);
+    }
+}
+
+/// The first plan in a record.
+fn plan(world: &World, record: &str) -> Value {
+    let lines = world.read(&format!("{record}/record.jsonl"));
+    let event = |line| serde_json::from_str::<Value>(line).unwrap();
+    let planned = lines
+        .lines()
+        .map(event)
+        .find(|it| it["planned"].is_object());
+    planned.unwrap()["planned"]["plan"].take()
+}
+
+#[test]
+fn a_replay_pauses_where_its_run_did_unless_the_bug_needs_no_pause() {
+    let world = World::new();
+    let run =
+        "run --local --driver api --fault exit-code-zero --actions A1,A2 --seed 2 --retests 0";
+    let last_pause = |record| {
+        let steps = plan(&world, record)["steps"].take();
+        steps.as_array().unwrap().last().unwrap()["pause_ms"]
+            .as_u64()
+            .unwrap()
+    };
+    world
+        .run(&format!("{run} --no-triage --out found"))
+        .exits(1);
+    world.run("replay found --out again").exits(1);
+    assert!(last_pause("found") > 0 && last_pause("again") == last_pause("found"));
+
+    world.run(&format!("{run} --out shrunk")).exits(1);
+    world.run("replay shrunk --out quick").exits(1);
+    assert_eq!(last_pause("quick"), 0);
+}
+
+#[test]
+fn a_failed_create_is_repeated_without_the_network_that_it_lacked() {
+    let cloud = Cloud::start("--fault mutant:Create:any:500");
+    let world = misbehaving(&cloud, "");
+    let report = world.report(&format!("{RUN} --no-file --actions honest --out found"), 1);
+    let replayed = world.report("replay found", 1);
+    for report in [report, replayed] {
+        let create = bugs(&report)[0]["commands"].to_string();
+        assert!(
+            create.contains(" create ") && !create.contains("--network"),
+            "{create}"
+        );
+    }
+}
