@@ -236,6 +236,15 @@ fn a_replay_pauses_where_its_run_did_unless_the_bug_needs_no_pause() {
     world.run(&format!("{run} --out shrunk")).exits(1);
     world.run("replay shrunk --out quick").exits(1);
     assert_eq!(last_pause("quick"), 0);
+
+    world
+        .run(&format!(
+            "{} --out clean",
+            run.replace("--fault exit-code-zero ", "")
+        ))
+        .exits(0);
+    world.run("replay clean --out same").exits(0);
+    assert_eq!(last_pause("same"), last_pause("found"));
 }
 
 #[test]
@@ -251,4 +260,34 @@ fn a_failed_create_is_repeated_without_the_network_that_it_lacked() {
             "{create}"
         );
     }
+}
+
+#[test]
+fn a_fix_for_one_of_a_bugs_inputs_does_not_clear_it() {
+    let faults = ["env-cut-at-space", "env-cut-at-newline"];
+    let cloud = Cloud::start(&format!("--fault {}", faults.join(",")));
+    let world = World::on(&cloud);
+    world
+        .run(&format!(
+            "{RUN} --actions C5.values --seed 4 --keep-going --out found"
+        ))
+        .exits(1);
+    let task = cloud.tasks("bug")[0]["description"].to_string();
+    let case = task[task.rfind("case1.").unwrap()..]
+        .split('\\')
+        .next()
+        .unwrap()
+        .to_owned();
+    world.run("save found").exits(0);
+    for fault in faults {
+        cloud.plant(&[fault]);
+        world.run(&format!("replay --case {case}")).exits(1);
+        world
+            .run(&format!(
+                "{RUN} --actions A1 --retests 0 --no-file --fail-on-known"
+            ))
+            .exits(1);
+    }
+    cloud.plant(&[]);
+    world.run(&format!("replay --case {case}")).exits(0);
 }

@@ -105,23 +105,21 @@ fn a_script_cannot_tell_if_its_last_call_fails_for_another_reason() {
             "mkdir-parents-existing-500",
             "F9.mkdir-again",
             "/fs/mkdir/",
-            1,
             StatusCode::PAYMENT_REQUIRED,
         ),
         (
             "missing-folder-lists-empty",
             "F4",
             "/fs/list/",
-            0,
             StatusCode::INTERNAL_SERVER_ERROR,
         ),
     ];
-    at_once(&cases, |&(fault, action, route, earlier_calls, status)| {
+    at_once(&cases, |&(fault, action, route, status)| {
         let cloud = Cloud::start(&format!("--fault {fault}"));
         let report = World::on(&cloud).report(&format!("{RUN} --region usc --actions {action}"), 1);
         let calls = AtomicU32::new(0);
         let proxy = Proxy::before(&cloud, move |request| {
-            (request.contains(route) && calls.fetch_add(1, Relaxed) == earlier_calls)
+            (request.contains(route) && calls.fetch_add(1, Relaxed) == 0)
                 .then(|| status.into_response())
         });
         let (world, bug) = (proxy.world(), bugs(&report)[0]);

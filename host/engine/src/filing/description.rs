@@ -389,10 +389,14 @@ fn script_note(minimal: &Minimal) -> String {
 }
 
 fn replay(header: &Header, finding: &Finding) -> String {
-    format!(
-        "This exits 1 while the bug is there, and 0 once it is gone.\n\n{}",
-        fence("sh", &replay_command(header, finding))
-    )
+    let command = replay_command(header, finding);
+    let note = match command.starts_with("fuzz-host replay") {
+        true => "This exits 1 while the bug is there, and 0 once it is gone.",
+        false => {
+            "The case is too long for a task. This runs its checks once, and exits 1 if the bug shows."
+        }
+    };
+    format!("{note}\n\n{}", fence("sh", &command))
 }
 
 /// The lines as a block. If they are too many, it keeps the last, where the failure is.

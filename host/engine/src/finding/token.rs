@@ -106,9 +106,13 @@ pub fn replay_command(header: &Header, finding: &Finding) -> String {
             [] => std::slice::from_ref(&step.action.id),
             checks => checks,
         });
-    let (seed, region, driver) = (finding.seed, &finding.sandbox.region, header.driver);
+    let (seed, driver) = (finding.seed, header.driver);
+    let (region, runtime) = (
+        &finding.sandbox.region,
+        agentuity::command::quote(&finding.sandbox.runtime),
+    );
     format!(
-        "fuzz-host run --no-file --fail-on-known --seed {seed} --region {region} --driver {driver} --actions {}",
+        "fuzz-host run --no-file --fail-on-known --seed {seed} --region {region} --runtime {runtime} --driver {driver} --actions {}",
         checks.join(",")
     )
 }

@@ -277,7 +277,10 @@ impl Job {
             cancel: self.cancel.clone(),
         };
         let mut outcome = Outcome::Passed;
-        let attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
+        let mut attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
+        if retest.passes == 0 {
+            attempts.extend(Attempt::of_all_inputs(token, &*self.steps.actions));
+        }
         for (attempt, number) in self.in_each_way(token, attempts).zip(0..) {
             let run = aside
                 .conduct(number, attempt.assignment.clone(), Judged::ByCaller)

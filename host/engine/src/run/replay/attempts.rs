@@ -6,7 +6,7 @@ use agentuity::command::Op;
 
 use crate::action::{Action, ActionRunner};
 use crate::check::Selection;
-use crate::finding::{Case, CaseStep};
+use crate::finding::{Case, CaseStep, Token};
 use crate::plan::{Focus, Plan, PlannedStep, Seed};
 use crate::record::{CheckRecord, StepResult};
 use crate::run::phases::{Assignment, RunOutcome};
@@ -72,6 +72,8 @@ enum Proof {
     },
     /// The case names no check, so any that asserts the label will do, if none fails.
     Label,
+    /// It only looks for the bug in its check's other kinds of input, which may have other bugs.
+    Nothing,
 }
 
 impl Attempt {
@@ -132,6 +134,28 @@ impl Attempt {
         .collect()
     }
 
+    /// The check with all its kinds of input, since a fix may cover only the one that the case has kept.
+    pub fn of_all_inputs(token: &Token, actions: &dyn ActionRunner) -> Option<Attempt> {
+        token.case.steps.last()?.input.as_ref()?;
+        let mut attempt = Attempt::all_of(&token.case, token.seed, actions)
+            .into_iter()
+            .next()?;
+        attempt.assignment.tapes.clear();
+        attempt
+            .assignment
+            .plan
+            .steps
+            .last_mut()?
+            .selection
+            .inputs_left_out
+            .clear();
+        Some(Attempt {
+            proof: Proof::Nothing,
+            may_skip: true,
+            ..attempt
+        })
+    }
+
     /// Why this run does not show that the bug is gone, if it does not.
     pub fn doubt(&self, label: &str, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;
@@ -143,6 +167,7 @@ impl Attempt {
             let how = match result {
                 StepResult::Skip if is_needed || !self.may_skip => "was skipped",
                 StepResult::Pass | StepResult::Skip => continue,
+                StepResult::Fail if matches!(self.proof, Proof::Nothing) => continue,
                 StepResult::Fail => "now fails in another way",
                 StepResult::Error => "could not be judged",
             };

@@ -109,7 +109,7 @@ impl Replay {
                                         selection: planned.selection.clone(),
                                         input: None,
                                         runtime: None,
-                                        pause_ms: None,
+                                        pause_ms: Some(planned.pause_ms).filter(|ms| *ms > 0),
                                         tape: step.end.as_ref()?.tape.clone(),
                                     })
                                 });
@@ -336,7 +336,8 @@ impl Job {
                 .cases
                 .iter()
                 .dedup_by(|a, b| blind_spot.is_some() && a == b);
-            let attempts = cases.flat_map(attempts_of).collect();
+            let all_inputs = Attempt::of_all_inputs(token, &*self.steps.actions);
+            let attempts = cases.flat_map(attempts_of).chain(all_inputs).collect();
             let mut doubt = None;
             for (attempt, number) in self.in_each_way(token, attempts).zip(&mut numbers) {
                 if doubt.is_some() || self.should_stop() || self.findings.has_met(label).await {
