@@ -20,6 +20,8 @@ static CRASH: LazyLock<Regex> = LazyLock::new(|| {
 /// Words that an error can be made of without saying anything. The SDK judges by the same list.
 const EMPTY_WORDS: &str = include_str!("empty-words.txt");
 
+const STACK_TRACE: &str = "prints a stack trace";
+
 /// The first rule that the reply breaks. Trouble of the environment is not judged here.
 pub fn broken_rule(call: &Call, reply: &Reply, expect_failure: bool) -> Option<Failure> {
     use FailureKind::*;
@@ -55,7 +57,7 @@ pub fn broken_rule(call: &Call, reply: &Reply, expect_failure: bool) -> Option<F
     if reply.json.is_none() && shows_crash(call, reply) {
         return broken(
             Crash,
-            "prints a stack trace",
+            STACK_TRACE,
             AN_ANSWER,
             "A stack trace or crash dump".into(),
         );
@@ -225,6 +227,18 @@ pub fn server_error(reply: &Reply) -> Option<u16> {
     reply
         .http_status()
         .filter(|status| *status >= 500 && reply.trouble.is_none())
+}
+
+/// The error's words, if they are a stack trace or say nothing. A bare 5xx is left out, since any bug can give one.
+pub fn bad_wording(call: &Call, reply: &Reply) -> Option<String> {
+    let message = &reply.error.as_ref()?.message;
+    let is_bad = shows_crash(call, reply) || (is_vague(message) && server_error(reply).is_none());
+    is_bad.then(|| message.replace(char::is_numeric, ""))
+}
+
+/// Whether it objects to how an error is worded, and not to there being one.
+pub fn is_about_wording(failure: &Failure) -> bool {
+    failure.kind == FailureKind::VagueError || failure.label.ends_with(STACK_TRACE)
 }
 
 /// An error may quote the call's own values, and those must not pass for a crash.

@@ -298,7 +298,7 @@ impl Change {
 fn printf(bytes: &[u8]) -> String {
     let mut format = String::new();
     for &byte in bytes {
-        if byte.is_ascii_alphanumeric() || byte == b' ' {
+        if byte.is_ascii_alphanumeric() || b" ./_".contains(&byte) {
             format.push(byte.into());
         } else {
             write!(format, "\\{byte:03o}").expect("writing to a string cannot fail");

@@ -14,6 +14,11 @@ const STUCK: Failure = Failure::new(
     "a job stays pending or running after its end",
 );
 
+pub const ORPHAN: Failure = Failure::new(
+    Kind::InconsistentState,
+    "`job destroy` leaves the job's processes running",
+);
+
 /// Starts a shell script as a job.
 pub fn start(sandbox: &Sandbox, script: &str) -> Job {
     let argv = ["sh", "-c", script];

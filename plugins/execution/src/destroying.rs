@@ -1,7 +1,7 @@
 //! Destroying a job, and what that must and must not end.
 
 use fuzz_host_checks::heartbeat::Heartbeat;
-use fuzz_host_checks::jobs::{end_of, start, stream_url};
+use fuzz_host_checks::jobs::{ORPHAN, end_of, start, stream_url};
 use fuzz_host_checks::listing::LAG;
 use fuzz_host_sdk::records::Job;
 use fuzz_host_sdk::{Check, Failure, Kind, Step, check, draw, poll};
@@ -22,10 +22,6 @@ const DESTROYED_LOGS_LOST: Failure =
 const UNRELATED_ENDS: Failure = Failure::new(
     Kind::InconsistentState,
     "a job ends with another job or command",
-);
-const ORPHAN: Failure = Failure::new(
-    Kind::InconsistentState,
-    "`job destroy` leaves the job's processes running",
 );
 
 pub const JOB_DESTROY: Check = Check::new("job-destroy", "A destroyed job is no success", |step| {

@@ -27,6 +27,9 @@ pub const INTERACTIVE: Check = Check::new("interactive", "An interactive shell e
     let call = step.sandbox().exec(["sh", "-ic", &format!("echo {word}")]);
     let output = returns("is an interactive shell", call);
     command::exits(&output, 0);
+    if !output.stdout().contains(&word) {
+        command::rule_out_arguments(step.sandbox(), &["two words".to_owned()]);
+    }
     // Without a terminal, the shell may add a warning.
     check::that(
         command::ALTERED,

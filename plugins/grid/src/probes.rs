@@ -8,7 +8,7 @@ use fuzz_host_checks::command::{self, HOME};
 use fuzz_host_checks::listing::{LAG, MAX_PAGE};
 use fuzz_host_checks::{jobs, saved};
 use fuzz_host_sdk::records::{Execution, Job, Removal, SandboxInfo};
-use fuzz_host_sdk::{Call, Entry, Sandbox, Step, Tree, org, poll};
+use fuzz_host_sdk::{Call, Entry, Sandbox, Step, Tree, check, org, poll};
 
 /// The fields of `get` that no state changes.
 const FIXED_FIELDS: [&str; 8] = [
@@ -52,7 +52,8 @@ pub enum Needs {
     Content,
 }
 
-pub struct Target {
+pub struct Target<'a> {
+    pub step: &'a Step,
     pub sandbox: Sandbox,
     /// Nothing can be prepared in a sandbox that is to get its first call.
     pub is_new: bool,
@@ -60,9 +61,10 @@ pub struct Target {
     marks: Cell<u32>,
 }
 
-impl Target {
-    pub fn new(step: &Step, sandbox: &Sandbox, is_new: bool) -> Self {
+impl<'a> Target<'a> {
+    pub fn new(step: &'a Step, sandbox: &Sandbox, is_new: bool) -> Self {
         Target {
+            step,
             sandbox: sandbox.clone(),
             is_new,
             prefix: step.name(""),
@@ -88,7 +90,7 @@ impl Target {
         let folder = path(mark);
         command::shell(
             &self.sandbox,
-            &format!("mkdir {folder} && printf {mark} > {folder}/f"),
+            &format!("mkdir -p {folder} && printf {mark} > {folder}/f"),
         );
         folder
     }
@@ -101,7 +103,7 @@ impl Target {
         let folder = path(mark);
         command::shell(
             &self.sandbox,
-            &format!("mkdir {folder} && cd {folder} && : > f && : > old"),
+            &format!("mkdir -p {folder} && cd {folder} && : > f && : > old"),
         );
         ask_before(read(&folder));
         command::shell(
@@ -375,11 +377,15 @@ pub const REMOVALS: &[Probe] = &[
 pub const COMMANDS: &[Probe] = &[
     probe("the command runs once", Needs::Sandbox, |it, mark| {
         let file = path(&mark);
-        it.then_prints(
-            it.sandbox.shell(&format!("echo ran >> {file}")),
-            format!("cat {file}"),
-            "ran".to_owned(),
-        )
+        let sandbox = it.sandbox.clone();
+        later(sandbox.shell(&format!("echo ran >> {file}")), move |_| {
+            let runs = command::read(&sandbox, &format!("cat {file} 2>/dev/null"))
+                .lines()
+                .count();
+            // No state is needed to explain a command that is repeated.
+            check::that(command::NOT_ONCE, runs <= 1, "one run", runs);
+            runs == 1
+        })
     })
     .making(has_path),
     probe("the job runs once", Needs::Sandbox, |it, mark| {

@@ -269,11 +269,12 @@ pub const SIGNALS: Check = Check::new(
                     jobs::end_of(sandbox, &job);
                     let got =
                         command::read(sandbox, &format!("cat {file} 2>/dev/null || echo KILL"));
-                    check::equal(
-                        WRONG_SIGNAL,
-                        if force { "KILL" } else { "TERM" },
-                        got.trim(),
-                    );
+                    let signal = if force { "KILL" } else { "TERM" };
+                    if got.trim() != signal {
+                        // If no signal came at all, that is the bug.
+                        heartbeat.stops(jobs::ORPHAN);
+                    }
+                    check::equal(WRONG_SIGNAL, signal, got.trim());
                 }
             });
         }

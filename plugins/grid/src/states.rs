@@ -8,7 +8,7 @@ use std::time::Duration;
 use fuzz_host_checks::command::HOME;
 use fuzz_host_checks::lifecycle::pause;
 use fuzz_host_checks::listing::LAG;
-use fuzz_host_checks::{errors, jobs, lifecycle};
+use fuzz_host_checks::{SandboxModel, errors, jobs, lifecycle};
 use fuzz_host_sdk::records::{Phase, SandboxInfo};
 use fuzz_host_sdk::{
     Call, Check, Failure, Invalid, Kind, Refusal, Sandbox, Step, check, org, poll, sleep,
@@ -342,6 +342,9 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, marks: Vec<String>
                 "`{command}` goes wrong in an idle sandbox too, which is for other checks to report"
             ));
         }
+        if ["stopping", "paused", "resuming"].contains(&state) {
+            rule_out_loss_in_a_pause(target);
+        }
         let failure = |kind, what| {
             Failure::composed(
                 kind,
@@ -361,6 +364,15 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, marks: Vec<String>
             ),
         }
     }
+}
+
+/// If any pause loses files or checkpoints, that is the bug, whichever call met the loss.
+fn rule_out_loss_in_a_pause(target: &Target) {
+    let mut model = SandboxModel::of(target.step, target.sandbox.clone()).plain();
+    model.write("kept");
+    model.try_checkpoint(&target.step.name("kept"));
+    model.check_pause_and_resume();
+    model.check_checkpoints("pause and resume");
 }
 
 /// Brings the sandbox back to idle, from whatever the calls have left it in.

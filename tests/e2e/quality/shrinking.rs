@@ -121,11 +121,16 @@ fn findings_with_one_cause_are_one_task() {
         ("multibyte-split", "A11.unicode,A18.job-logs"),
         ("restore-drops-empty-folders", "E5.details,K6.git"),
         ("second-exec-500", "F9.two-commands,J1.commands"),
+        ("stack-trace-errors", "F4,F9.unknown-checkpoint"),
+        ("vague-errors", "F4,F9.unknown-checkpoint"),
+        ("files-lost-on-resume", "D7.files-survive,J1.reads"),
+        ("job-stop-leaves-processes", "A18.job-children,J5.signals"),
     ];
     at_once(&cases, |(fault, actions)| {
         let cloud = Cloud::start(&format!("--fault {fault}"));
-        let report =
-            World::on(&cloud).report(&format!("{RUN} --keep-going --actions {actions}"), 1);
+        let report = World::on(&cloud)
+            .patient()
+            .report(&format!("{RUN} --keep-going --actions {actions}"), 1);
         let failed = column(&report["actions"], "result")
             .iter()
             .filter(|it| *it == "fail")

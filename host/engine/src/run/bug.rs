@@ -5,6 +5,7 @@ use agentuity::command::{Call, Reply};
 
 use super::exchange::Exchange;
 use crate::finding::Fingerprint;
+use crate::judge;
 use crate::record::CommandRecord;
 use crate::step::{Failure, FailureKind};
 
@@ -19,7 +20,7 @@ pub struct Bug {
     pub broke_host_rule: bool,
     /// The status, if the service answers every command with it.
     pub outage: Option<u16>,
-    /// Set if its first wrong reply is a 5xx, which says what the bug is without any shrinking.
+    /// Set if its first wrong reply is a 5xx or a badly worded error, which says what the bug is without any shrinking.
     pub cause: Option<Fingerprint>,
 }
 
@@ -35,10 +36,16 @@ impl Bug {
             .as_ref()
             .map_or(("", ""), |it| (&it.record.name, &it.masked_error));
         let fingerprint = Fingerprint::new(scope, &failure.label, command, error);
+        let cause = evidence.as_ref().and_then(|it| {
+            let wording = it.bad_wording.clone();
+            wording
+                .filter(|_| judge::is_about_wording(&failure))
+                .or_else(|| it.cause())
+        });
         Bug {
             fingerprint,
             failure,
-            cause: evidence.as_ref().and_then(Exchange::cause),
+            cause,
             evidence,
             commands,
             broke_host_rule: false,

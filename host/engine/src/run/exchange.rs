@@ -22,6 +22,8 @@ pub struct Exchange {
     pub record: CommandRecord,
     /// The error as a fingerprint takes it.
     pub masked_error: String,
+    /// The same for every command that gives this stack trace, or this error that says nothing.
+    pub bad_wording: Option<Fingerprint>,
 }
 
 impl Exchange {
@@ -50,6 +52,8 @@ impl Exchange {
             masked_error: reply.error.as_ref().map_or_else(String::new, |error| {
                 mask(&excerpt(&error.message, MAX_OUTPUT_CHARS), values)
             }),
+            bad_wording: judge::bad_wording(call, reply)
+                .map(|words| Fingerprint::new("cause", "wording", "", &words)),
             record: CommandRecord {
                 name: call.op.to_string(),
                 lines: call.shell_lines_for(&client.capabilities().quirks),
