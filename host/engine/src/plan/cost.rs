@@ -26,6 +26,8 @@ pub struct Costs(BTreeMap<String, Cost>);
 struct Cost {
     /// The mean number, by command.
     calls: BTreeMap<String, f64>,
+    /// How many of those leave the service no work, such as a pause of a paused sandbox.
+    in_vain: BTreeMap<String, f64>,
     set_ups: Vec<String>,
     /// How many of the calls are under test, and so go through the CLI.
     tested: f64,
@@ -65,13 +67,17 @@ impl Speed {
         } else {
             1.0
         };
+        requests * REQUEST_SECONDS * self.slowness.0 + self.of_work(op)
+    }
+
+    fn of_work(self, op: Op) -> f64 {
         let work = match op {
             Op::Pause => PAUSE_SECONDS,
             Op::Resume => RESUME_SECONDS,
             _ if op.spec().creates == Some(Resource::Sandbox) => CREATE_SECONDS,
             _ => 0.0,
         };
-        requests * REQUEST_SECONDS * self.slowness.0 + work * self.slowness.1
+        work * self.slowness.1
     }
 
     pub(super) fn of_cli(self, tested: f64, calls: f64) -> f64 {
@@ -84,12 +90,10 @@ impl Speed {
     }
 }
 
-impl Cost {
-    fn ops(&self) -> impl Iterator<Item = (Op, f64)> {
-        self.calls
-            .iter()
-            .filter_map(|(command, calls)| Some((command.parse().ok()?, *calls)))
-    }
+fn by_op(calls: &BTreeMap<String, f64>) -> impl Iterator<Item = (Op, f64)> {
+    calls
+        .iter()
+        .filter_map(|(command, calls)| Some((command.parse().ok()?, *calls)))
 }
 
 impl Costs {
@@ -117,7 +121,7 @@ impl Costs {
         checks: impl Iterator<Item = &'a String>,
         counts: fn(Op) -> bool,
     ) -> f64 {
-        let calls = self.parts(checks).flat_map(Cost::ops);
+        let calls = self.parts(checks).flat_map(|it| by_op(&it.calls));
         calls
             .filter(|(op, _)| counts(*op))
             .map(|(_, calls)| calls)
@@ -139,8 +143,13 @@ impl Costs {
         speed: Speed,
     ) -> f64 {
         let of_part = |cost: &Cost| {
-            let service: f64 = cost.ops().map(|(op, calls)| calls * speed.of(op)).sum();
-            cost.seconds + service + speed.of_cli(cost.tested, cost.calls.values().sum())
+            let service: f64 = by_op(&cost.calls)
+                .map(|(op, calls)| calls * speed.of(op))
+                .sum();
+            let spared: f64 = by_op(&cost.in_vain)
+                .map(|(op, calls)| calls * speed.of_work(op))
+                .sum();
+            cost.seconds + service - spared + speed.of_cli(cost.tested, cost.calls.values().sum())
         };
         self.parts(checks).map(of_part).sum()
     }
@@ -189,5 +198,18 @@ impl Costs {
             let (_, at, index) = spare[chosen];
             actions[at].checks.remove(index);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pause_that_is_in_vain_costs_only_its_request() {
+        let costs = r#"{"D.twice": {"calls": {"pause": 2}, "in_vain": {"pause": 1}}}"#;
+        let costs: Costs = serde_json::from_str(costs).unwrap();
+        let seconds = costs.seconds([&"D.twice".to_owned()].into_iter(), Speed::CLOUD);
+        assert!((seconds - PAUSE_SECONDS - 2.0 * REQUEST_SECONDS).abs() < 1e-9);
     }
 }
