@@ -121,10 +121,17 @@ fn findings_with_one_cause_are_one_task() {
         ("multibyte-split", "A11.unicode,A18.job-logs"),
         ("restore-drops-empty-folders", "E5.details,K6.git"),
         ("second-exec-500", "F9.two-commands,J1.commands"),
-        ("stack-trace-errors", "F4,F9.unknown-checkpoint"),
-        ("vague-errors", "F4,F9.unknown-checkpoint"),
-        ("files-lost-on-resume", "D7.files-survive,J1.reads"),
-        ("job-stop-leaves-processes", "A18.job-children,J5.signals"),
+        // These need no minimal case to be told alike.
+        ("stack-trace-errors", "F4,F9.unknown-checkpoint --no-triage"),
+        ("vague-errors", "F4,F9.unknown-checkpoint --no-triage"),
+        (
+            "files-lost-on-resume",
+            "D7.files-survive,J1.reads --no-triage",
+        ),
+        (
+            "job-stop-leaves-processes",
+            "A18.job-children,J5.signals --no-triage",
+        ),
     ];
     at_once(&cases, |(fault, actions)| {
         let cloud = Cloud::start(&format!("--fault {fault}"));
