@@ -379,12 +379,11 @@ pub const COMMANDS: &[Probe] = &[
         let file = path(&mark);
         let sandbox = it.sandbox.clone();
         later(sandbox.shell(&format!("echo ran >> {file}")), move |_| {
-            let runs = command::read(&sandbox, &format!("cat {file} 2>/dev/null"))
-                .lines()
-                .count();
+            let printed = command::read(&sandbox, &format!("cat {file} 2>/dev/null"));
+            let runs = printed.lines().count();
             // No state is needed to explain a command that is repeated.
             check::that(command::NOT_ONCE, runs <= 1, "one run", runs);
-            runs == 1
+            printed.trim() == "ran"
         })
     })
     .making(has_path),

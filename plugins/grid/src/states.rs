@@ -77,11 +77,7 @@ fn live(step: &Step, group: &[Probe]) {
         sleep(HEAD_START);
         let replies = at_once(calls);
         if pausing.wait().is_ok() {
-            poll(
-                PAUSE_SHOWS,
-                || sandbox.get().incidental().run(),
-                |it| !it.is_ready(),
-            );
+            poll(PAUSE_SHOWS, || sandbox.get().run(), |it| !it.is_ready());
         }
         replies
     });
@@ -91,7 +87,7 @@ fn live(step: &Step, group: &[Probe]) {
     });
     try_in("resuming", &|calls| {
         pause(sandbox);
-        sandbox.resume().incidental().run();
+        sandbox.resume().run();
         at_once(calls)
     });
     check::input("twice at once", || {
