@@ -45,8 +45,6 @@ pub struct Review {
     untested_checks: BTreeMap<String, String>,
     #[serde(skip)]
     tested_checks: BTreeSet<String>,
-    #[serde(skip)]
-    selection: Selection,
     assertions: u64,
     /// The first of each kind.
     flaws: Vec<Flaw>,
@@ -81,7 +79,7 @@ impl Review {
         seeds: usize,
         has_faults: bool,
     ) -> Result<Self, String> {
-        let mut review = Review::new(&action.id, selection.clone());
+        let mut review = Review::new(&action.id);
         let is_suspect = |it: &Attempt| has_faults && matches!(it.verdict, Verdict::Fail(_));
         for seed in (1..=seeds as u64).map(Seed) {
             let attempt =
@@ -114,16 +112,11 @@ impl Review {
         &mut self,
         job: &Job,
         planner: &Planner,
-        action: &Action,
+        (action, selection): &(&Action, Selection),
     ) -> Result<(), String> {
         for seed in std::mem::take(&mut self.suspects) {
             let attempt = job
-                .attempt(
-                    action,
-                    self.selection.clone(),
-                    seed,
-                    planner.plan(seed).sandbox,
-                )
+                .attempt(action, selection.clone(), seed, planner.plan(seed).sandbox)
                 .await?;
             self.caught += u32::from(attempt.verdict == Verdict::Pass);
             self.judge(seed, &attempt);
@@ -131,7 +124,7 @@ impl Review {
         Ok(())
     }
 
-    fn new(id: &str, selection: Selection) -> Self {
+    fn new(id: &str) -> Self {
         Review {
             id: id.to_owned(),
             seeds: 0,
@@ -143,7 +136,6 @@ impl Review {
             skip_reason: None,
             untested_checks: BTreeMap::new(),
             tested_checks: BTreeSet::new(),
-            selection,
             assertions: 0,
             flaws: Vec::new(),
         }

@@ -82,8 +82,8 @@ pub async fn check(mut args: CheckArgs, mut config: Config) -> Result<Exit> {
     if record.exit() == Exit::Clean && reviews.iter().any(Review::has_suspects) {
         args.service.emulator.faults.clear();
         let retry_all = async |job: &Job| {
-            for (review, (action, _)) in reviews.iter_mut().zip(&chosen) {
-                review.retry_without_faults(job, &planner, action).await?;
+            for (review, checks) in reviews.iter_mut().zip(&chosen) {
+                review.retry_without_faults(job, &planner, checks).await?;
             }
             Ok(())
         };

@@ -140,11 +140,11 @@ fn an_older_cli_does_not_clear_a_bug_of_a_newer_one() {
     world.run(&replay).exits(2).says("a newer CLI");
 }
 
-/// A world in which a route fails only for the calls that avoid the CLI, as in a short race.
-fn with_a_race(cloud: &Cloud, route: &'static str) -> (Proxy, World) {
+/// A world in which `fs mkdir` fails only for the calls that avoid the CLI, as in a short race.
+fn with_a_race(cloud: &Cloud) -> (Proxy, World) {
     let proxy = Proxy::before(cloud, move |request| {
         request
-            .starts_with(route)
+            .starts_with("POST /fs/mkdir/")
             .then(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
     });
     let mut world = proxy.world();
@@ -163,7 +163,7 @@ fn with_a_race(cloud: &Cloud, route: &'static str) -> (Proxy, World) {
 #[test]
 fn the_cli_does_not_clear_a_race_that_was_found_without_it() {
     let cloud = Cloud::start("");
-    let (_proxy, world) = with_a_race(&cloud, "POST /fs/mkdir/");
+    let (_proxy, world) = with_a_race(&cloud);
     world
         .run(&format!(
             "{RUN} --no-file --no-triage --actions B1 --out found"
@@ -175,7 +175,7 @@ fn the_cli_does_not_clear_a_race_that_was_found_without_it() {
 #[test]
 fn the_cli_does_not_clear_a_race_that_a_short_cut_met() {
     let cloud = Cloud::start("");
-    let (_proxy, world) = with_a_race(&cloud, "POST /fs/mkdir/");
+    let (_proxy, world) = with_a_race(&cloud);
     world
         .run("run --pace off --no-file --no-triage --actions B4 --out found")
         .exits(1);

@@ -348,13 +348,14 @@ impl Job {
                     .await;
                 doubt = attempt.doubt(label, &outcome);
             }
-            if let Some(doubt) = doubt.as_deref().or(blind_spot)
-                && !self.findings.has_met(label).await
-            {
+            if self.findings.has_met(label).await {
+                continue;
+            }
+            if let Some(doubt) = doubt.as_deref().or(blind_spot) {
                 self.events.problem(format!(
                     "cannot tell whether “{label}” is gone, because {doubt}"
                 ));
-            } else if token.intermittent && !self.findings.has_met(label).await {
+            } else if token.intermittent {
                 self.events.note(format!("“{label}” did not show every time when it was found, so it may need what a replay lacks, such as load."));
             }
         }
