@@ -1,10 +1,15 @@
 //! The real CLI on a noisy service, and a CLI that is newer than any that is known.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use axum::response::IntoResponse;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, Proxy, TEST_ORG, World, bugs, column, real_cli, write_program};
+use crate::support::{
+    Cloud, Proxy, TEST_ORG, World, at_once, bugs, column, real_cli, write_program,
+};
 
 fn run(flags: &str) -> String {
     format!("run --pace off --cli {} {flags}", real_cli("2.0.21"))
@@ -22,6 +27,34 @@ fn output_that_the_cli_cuts_off_is_one_finding_about_the_cli() {
         matches!(&titles[..], [only] if only.contains("should not cut off output that comes late")),
         "{titles:?}"
     );
+}
+
+#[test]
+fn a_stream_that_a_gateway_drops_once_is_no_bug() {
+    let cases = [
+        ("2.0.21", "K3.closed", "GET", "/stdout"),
+        ("2.0.21", "K3.closed", "PUT", ""),
+        ("2.0.21", "A1", "GET", "/stdout"),
+        ("2.0.21", "A18.job-logs-again", "GET", "/stdout"),
+        ("1.0.64", "K3.closed", "GET", "/stdout"),
+        ("1.0.54", "A1", "GET", "/stdout"),
+    ];
+    at_once(&cases, |&(version, check, method, end)| {
+        let (cloud, dropped) = (Cloud::start(""), Arc::new(AtomicBool::new(false)));
+        let flag = dropped.clone();
+        let proxy = Proxy::before_streams(&cloud, move |it| {
+            let is_it = it.starts_with(method) && it.contains("/streams/") && it.ends_with(end);
+            (is_it && !flag.swap(true, Ordering::Relaxed))
+                .then(|| StatusCode::BAD_GATEWAY.into_response())
+        });
+        let cli = real_cli(version);
+        let run = format!("run --pace off --no-triage --all-cli --cli {cli} --actions {check}");
+        let report = proxy.world().report(&run, 0);
+        assert!(
+            dropped.load(Ordering::Relaxed) && report["actions"][0]["result"] == "pass",
+            "{version} {check} {method}: {report}"
+        );
+    });
 }
 
 #[test]

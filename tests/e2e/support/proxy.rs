@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::StatusCode;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use futures::StreamExt;
@@ -24,6 +25,22 @@ impl Proxy {
         cloud: &Cloud,
         answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
+        Proxy::start(cloud, answer, false)
+    }
+
+    /// Like [`Proxy::before`], and the URLs that the emulator hands out lead through it too.
+    pub fn before_streams(
+        cloud: &Cloud,
+        answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
+        Proxy::start(cloud, answer, true)
+    }
+
+    fn start(
+        cloud: &Cloud,
+        answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
+        takes_streams: bool,
+    ) -> Self {
         let runtime = Runtime::new().unwrap();
         let listener = runtime
             .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
@@ -32,9 +49,13 @@ impl Proxy {
         let client = agentuity::driver::http_client()
             .tls_certs_only([])
             .no_proxy();
-        let shared = Arc::new((answer, cloud.url.clone(), client.build().unwrap()));
+        let shared = Arc::new((
+            answer,
+            [cloud.url.clone(), url.clone()],
+            client.build().unwrap(),
+        ));
         let router = Router::new().fallback(async move |request: Request| {
-            let (answer, emulator, client) = &*shared;
+            let (answer, [emulator, own], client) = &*shared;
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
             if let Some(answer) = answer(&format!("{} {}", head.method, head.uri.path())) {
@@ -47,7 +68,14 @@ impl Proxy {
                 .send()
                 .await
                 .unwrap();
-            Response::from(reply).map(Body::new)
+            let is_json = |it: &HeaderValue| it == "application/json";
+            if !takes_streams || !reply.headers().get(CONTENT_TYPE).is_some_and(is_json) {
+                return Response::from(reply).map(Body::new);
+            }
+            let (status, mut headers) = (reply.status(), reply.headers().clone());
+            headers.remove(CONTENT_LENGTH);
+            let text = reply.text().await.unwrap().replace(emulator, own);
+            (status, headers, text).into_response()
         });
         runtime.spawn(async { axum::serve(listener, router).await });
         let redirect =

@@ -211,7 +211,9 @@ impl CliDriver {
         }
         let logged = log.map(|log| log.read()).unwrap_or_default();
         reply.retries = logged.retries;
-        if logged.stopped_reading && reply.is_success() && !call.has("as-text") {
+        if logged.lost_output || (logged.lost_input && call.get("stdin").is_some()) {
+            reply.trouble = reply.trouble.or(Some(Trouble::CutOff));
+        } else if logged.stopped_reading && reply.is_success() && !call.has("as-text") {
             self.complete_output(call, &mut reply).await;
         } else if logged.stopped_reading && call.has("as-text") {
             // Its text names no execution, so the rest cannot be read.

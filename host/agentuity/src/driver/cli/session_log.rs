@@ -1,5 +1,5 @@
 //! The log that the CLI keeps of each of its runs. It tells what `--json` hides: which requests
-//! were sent again, and whether output was cut off.
+//! were sent again, and whether a stream was cut off or never reached.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -28,6 +28,9 @@ pub(super) struct SessionLog(TempDir);
 pub(super) struct Logged {
     pub retries: Vec<Retry>,
     pub stopped_reading: bool,
+    /// The CLI takes a stream that it cannot reach for an empty one, and does not try again.
+    pub lost_output: bool,
+    pub lost_input: bool,
 }
 
 impl SessionLog {
@@ -64,6 +67,7 @@ fn parse(log: impl BufRead) -> Logged {
         message: String,
     }
     let (mut logged, mut is_write) = (Logged::default(), HashMap::new());
+    let mut was_refused = false;
     let lines = log.lines().map_while(Result::ok);
     for Line { message } in lines.filter_map(|line| serde_json::from_str(&line).ok()) {
         match message.split(' ').collect::<Vec<_>>()[..] {
@@ -77,15 +81,59 @@ fn parse(log: impl BufRead) -> Logged {
                     .extend(status.parse().ok().map(|status| Retry { status, is_write }));
             }
             ["[exec]", "stream", "grace", "period", ..] => logged.stopped_reading = true,
+            ["stream", "response", "status:", status] | [_, "response", status, "in", ..] => {
+                let status = status.trim_start_matches("status=");
+                logged.lost_output |= is_in_passing(status);
+                was_refused |= !status.starts_with('2');
+            }
+            // The service's own refusal is logged as an error too, and is left to be judged.
+            ["stream", "error:", ..] | [_, "error", "after", ..] => {
+                logged.lost_output |= !was_refused
+            }
+            ["stdin", "stream", "PUT", "failed:", status] => {
+                logged.lost_input |= is_in_passing(status)
+            }
+            ["stdin", "stream", "error:", ..] => logged.lost_input = true,
             _ => {}
         }
     }
     logged
 }
 
+/// Whether the CLI would have sent any other request again.
+fn is_in_passing(status: &str) -> bool {
+    matches!(status, "429" | "502" | "503")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn log(messages: &[&str]) -> String {
+        let line = |it| format!("{}\n", serde_json::json!({ "message": it }));
+        messages.iter().map(line).collect()
+    }
+
+    #[test]
+    fn a_stream_is_lost_if_it_is_not_reached_and_not_if_the_service_refuses_it() {
+        let lost = |messages: &[&str]| {
+            let logged = parse(log(messages).as_bytes());
+            [logged.lost_output, logged.lost_input]
+        };
+        let (opened, broke) = (
+            "[stdout] response status=200 in 3ms",
+            "[stdout] error after 9ms: x",
+        );
+        assert_eq!(lost(&[opened]), [false; 2]);
+        assert_eq!(lost(&[opened, broke]), [true, false]);
+        assert_eq!(
+            lost(&["[stdout] response status=500 in 3ms", broke]),
+            [false; 2]
+        );
+        assert_eq!(lost(&["stream response status: 503"]), [true, false]);
+        assert_eq!(lost(&["stdin stream PUT failed: 502"]), [false, true]);
+        assert_eq!(lost(&["stdin stream PUT failed: 404"]), [false; 2]);
+    }
 
     #[test]
     fn retries_and_a_cut_are_read_from_the_starts_of_messages() {
@@ -96,19 +144,13 @@ mod tests {
             "Got 502 sending to http://h/sandbox/sbx_1/execute, service unavailable for 0s",
             "  Response: Got 502 sending to http://h/x, [exec] stream grace period",
         ];
-        let log = |messages: &[&str]| -> String {
-            messages
-                .iter()
-                .map(|it| format!("{}\n", serde_json::json!({ "message": it })))
-                .collect()
-        };
         let retries =
             [(503, false), (502, true)].map(|(status, is_write)| Retry { status, is_write });
         assert_eq!(
             parse(log(&messages).as_bytes()),
             Logged {
                 retries: retries.into(),
-                stopped_reading: false
+                ..Logged::default()
             }
         );
         assert!(
