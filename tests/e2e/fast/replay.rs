@@ -263,6 +263,19 @@ fn a_failed_create_is_repeated_without_the_network_that_it_lacked() {
 }
 
 #[test]
+fn a_fix_that_breaks_another_input_of_the_check_is_not_green() {
+    let world = World::new();
+    let flags = "--local --fault exit-124-taken-for-timeout --actions A11.exit-codes";
+    world
+        .run(&format!("{RUN} {flags} --seed 1 --no-file --out found"))
+        .exits(1);
+    world
+        .run("replay found --local --fault exit-code-seven-bits")
+        .exits(2)
+        .says("A11.exit-codes now fails in another way");
+}
+
+#[test]
 fn a_fix_for_one_of_a_bugs_inputs_does_not_clear_it() {
     let faults = ["env-cut-at-space", "env-cut-at-newline"];
     let cloud = Cloud::start(&format!("--fault {}", faults.join(",")));

@@ -279,7 +279,8 @@ impl Job {
         let mut outcome = Outcome::Passed;
         let mut attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
         if retest.passes == 0 {
-            attempts.extend(Attempt::of_all_inputs(token, &*self.steps.actions));
+            let all_inputs = Attempt::of_all_inputs(token, &*self.steps.actions);
+            attempts.extend(all_inputs.map(Attempt::beside_other_bugs));
         }
         for (attempt, number) in self.in_each_way(token, attempts).zip(0..) {
             let run = aside

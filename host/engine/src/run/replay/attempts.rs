@@ -72,8 +72,10 @@ enum Proof {
     },
     /// The case names no check, so any that asserts the label will do, if none fails.
     Label,
-    /// It only looks for the bug in its check's other kinds of input, which may have other bugs.
+    /// It only looks for the bug in its check's other kinds of input, and needs no one of them.
     Nothing,
+    /// The same, where those may have other bugs.
+    NotThisBug,
 }
 
 impl Attempt {
@@ -156,6 +158,16 @@ impl Attempt {
         })
     }
 
+    /// For a job that reports any other bug that it meets as its own finding. A standing bug on
+    /// another input must not keep this one open for ever.
+    #[must_use]
+    pub fn beside_other_bugs(self) -> Self {
+        Attempt {
+            proof: Proof::NotThisBug,
+            ..self
+        }
+    }
+
     /// Why this run does not show that the bug is gone, if it does not.
     pub fn doubt(&self, label: &str, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;
@@ -167,7 +179,7 @@ impl Attempt {
             let how = match result {
                 StepResult::Skip if is_needed || !self.may_skip => "was skipped",
                 StepResult::Pass | StepResult::Skip => continue,
-                StepResult::Fail if matches!(self.proof, Proof::Nothing) => continue,
+                StepResult::Fail if matches!(self.proof, Proof::NotThisBug) => continue,
                 StepResult::Fail => "now fails in another way",
                 StepResult::Error => "could not be judged",
             };
