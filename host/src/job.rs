@@ -1,6 +1,5 @@
 //! Wires the parts of a job together, and takes it through its stages: start, test, retest, file, remember, report.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +9,12 @@ use agentuity::command::Trouble;
 use agentuity::driver::ScriptRunner;
 use anyhow::{Context, Result};
 use engine::cleanup::Sweeper;
-use engine::finding::Fingerprint;
 use engine::journal::Journal;
 use engine::plan::{Scheduler, Seed};
 use engine::record::{self, Event, FORMAT_VERSION, Header, JobKind, Record, Recorder};
 use engine::run::{
-    self, Deadline, FetchUrl, FindingLog, Job, Options, Points, Provisioning, Retests, Runtimes,
-    StepRunner, Surroundings, Wanted,
+    self, Deadline, FetchUrl, FindingLog, Fixes, Job, Options, Points, Provisioning, Retests,
+    Runtimes, StepRunner, Surroundings, Wanted,
 };
 use jiff::Timestamp;
 use runtime::Catalog;
@@ -207,7 +205,7 @@ impl<'a> StartedJob<'a> {
             None => None,
         }
         .unzip();
-        let Recalled { fixed, unfixed } = recalled.unwrap_or_default();
+        let Recalled { fixes, unfixed } = recalled.unwrap_or_default();
         let preparing = run::before(
             self.deadline.map(Deadline::for_testing),
             self.prepare(&testing),
@@ -218,7 +216,7 @@ impl<'a> StartedJob<'a> {
             .map(|it| it.context(LATE_START)?)
         {
             Some(Ok(runtimes)) => {
-                let job = Arc::new(self.assemble(testing, runtimes, fixed));
+                let job = Arc::new(self.assemble(testing, runtimes, fixes));
                 work(&job).await;
                 match retests {
                     Some(retests) if recorder.record().was_down() => {
@@ -337,7 +335,7 @@ impl<'a> StartedJob<'a> {
         Ok(runtimes)
     }
 
-    fn assemble(&self, testing: Testing, runtimes: Runtimes, fixed: BTreeSet<Fingerprint>) -> Job {
+    fn assemble(&self, testing: Testing, runtimes: Runtimes, fixes: Fixes) -> Job {
         let (config, header, events) = (self.config, &self.header, &*self.recorder);
         let tracker = self.connection.tracker(&header.file_org);
         Job {
@@ -381,7 +379,7 @@ impl<'a> StartedJob<'a> {
                 config.known.clone(),
                 config.regression_grace,
             )
-            .with_fixed(fixed),
+            .with_fixes(fixes),
             events: events.clone(),
             cancel: self.signals.cancel.clone(),
         }

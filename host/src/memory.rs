@@ -1,15 +1,13 @@
 //! A job's dealings with the history: what it recalls at its start, and what it leaves at its end.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use engine::filing::{Tracker, close_as_fixed};
-use engine::finding::Fingerprint;
 use engine::history::{Bug, Change, Digest, History, Intake, Moment, Period, Scope, Webhook};
 use engine::record::{Header, Record};
-use engine::run::OpenBug;
+use engine::run::{Fixes, OpenBug};
 use jiff::Timestamp;
 
 use crate::args;
@@ -26,7 +24,7 @@ pub struct Memory<'a> {
 
 #[derive(Default)]
 pub struct Recalled {
-    pub fixed: BTreeSet<Fingerprint>,
+    pub fixes: Fixes,
     pub unfixed: Vec<OpenBug>,
 }
 
@@ -49,8 +47,10 @@ impl<'a> Memory<'a> {
         History::with(&self.state_dir, |history| {
             let mut recalled = Recalled::default();
             for bug in history.bugs(&self.scope)? {
+                let came_back = bug.regressed_at.map(|at| (bug.fingerprint.clone(), at));
+                recalled.fixes.undone.extend(came_back);
                 if bug.fixed_at.is_some() {
-                    recalled.fixed.insert(bug.fingerprint);
+                    recalled.fixes.fixed.insert(bug.fingerprint);
                 } else if let Some(case) = history.case(&self.scope, &bug.fingerprint)? {
                     recalled.unfixed.push(OpenBug { bug, case });
                 }

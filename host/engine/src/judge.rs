@@ -231,7 +231,7 @@ pub fn server_error(reply: &Reply) -> Option<u16> {
 
 /// The error's words, if they are a stack trace or say nothing. A bare 5xx is left out, since any bug can give one.
 pub fn bad_wording(call: &Call, reply: &Reply) -> Option<String> {
-    let message = &reply.error.as_ref()?.message;
+    let message = &reply.error.as_ref()?.reason();
     let is_bad = shows_crash(call, reply) || (is_vague(message) && server_error(reply).is_none());
     is_bad.then(|| message.replace(char::is_numeric, ""))
 }
@@ -254,7 +254,8 @@ fn shows_crash(call: &Call, reply: &Reply) -> bool {
         .any(|text| CRASH.find_iter(text).any(|sign| !quoted(sign.as_str())))
 }
 
-fn is_vague(message: &str) -> bool {
+/// Whether an error is made only of words that say nothing.
+pub fn is_vague(message: &str) -> bool {
     let mut words = message
         .split(|c: char| !c.is_alphabetic())
         .filter(|word| !word.is_empty());

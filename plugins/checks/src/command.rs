@@ -32,9 +32,10 @@ pub const NOT_ONCE: Failure = Failure::new(
     Kind::InconsistentState,
     "a command does not run exactly once",
 );
-const END_LOST: Failure = Failure::new(Kind::CorruptData, "the end of a command's output is lost");
+pub const END_LOST: Failure =
+    Failure::new(Kind::CorruptData, "the end of a command's output is lost");
 const MIXED_STREAMS: Failure = Failure::new(Kind::CorruptData, "stdout and stderr are mixed up");
-const STDERR_WRONG: Failure =
+pub const STDERR_WRONG: Failure =
     Failure::new(Kind::CorruptData, "a command's stderr is lost or altered");
 const ARGUMENTS_CHANGED: Failure =
     Failure::new(Kind::CorruptData, "a command's arguments are changed");
@@ -159,7 +160,8 @@ pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
         output,
     );
     same_text(stdout, &out, apart("stdout", stdout));
-    check::same_bytes(STDERR_WRONG.judged(apart("stderr", stderr)), stderr, err);
+    let failure = STDERR_WRONG.explained_by(like_damage(stderr, &err));
+    check::same_bytes(failure.judged(apart("stderr", stderr)), stderr, err);
 }
 
 /// Whether the printout exceeds the service's output limit. `run` and job logs do not say when they
@@ -183,16 +185,34 @@ pub fn printed(output: &Output, text: &str) -> Judgement {
     Judgement::stdout([text]).of(output.fields())
 }
 
-fn same_text(expected: &str, actual: &str, judgement: Option<Judgement>) {
+/// How an exec's stdout fails if it differs in this way.
+fn damage(expected: &str, actual: &str) -> Failure {
     let only_blanks_lost =
         expected.trim_end() == actual.trim_end() && !actual.len().is_power_of_two();
-    let failure = if !expected.starts_with(actual) {
+    if !expected.starts_with(actual) {
         ALTERED
     } else if expected.len() <= SHORT_BYTES || only_blanks_lost {
         END_LOST
     } else {
         CUT_SHORT
-    };
+    }
+}
+
+/// The failures of stdout that could explain this difference, in any stream of any command.
+pub fn like_damage(expected: &str, actual: &str) -> Vec<Failure> {
+    // A cut may fall inside a character.
+    let kept = actual.trim_end_matches(char::REPLACEMENT_CHARACTER);
+    let mut like = vec![damage(expected, kept)];
+    match expected.strip_prefix(kept) {
+        Some(lost) if lost.trim().is_empty() => like.push(ALTERED),
+        Some(lost) if kept.ends_with('\n') && !lost.contains('\n') => like.push(END_LOST),
+        _ => {}
+    }
+    like
+}
+
+fn same_text(expected: &str, actual: &str, judgement: Option<Judgement>) {
+    let failure = damage(expected, actual).explained_by(like_damage(expected, actual));
     check::same_bytes(failure.judged(judgement), expected, actual);
     [ALTERED, END_LOST, CUT_SHORT].into_iter().for_each(held);
 }

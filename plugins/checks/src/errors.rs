@@ -8,17 +8,24 @@ const UNEXPLAINED: Failure = Failure::new(Kind::VagueError, "a command fails wit
 /// The call fails with a clear error, which should name `culprit`. `what` describes the call's
 /// input, such as "a missing path".
 pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal {
-    let label = format!("`{}` succeeds on {what}", call.name());
+    let failure = succeeds_on(call.name(), what);
     let Err(refusal) = call.attempt() else {
         check::fail(
-            Failure::composed(Kind::SilentFailure, label).judged(Judgement::is_refused()),
+            failure.judged(Judgement::is_refused()),
             "a clear error",
             "success",
         );
     };
-    crate::command::held(Failure::composed(Kind::SilentFailure, label));
+    crate::command::held(failure);
     is_clear(&refusal, culprit);
     refusal
+}
+
+pub fn succeeds_on(command: &str, what: &str) -> Failure {
+    Failure::composed(
+        Kind::SilentFailure,
+        format!("`{command}` succeeds on {what}"),
+    )
 }
 
 /// Like [`refuses`], for a mistake that the API's reference answers with a 4xx: a 5xx is a bug.
@@ -73,7 +80,7 @@ pub fn is_explained(output: &Output) {
         || !output.combined().is_empty()
         || reason().is_some_and(|it| !it.is_empty());
     check::that(
-        UNEXPLAINED,
+        UNEXPLAINED.explained_by([crate::command::WRONG_EXIT_CODE]),
         is_explained,
         "an exit code from 0 to 255, output, or an error",
         output,

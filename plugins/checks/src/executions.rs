@@ -3,7 +3,7 @@
 use fuzz_host_sdk::records::{Execution, Output};
 use fuzz_host_sdk::{Failure, Judgement, Kind, Sandbox, check, org, poll};
 
-use crate::listing::{LAG, MAX_PAGE};
+use crate::listing::{LAG, MAX_PAGE, ignores_limit};
 
 const DISAGREES: Failure = Failure::new(
     Kind::InconsistentState,
@@ -13,7 +13,7 @@ const UNLISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "an execution is missing from `execution list`",
 );
-const FOREIGN: Failure = Failure::new(
+pub(crate) const FOREIGN: Failure = Failure::new(
     Kind::InconsistentState,
     "`execution list` shows another sandbox's execution",
 );
@@ -54,14 +54,18 @@ pub fn listed(sandbox: &Sandbox, outputs: &[Output]) {
         check::equal(FOREIGN, sandbox.id(), execution.sandbox_id());
         check::that(STUCK, execution.is_finished(), "a final status", execution);
     }
+    let is_too_short = (1..outputs.len()).contains(&listing.len());
     let ids: Vec<String> = outputs.iter().map(Output::execution_id).collect();
     let unlisted = outputs
         .iter()
         .find(|output| find(&listing, output).is_none());
     check::that(
-        UNLISTED.judged(
-            unlisted.map(|it| Judgement::listed("executions", ("executionId", &it.execution_id()))),
-        ),
+        UNLISTED
+            .explained_by(is_too_short.then(|| ignores_limit("execution list")))
+            .judged(
+                unlisted
+                    .map(|it| Judgement::listed("executions", ("executionId", &it.execution_id()))),
+            ),
         complete(&listing),
         format_args!("a listing with {ids:?}"),
         &listing,

@@ -20,4 +20,4 @@ pub mod saved;
 pub mod saving;
 pub mod selection;
 
-pub use model::{Format, Inventory, SandboxModel, SavedSnapshot};
+pub use model::{Format, Inventory, SandboxModel, SavedSnapshot, file_lost, file_not_in_snapshot};

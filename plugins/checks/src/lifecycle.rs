@@ -26,6 +26,8 @@ const LEFT_BEHIND: Failure = Failure::new(
     Kind::InconsistentState,
     "a `create` that is refused leaves a live sandbox",
 );
+pub const WRONG_FILE: Failure =
+    Failure::new(Kind::SilentFailure, "`create --file` is ignored or changed");
 const STILL_LIVE: Failure = Failure::new(
     Kind::InconsistentState,
     "a sandbox is still live after its end",
@@ -222,4 +224,12 @@ pub fn pause(sandbox: &Sandbox) {
 pub fn delete(sandbox: &Sandbox) {
     sandbox.delete().run();
     ends(sandbox);
+}
+
+/// For a `run` that has lost a variable. If `create` loses it too, that is the bug.
+pub fn rule_out_create(step: &Step, value: &str) {
+    let sandbox = ready(org::create().with("env", format!("VALUE={value}")));
+    let mut model = crate::SandboxModel::of(step, sandbox);
+    model.created_with(&[("VALUE".to_owned(), value.to_owned())]);
+    model.check();
 }

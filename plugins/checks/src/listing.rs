@@ -21,7 +21,7 @@ const UNLISTED: Failure = Failure::new(
     Kind::InconsistentState,
     "a live sandbox is missing from `list`",
 );
-const STALE: Failure = Failure::new(
+pub const STALE: Failure = Failure::new(
     Kind::InconsistentState,
     "`list` shows a status that the sandbox no longer has",
 );
@@ -218,28 +218,41 @@ pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&
         (holds, expected, walked, whole.0.len())
     };
     let (holds, expected, walked, count) = poll(PAGING_PATIENCE, walk, |(holds, ..)| *holds);
-    let label = format!(
-        "the pages of `{}` do not add up to the whole",
-        list().name()
-    );
     let expected = format_args!("pages and totals that fit a listing of {count}: {expected:?}");
-    check::that(
-        Failure::composed(Kind::InconsistentState, label),
-        holds,
-        expected,
-        walked,
-    );
+    check::that(wrong_pages(list().name()), holds, expected, walked);
+}
+
+/// A failure of one listing, which the same in a listing before it explains: they take the same options.
+fn of_listing(command: &str, label: fn(&str) -> String) -> Failure {
+    const LISTINGS: [&str; 6] = [
+        "list",
+        "snapshot list",
+        "runtime list",
+        "execution list",
+        "job list",
+        "events",
+    ];
+    let failure = |command| Failure::composed(Kind::InconsistentState, label(command));
+    let before = LISTINGS.into_iter().take_while(|it| *it != command);
+    failure(command).explained_by(before.map(failure))
+}
+
+pub fn wrong_pages(command: &str) -> Failure {
+    of_listing(command, |it| {
+        format!("the pages of `{it}` do not add up to the whole")
+    })
+}
+
+pub fn ignores_limit(command: &str) -> Failure {
+    let foreign = (command == "execution list").then_some(crate::executions::FOREIGN);
+    of_listing(command, |it| format!("`{it}` does not obey --limit")).explained_by(foreign)
 }
 
 /// A listing that has at least `limit` items gives exactly that many.
 pub fn limited<T: 'static>(call: Call<Vec<T>>, limit: usize) -> Vec<T> {
-    let label = format!("`{}` does not obey --limit", call.name());
+    let failure = ignores_limit(call.name());
     let items = call.with("limit", limit).run();
-    check::equal(
-        Failure::composed(Kind::InconsistentState, label),
-        limit,
-        items.len(),
-    );
+    check::equal(failure, limit, items.len());
     items
 }
 

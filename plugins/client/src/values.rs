@@ -36,7 +36,8 @@ pub const SPLIT_CHARACTER: Check =
         );
         let output = step.sandbox().shell(&script).run();
         command::exits(&output, 0);
-        check::equal(SPLIT, character, output.stdout());
+        let failure = SPLIT.explained_by(output.stdout().is_empty().then_some(command::END_LOST));
+        check::equal(failure, character, output.stdout());
     });
 
 pub const PROTOTYPE: Check = Check::new("prototype", "No variable is dropped in silence", |step| {

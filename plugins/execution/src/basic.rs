@@ -124,7 +124,7 @@ pub const BINARY_OUTPUT: Check = Check::new(
         let printed = output.stdout();
         let whole = printed.starts_with('<') && printed.trim_end().ends_with('>');
         check::that(
-            command::ALTERED,
+            command::ALTERED.explained_by(printed.starts_with('<').then_some(command::END_LOST)),
             whole,
             "the text around the bytes arrives",
             printed,

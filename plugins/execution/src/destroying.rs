@@ -6,7 +6,7 @@ use fuzz_host_checks::listing::LAG;
 use fuzz_host_sdk::records::Job;
 use fuzz_host_sdk::{Check, Failure, Kind, Step, check, draw, poll};
 
-use crate::jobs::JOB_HELP;
+use crate::jobs::{JOB_HELP, WRONG_LOGS};
 
 const NEVER_STARTS: Failure = Failure::new(Kind::Unresponsive, "a job does not start");
 const ENDS_EARLY: Failure = Failure::new(
@@ -50,7 +50,7 @@ pub const DESTROYED_LOGS: Check =
             let kept = |logs: &Vec<String>| logs.first().is_some_and(|line| line == "early");
             let logs = poll(LAG, || step.sandbox().job_logs(&job.id()).run(), kept);
             check::that(
-                DESTROYED_LOGS_LOST,
+                DESTROYED_LOGS_LOST.explained_by([WRONG_LOGS]),
                 kept(&logs),
                 "what it had printed",
                 logs,

@@ -11,7 +11,7 @@ const ERR: &str = "ERR";
 
 const WRONG_EXIT_CODE: Failure =
     Failure::new(Kind::WrongExitCode, "a job's exit code is reported wrongly");
-const WRONG_LOGS: Failure =
+pub const WRONG_LOGS: Failure =
     Failure::new(Kind::CorruptData, "a job's logs are incomplete or altered");
 const LOGS_GONE: Failure = Failure::new(
     Kind::CorruptData,
@@ -131,16 +131,14 @@ fn logs_are(step: &Step, job: &Job, printout: &Printout, code: u8) {
         }
     };
     if out_url.is_some() && read() != expected && !command::is_over_the_limit(step, printout) {
-        check::same_bytes(
-            WRONG_LOGS,
-            expected,
-            poll(LAG, read, |logs| logs == expected),
-        );
+        let logs = poll(LAG, read, |logs| logs == expected);
+        check::same_bytes(WRONG_LOGS, expected, logs);
     }
     if code != 0 && !combined && err_url.is_some() {
         let read = || sandbox.job_logs(&job.id()).switch("stderr").run();
         let logs = poll(LAG, read, |logs| logs == &[ERR]);
-        check::that(WRONG_LOGS, logs == [ERR], ERR, logs);
+        let failure = WRONG_LOGS.explained_by([command::STDERR_WRONG]);
+        check::that(failure, logs == [ERR], ERR, logs);
     }
 }
 

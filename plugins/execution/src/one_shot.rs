@@ -2,7 +2,7 @@
 
 use std::cell::RefMut;
 
-use fuzz_host_checks::{SandboxModel, command, lifecycle};
+use fuzz_host_checks::{command, file_not_in_snapshot, lifecycle};
 use fuzz_host_sdk::generate::{self, Printout};
 use fuzz_host_sdk::records::Output;
 use fuzz_host_sdk::{Check, Entry, Failure, Judgement, Kind, Sandbox, Step, check, draw, org};
@@ -15,10 +15,6 @@ const WRONG_OUTPUT: Failure = Failure::new(
     Kind::CorruptData,
     "the output of `run` is incomplete or altered",
 );
-const WRONG_INPUT: Failure = Failure::new(
-    Kind::SilentFailure,
-    "`run` loses or changes an argument, a variable or a file",
-);
 const FALSE_SUCCESS: Failure =
     Failure::new(Kind::WrongExitCode, "`run` exits with 0 after its time-out");
 const NOT_ENFORCED: Failure = Failure::new(Kind::SilentFailure, "`run` outlives its time-out");
@@ -29,6 +25,11 @@ const OPTION_LOST: Failure = Failure::new(
 );
 
 const RUN_HELP: &str = "the help of `run`";
+
+fn wrong_input() -> Failure {
+    let label = "`run` loses or changes an argument, a variable or a file";
+    Failure::new(Kind::SilentFailure, label).explained_by([lifecycle::WRONG_FILE])
+}
 
 /// One `run` with an argument, a variable and a file, which prints much and then fails.
 struct Ran {
@@ -99,7 +100,9 @@ pub const RUN_OUTPUT: Check = Check::new("run-output", "`run` gives the whole ou
     let ran = ran(step);
     let (expected, (_, actual)) = (format!("{}ERR", ran.printout.text()), ran.printed());
     if expected == actual || !command::is_over_the_limit(step, &ran.printout) {
-        check::same_bytes(WRONG_OUTPUT, expected, actual);
+        let mut like = command::like_damage(&expected, &actual);
+        like.extend((!actual.ends_with("ERR")).then_some(command::STDERR_WRONG));
+        check::same_bytes(WRONG_OUTPUT.explained_by(like), expected, actual);
     }
 })
 .promised_by("the schema of the reply of `run`");
@@ -107,9 +110,9 @@ pub const RUN_OUTPUT: Check = Check::new("run-output", "`run` gives the whole ou
 pub const RUN_INPUT: Check = Check::new("run-input", "`run` passes on all its input", |step| {
     let ran = ran(step);
     if ran.inputs != ran.printed().0 {
-        rule_out_create(step, ran.inputs.split('|').nth(1).unwrap_or_default());
+        lifecycle::rule_out_create(step, ran.inputs.split('|').nth(1).unwrap_or_default());
     }
-    check::equal(WRONG_INPUT, &ran.inputs, &ran.printed().0);
+    check::equal(wrong_input(), &ran.inputs, &ran.printed().0);
 })
 .promised_by(RUN_HELP);
 
@@ -134,14 +137,14 @@ pub const RUN_HARD_INPUT: Check = Check::new("run-hard-input", "`run` takes any 
     let (_, output) = call.attach("attached", &Entry::file(content.clone())).run();
     check::equal(WRONG_EXIT_CODE, Some(0), output.exit_code());
     if !command::decoded(&output).starts_with(format!("{value}\0").as_bytes()) {
-        rule_out_create(step, &value);
+        lifecycle::rule_out_create(step, &value);
     }
     let words = command::nul_terminated(&[vec![value], arguments.clone()].concat());
     if !command::decoded(&output).starts_with(words.as_bytes()) {
         command::rule_out_arguments(step.sandbox(), &arguments);
     }
     check::same_bytes(
-        WRONG_INPUT,
+        wrong_input(),
         [words.into_bytes(), content].concat(),
         command::decoded(&output),
     );
@@ -182,16 +185,9 @@ pub const RUN_OPTIONS: Check = Check::new(
             let (_, output) = org::run(["cat", &path])
                 .with("snapshot", snapshot.id())
                 .run();
-            check::equal(OPTION_LOST, word.as_str(), output.combined().trim_end());
+            let failure = OPTION_LOST.explained_by([file_not_in_snapshot()]);
+            check::equal(failure, word.as_str(), output.combined().trim_end());
         });
     },
 )
 .promised_by(RUN_HELP);
-
-/// If `create` loses the variable too, that is the bug.
-fn rule_out_create(step: &Step, value: &str) {
-    let sandbox = lifecycle::ready(org::create().with("env", format!("VALUE={value}")));
-    let mut model = SandboxModel::of(step, sandbox);
-    model.created_with(&[("VALUE".to_owned(), value.to_owned())]);
-    model.check();
-}

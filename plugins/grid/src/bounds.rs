@@ -87,6 +87,9 @@ pub const RUN: Check = Check::new("run", "`run` takes long options, or refuses t
         .with("description", text(300))
         .with("timeout", LONGEST_TIME);
     if let Some((_, output)) = errors::may_refuse(at_its_largest(call, &many_variables(step)), "") {
+        if output.combined().ends_with(" 0\n") {
+            lifecycle::rule_out_create(step, "short");
+        }
         is_kept("input of `run`", None, "301 61\n", Some(output.combined()));
     }
 });
@@ -216,6 +219,10 @@ pub const SAVED: Check = Check::new(
                 .with("description", &description);
             if let Some((_, snapshot)) = errors::may_refuse(call, "") {
                 let recorded = saved::snapshot_recorded(&snapshot);
+                if recorded.tag().as_ref() != Some(&tag) {
+                    // If a short tag is not kept either, that is the bug.
+                    saved::create_snapshot(step.sandbox().create_snapshot(), Some("short"));
+                }
                 is_kept(
                     "tag",
                     Some(Judgement::field("tag", [&*tag])),

@@ -1,7 +1,7 @@
 //! Every runtime, and what real work leaves in a home or sends to it.
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{errors, lifecycle, saving};
+use fuzz_host_checks::{errors, file_lost, lifecycle, saving};
 use fuzz_host_sdk::{
     Check, Entry, EntryKind, Failure, Judgement, Kind, Sandbox, Tree, check, generate,
     incidentally, org,
@@ -70,17 +70,13 @@ pub const TOOLS: Check = Check::new(
         let each = |script: &str| format!("cd {HOME}; for d in {TOOL_FOLDERS}; do {script}; done");
         let fill = "mkdir -p $d/install/cache $d/bin; echo a > $d/install/cache/a; ln -f $d/install/cache/a $d/bin/a; ln -sf a $d/bin/b; chmod 444 $d/bin/a";
         command::shell(&sandbox, &each(fill));
-        let is_whole = |sandbox: &Sandbox, after: &str| {
+        let is_whole = |sandbox: &Sandbox, after: &'static str| {
             let output = sandbox
                 .shell(&each("[ -s $d/install/cache/a ] || echo $d"))
                 .only_observes()
                 .run();
-            let failure = Failure::composed(
-                Kind::CorruptData,
-                format!("a file is lost or changed after {after}"),
-            );
             check::that(
-                failure.judged(command::printed(&output, "")),
+                file_lost(after).judged(command::printed(&output, "")),
                 output.stdout().is_empty(),
                 "a file in each folder",
                 output.stdout(),

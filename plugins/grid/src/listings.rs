@@ -58,7 +58,7 @@ pub const LIMITS: Check = Check::new(
                 for limit in [1, MAX_PAGE] {
                     let items = list().with("limit", limit).run();
                     check::that(
-                        failure(&command, "does not obey --limit"),
+                        listing::ignores_limit(&command),
                         items <= limit,
                         format_args!("at most {limit}"),
                         items,
@@ -70,7 +70,12 @@ pub const LIMITS: Check = Check::new(
                 }
                 if has_offset {
                     let beyond = errors::may_refuse(list().with("offset", FAR), "").unwrap_or(0);
-                    check::equal(failure(&command, "has items beyond its end"), 0, beyond);
+                    let failure = failure(&command, "has items beyond its end");
+                    check::equal(
+                        failure.explained_by([listing::wrong_pages(&command)]),
+                        0,
+                        beyond,
+                    );
                 }
             });
         }
@@ -85,7 +90,8 @@ pub const FILTERS: Check = Check::new("filters", "`list` obeys each filter and o
                 .iter()
                 .find(|it| Phase::of(&it.status()) != Phase::of(status));
             check::that(
-                failure("list --status", "gives the wrong sandboxes"),
+                failure("list --status", "gives the wrong sandboxes")
+                    .explained_by([listing::STALE]),
                 other.is_none(),
                 format_args!("only those that are {status}"),
                 other,

@@ -1,23 +1,32 @@
 //! Each command of a snapshot, in each of its states and by each of its names.
 
 use fuzz_host_checks::listing::LAG;
-use fuzz_host_checks::{command, errors, lifecycle, saved};
+use fuzz_host_checks::{command, errors, file_not_in_snapshot, lifecycle, saved};
 use fuzz_host_sdk::records::Snapshot;
 use fuzz_host_sdk::{Check, Failure, Kind, Step, check, generate, incidentally, org, poll};
 
 use crate::names::reuse;
 use crate::states::at_once;
 
-const WRONG_SNAPSHOT: Failure = Failure::new(
-    Kind::CorruptData,
-    "a sandbox does not start from the snapshot that it names",
-);
 const TAG: &str = "v1";
+
+/// `printed` is what a sandbox from the snapshot has in the file that tells it from all others.
+fn is_from_it(word: &str, printed: &str) {
+    let failure = Failure::new(
+        Kind::CorruptData,
+        "a sandbox does not start from the snapshot that it names",
+    );
+    check::equal(
+        failure.explained_by([file_not_in_snapshot()]),
+        word,
+        printed.trim_end(),
+    );
+}
 
 /// A snapshot, the file that tells it from all others, and that file's text.
 fn take(step: &Step) -> (Snapshot, String, String) {
     let (file, word) = (step.path("file"), generate::word());
-    command::shell(step.sandbox(), &format!("printf {word} > {file}"));
+    command::shell(step.sandbox(), &format!("echo {word} > {file}"));
     (
         saved::create_snapshot(step.sandbox().create_snapshot().incidental(), Some(TAG)),
         file,
@@ -30,7 +39,7 @@ fn runs(reference: &str, file: &str, word: &str) {
     if let Some((_, output)) =
         errors::may_refuse(org::run(["cat", file]).with("snapshot", reference), "")
     {
-        check::equal(WRONG_SNAPSHOT, word, output.combined());
+        is_from_it(word, &output.combined());
     }
 }
 
@@ -39,7 +48,7 @@ pub const BY_NAME: Check = Check::new("snapshot-names", "A snapshot's name leads
     let (old, ..) = take(step);
     let (file, word) = (step.path("file"), "newer");
     incidentally(|| saved::delete_snapshot(step, step.sandbox(), &old.id()));
-    command::shell(step.sandbox(), &format!("printf {word} > {file}"));
+    command::shell(step.sandbox(), &format!("echo {word} > {file}"));
     let (name, _) = reuse(
         step.sandbox().create_snapshot().with("tag", TAG),
         &old.name(),
@@ -54,10 +63,9 @@ pub const BY_NAME: Check = Check::new("snapshot-names", "A snapshot's name leads
                 errors::may_refuse(org::create().with("snapshot", &reference), "")
             {
                 lifecycle::settles(&sandbox);
-                check::equal(
-                    WRONG_SNAPSHOT,
+                is_from_it(
                     word,
-                    command::read(&sandbox, &format!("cat {file} 2>/dev/null")),
+                    &command::read(&sandbox, &format!("cat {file} 2>/dev/null")),
                 );
                 incidentally(|| lifecycle::delete(&sandbox));
             }
@@ -78,10 +86,9 @@ pub const STATES: Check = Check::new(
         errors::may_put_off(org::tag_snapshot(&id, Some("v2")));
         runs(&id, &file, &word);
         let deleted_in_use = errors::may_put_off(org::delete_snapshot(&id).incidental()).is_some();
-        check::equal(
-            WRONG_SNAPSHOT,
-            word.as_str(),
-            command::read(&user, &format!("cat {file} 2>/dev/null")),
+        is_from_it(
+            &word,
+            &command::read(&user, &format!("cat {file} 2>/dev/null")),
         );
         incidentally(|| lifecycle::delete(&user));
         if !deleted_in_use {
@@ -136,7 +143,7 @@ pub const AT_ONCE: Check = Check::new("at-once", "Tags, runs and deletes can ove
     .into_iter()
     .flatten()
     {
-        check::equal(WRONG_SNAPSHOT, word.as_str(), output.combined());
+        is_from_it(&word, &output.combined());
         lifecycle::ends(&sandbox);
     }
     at_once(

@@ -269,7 +269,8 @@ const MISSING: Check = Check::new(
                             let label =
                                 format!("`{name}` succeeds on what a new sandbox does not have");
                             check::that(
-                                Failure::composed(Kind::SilentFailure, label),
+                                Failure::composed(Kind::SilentFailure, label)
+                                    .explained_by([errors::succeeds_on(name, "a missing path")]),
                                 may_succeed,
                                 "a clear error",
                                 "success",
@@ -342,10 +343,9 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, marks: Vec<String>
             rule_out_loss_in_a_pause(target);
         }
         let failure = |kind, what| {
-            Failure::composed(
-                kind,
-                format!("`{command}` {what} a sandbox that is {state}"),
-            )
+            let label = |state| format!("`{command}` {what} a sandbox that is {state}");
+            let in_state = |state| Failure::composed(kind, label(state));
+            in_state(state).explained_by(steady_state(state).map(in_state))
         };
         match refusal {
             Some(refusal) => check::fail(
@@ -359,6 +359,15 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, marks: Vec<String>
                 "that holds only in an idle sandbox",
             ),
         }
+    }
+}
+
+/// The steady state that a passing one is a part of. What goes wrong in that may do so here too.
+fn steady_state(state: &str) -> Option<&'static str> {
+    match state {
+        "stopping" | "resuming" => Some("paused"),
+        "serving the same command" => Some("running"),
+        _ => None,
     }
 }
 

@@ -8,9 +8,6 @@ use fuzz_host_sdk::{Call, Check, Entry, Failure, Kind, Sandbox, Step, check, dra
 
 use crate::basic::WRONG_DETAILS;
 
-const WRONG_FILE: Failure =
-    Failure::new(Kind::SilentFailure, "`create --file` is ignored or changed");
-
 /// What a sandbox is created with. Each is left out now and then.
 pub struct Options {
     runtime: Option<String>,
@@ -176,7 +173,7 @@ impl Options {
             .flat_map(|(_, content)| [content, &b"+"[..]]);
         let output = sandbox.shell(&command::encoding(&script)).run();
         check::same_bytes(
-            WRONG_FILE,
+            lifecycle::WRONG_FILE,
             expected.collect::<Vec<_>>().concat(),
             command::decoded(&output),
         );

@@ -74,6 +74,7 @@ pub struct Failure {
     kind: Kind,
     label: Cow<'static, str>,
     judgement: Option<Judgement>,
+    explained_by: Vec<String>,
 }
 
 /// The older name of [`Failure`].
@@ -86,6 +87,7 @@ impl Failure {
             kind,
             label: Cow::Borrowed(label),
             judgement: None,
+            explained_by: Vec::new(),
         }
     }
 
@@ -95,6 +97,7 @@ impl Failure {
             kind,
             label: Cow::Owned(label),
             judgement: None,
+            explained_by: Vec::new(),
         }
     }
 
@@ -104,6 +107,15 @@ impl Failure {
         self.judgement = judgement.into();
         self
     }
+
+    /// Names plainer failures beside which this one would be no news. If one of them is found too,
+    /// the two share its task.
+    #[must_use]
+    pub fn explained_by(mut self, others: impl IntoIterator<Item = Failure>) -> Self {
+        let labels = others.into_iter().map(|it| it.label.into_owned());
+        self.explained_by.extend(labels);
+        self
+    }
 }
 
 /// Ends the check with this failure.
@@ -111,6 +123,9 @@ pub fn fail(failure: Failure, expected: impl Display, actual: impl Display) -> !
     let (expected, actual) = (expected.to_string(), actual.to_string());
     if let Some(judgement) = &failure.judgement {
         host::judge(&judgement.json());
+    }
+    for label in &failure.explained_by {
+        host::explained_by(label);
     }
     host::assert(
         false,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fuzz_host_checks::command::{self, HOME};
-use fuzz_host_checks::{Inventory, jobs, lifecycle, saving};
+use fuzz_host_checks::{Inventory, file_lost, jobs, lifecycle, saving};
 use fuzz_host_sdk::{Check, Failure, Kind, Sandbox, Step, check, incidentally, org, poll};
 
 const START_PATIENCE: Duration = Duration::from_secs(10);
@@ -136,7 +136,7 @@ fn carry(step: &Step, work: &Work) {
                 format!("real work is broken after {after}"),
             );
             check::that(
-                failure,
+                failure.explained_by([file_lost(after)]),
                 printed == "works\n",
                 format_args!("{} that works", work.name),
                 printed,

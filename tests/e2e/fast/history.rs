@@ -186,6 +186,27 @@ fn a_task_stays_open_if_closing_is_off_and_its_regression_still_fails_the_job() 
 }
 
 #[test]
+fn a_regression_fails_each_job_until_its_task_is_reopened() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    let run = format!("{RUN} --actions A2");
+    let gate = format!("{run} --no-file");
+    world.run(&run).exits(1);
+    cloud.plant(&[]);
+    cloud.edit_task(&cloud.tasks("bug")[0], json!({ "status": "done" }));
+    world.run(&gate).exits(0);
+    world.run(&gate).exits(0).prints("Fixed, after 10 passes");
+    cloud.plant(&["exit-code-zero"]);
+    for job in [&gate, &gate, &run] {
+        world.run(job).exits(1);
+    }
+    assert_eq!(task_states(&cloud), ["open"]);
+    // Done once more, it is given time for its next fix to arrive.
+    cloud.edit_task(&cloud.tasks("bug")[0], json!({ "status": "done" }));
+    world.run(&run).exits(0);
+}
+
+#[test]
 fn a_retest_that_fails_in_another_way_is_no_pass() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let world = World::on(&cloud);

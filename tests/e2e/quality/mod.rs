@@ -2,6 +2,7 @@
 //! failing case shrinks to its known minimum. The longest tests of other kinds are here too.
 
 mod breadth;
+mod causes;
 mod detection;
 mod manual;
 mod shrinking;

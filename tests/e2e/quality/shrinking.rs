@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::fast::triage::{RUN, script};
 use crate::real::triage::paste;
-use crate::support::{Cloud, World, at_once, bugs, column};
+use crate::support::{Cloud, World, at_once, bugs};
 
 /// A fault, the actions that meet it, and the fewest calls that show it in a fresh sandbox.
 #[rustfmt::skip]
@@ -104,48 +104,6 @@ fn through_the_cli_a_script_exits_1_with_its_fault_and_0_without() {
         assert_eq!(
             (cloud.live(), &cloud.state()["snapshots"]),
             (vec![], &json!([]))
-        );
-    });
-}
-
-#[test]
-fn findings_with_one_cause_are_one_task() {
-    let cases = [
-        ("create-env-ignored", "A19.run-input,D7.create-env,G3.works"),
-        (
-            "exit-code-zero",
-            "A2,A11.killed,A11.cannot-start,B7,A19.run-exit-code",
-        ),
-        ("empty-arguments-dropped", "A11.arguments,A18.job-input"),
-        ("env-cut-at-space", "C4,A19.run-input"),
-        ("multibyte-split", "A11.unicode,A18.job-logs"),
-        ("restore-drops-empty-folders", "E5.details,K6.git"),
-        ("second-exec-500", "F9.two-commands,J1.commands"),
-        // These need no minimal case to be told alike.
-        ("stack-trace-errors", "F4,F9.unknown-checkpoint --no-triage"),
-        ("vague-errors", "F4,F9.unknown-checkpoint --no-triage"),
-        (
-            "files-lost-on-resume",
-            "D7.files-survive,J1.reads --no-triage",
-        ),
-        (
-            "job-stop-leaves-processes",
-            "A18.job-children,J5.signals --no-triage",
-        ),
-    ];
-    at_once(&cases, |(fault, actions)| {
-        let cloud = Cloud::start(&format!("--fault {fault}"));
-        let report = World::on(&cloud)
-            .patient()
-            .report(&format!("{RUN} --keep-going --actions {actions}"), 1);
-        let failed = column(&report["actions"], "result")
-            .iter()
-            .filter(|it| *it == "fail")
-            .count();
-        assert!(
-            failed > 1 && cloud.tasks("bug").len() == 1,
-            "{fault}: {failed}, {:?}",
-            column(&json!(bugs(&report)), "title")
         );
     });
 }

@@ -173,6 +173,14 @@ pub struct ReplyError {
 }
 
 impl ReplyError {
+    /// The service's own words. For a transfer, the CLI prints the reply's JSON body inside its own text.
+    pub fn reason(&self) -> String {
+        let body = |start: usize| serde_json::from_str::<Value>(&self.message[start..]).ok();
+        let body = self.message.rfind("{\"").and_then(body);
+        let inner = body.as_ref().and_then(|it| it["message"].as_str());
+        inner.unwrap_or(&self.message).to_owned()
+    }
+
     pub fn says_not_found(&self) -> bool {
         match self.status {
             Some(status) => matches!(status, 404 | 410),

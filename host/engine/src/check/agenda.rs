@@ -13,6 +13,8 @@ use crate::step::{Failure, Verdict};
 /// Bounds the memory that a plugin can take with labels, inputs and set-ups.
 const MAX_NAMES: usize = 1000;
 
+const MAX_EXPLANATIONS: usize = 16;
+
 /// Clones share one state. An `Err` ends the action with that verdict.
 #[derive(Clone)]
 pub struct Agenda(Arc<Mutex<State>>);
@@ -64,6 +66,8 @@ pub struct Progress {
     pub lacked_a_set_up: bool,
     /// How the assertion that failed judged its reply, if it said.
     pub judgement: Option<Judgement>,
+    /// The labels of the failures that would explain that one.
+    pub explained_by: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -184,13 +188,20 @@ impl Agenda {
         self.0.lock().progress.judgement = Some(judgement);
     }
 
+    /// For the next assertion.
+    pub fn explain(&self, label: String) {
+        let labels = &mut self.0.lock().progress.explained_by;
+        if labels.len() < MAX_EXPLANATIONS {
+            labels.push(label);
+        }
+    }
+
     pub fn held(&self, label: String) {
-        let Progress {
-            labels, judgement, ..
-        } = &mut self.0.lock().progress;
-        *judgement = None;
-        if labels.len() < MAX_NAMES {
-            labels.insert(label);
+        let progress = &mut self.0.lock().progress;
+        progress.judgement = None;
+        progress.explained_by.clear();
+        if progress.labels.len() < MAX_NAMES {
+            progress.labels.insert(label);
         }
     }
 

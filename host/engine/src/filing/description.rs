@@ -136,8 +136,8 @@ pub fn child_metadata(finding: &Finding) -> Value {
     if let Some(check) = &finding.check {
         metadata["check"] = json!(check.id);
     }
-    if let Some(cause) = finding.cause() {
-        metadata["cause"] = json!(cause);
+    if !finding.causes.own.is_empty() {
+        metadata[CAUSES] = json!(finding.causes.own.iter().join(" "));
     }
     if let Some(session_id) = &finding.session_id {
         metadata["session_id"] = json!(session_id);
@@ -147,6 +147,9 @@ pub fn child_metadata(finding: &Finding) -> Value {
 
 /// The key of the metadata that lists the other fingerprints which a task stands for.
 pub const ALIASES: &str = "also_fingerprints";
+
+/// The key of the metadata that lists the own causes of a task's first finding.
+pub const CAUSES: &str = "causes";
 
 /// The key of the metadata that says when a task's bug was seen fixed.
 pub const SEEN_FIXED: &str = "seen_fixed";
@@ -177,7 +180,8 @@ fn fits(description: &str) -> bool {
 }
 
 /// The change that makes a task stand for one more finding.
-pub fn with_alias(task: &Task, finding: &Finding) -> TaskChange {
+pub fn with_alias(task: &Task, entry: &Entry) -> TaskChange {
+    let finding = &entry.finding;
     let mut metadata = task.raw_metadata.clone();
     let earlier = task
         .metadata(ALIASES)
@@ -194,16 +198,19 @@ pub fn with_alias(task: &Task, finding: &Finding) -> TaskChange {
         .check
         .as_ref()
         .map_or(&finding.action.id, |it| &it.id);
-    let description = format!(
+    let brief = format!(
         "{}\n\nAlso seen as: {} (by {}, {})",
         task.description,
         inline(&finding.label),
         inline(found_by),
         finding.fingerprint
     );
+    // It may turn out to be another bug after all.
+    let replay = fence("sh", &replay_command(&entry.job, finding));
+    let full = format!("{brief}\n\n{replay}");
     TaskChange {
         metadata: Some(metadata.into()),
-        description: Some(description).filter(|it| fits(it)),
+        description: [full, brief].into_iter().find(|it| fits(it)),
         ..TaskChange::default()
     }
 }

@@ -6,7 +6,8 @@ use agentuity::CallError;
 use itertools::Itertools;
 use text::markdown::code;
 
-use super::description::{DUPLICATE_OF, with_note};
+use super::description::{CAUSES, DUPLICATE_OF, with_note};
+use super::index::listed;
 use super::{Filer, Index, Task, TaskChange};
 use crate::finding::Filing;
 
@@ -20,12 +21,9 @@ impl Filer<'_> {
         let index = Index::read(self.tracker).await?;
         let mut own_tasks_left = record.findings.tasks_filed();
         for entry in record.findings.iter() {
-            let (fingerprint, cause) = (
-                &entry.finding.fingerprint,
-                entry.finding.cause().map(|it| it.as_str()),
-            );
+            let (fingerprint, causes) = (&entry.finding.fingerprint, &entry.finding.causes);
             let alike = index.open.iter().filter(|(other, task)| {
-                other == fingerprint || (cause.is_some() && task.metadata("cause") == cause)
+                other == fingerprint || causes.shares_one_with(&listed(task, CAUSES))
             });
             // One that somebody works on stays, and otherwise the first.
             let mut alike =

@@ -6,7 +6,7 @@ use agentuity::CallError;
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
-use super::description::{ALIASES, DUPLICATE_OF, SEEN_FIXED, is_from_renamed_plugin};
+use super::description::{ALIASES, CAUSES, DUPLICATE_OF, SEEN_FIXED, is_from_renamed_plugin};
 use super::{Task, Tracker, is_ours};
 use crate::finding::{Finding, Fingerprint, Known, TaskState};
 
@@ -29,7 +29,7 @@ struct Indexed {
     id: String,
     title: String,
     fingerprint: Fingerprint,
-    cause: Option<Fingerprint>,
+    causes: Vec<Fingerprint>,
     state: TaskState,
     /// Used as the time at which it was closed, which listings do not give.
     updated: Option<Timestamp>,
@@ -81,21 +81,13 @@ impl Index {
             if state == TaskState::Cancelled && task.metadata(DUPLICATE_OF).is_some() {
                 continue;
             }
-            let aliases = task
-                .metadata(ALIASES)
-                .into_iter()
-                .flat_map(str::split_whitespace);
-            for fingerprint in fingerprint
-                .into_iter()
-                .chain(aliases.filter_map(Fingerprint::find))
-            {
+            for fingerprint in fingerprint.into_iter().chain(listed(&task, ALIASES)) {
                 let (id, title, updated) = (task.id.clone(), task.title.clone(), task.updated);
-                let cause = task.metadata("cause").and_then(Fingerprint::find);
                 index.tasks.push(Indexed {
                     id,
                     title,
                     fingerprint,
-                    cause,
+                    causes: listed(&task, CAUSES),
                     state,
                     updated,
                     seen_fixed: task.metadata(SEEN_FIXED).and_then(|it| it.parse().ok()),
@@ -137,12 +129,12 @@ impl Index {
             .any(|task| task.fingerprint == *fingerprint)
     }
 
-    /// The open task of another finding that has this one's cause.
+    /// The open task of another finding that has a cause of this one, or explains it.
     pub(super) fn with_the_cause_of(&self, finding: &Finding) -> Option<&String> {
-        let cause = finding.cause()?;
-        self.tasks
-            .iter()
-            .find(|it| it.state == TaskState::Open && it.cause.as_ref() == Some(cause))
+        let open = || self.tasks.iter().filter(|it| it.state == TaskState::Open);
+        let causes = &finding.causes;
+        (open().find(|it| causes.shares_one_with(&it.causes)))
+            .or_else(|| open().find(|it| causes.is_explained_by(&it.causes)))
             .map(|it| &it.id)
     }
 
@@ -203,12 +195,7 @@ impl Index {
         Ok(own)
     }
 
-    pub fn standing_of(
-        &self,
-        fingerprint: &Fingerprint,
-        seen: Timestamp,
-        grace: Duration,
-    ) -> Standing {
+    fn task_of(&self, fingerprint: &Fingerprint) -> Option<&Indexed> {
         // Of duplicates, people cancel all but the one that they work on.
         let relevance = |task: &&Indexed| {
             (
@@ -217,12 +204,27 @@ impl Index {
                 task.updated,
             )
         };
-        let Some(task) = self
+        let tasks = self
             .tasks
             .iter()
-            .filter(|task| task.fingerprint == *fingerprint)
-            .max_by_key(relevance)
-        else {
+            .filter(|it| it.fingerprint == *fingerprint);
+        tasks.max_by_key(relevance)
+    }
+
+    pub fn was_done_before(&self, fingerprint: &Fingerprint, time: Timestamp) -> bool {
+        self.task_of(fingerprint).is_some_and(|task| {
+            matches!(task.state, TaskState::Done | TaskState::ClosedInBulk)
+                && task.updated.is_some_and(|it| it < time)
+        })
+    }
+
+    pub fn standing_of(
+        &self,
+        fingerprint: &Fingerprint,
+        seen: Timestamp,
+        grace: Duration,
+    ) -> Standing {
+        let Some(task) = self.task_of(fingerprint) else {
             return Standing::New;
         };
         let deployed = task
@@ -252,4 +254,10 @@ impl Standing {
 
 fn stored_fingerprint(task: &Task) -> Option<Fingerprint> {
     Fingerprint::find(task.metadata("fingerprint")?)
+}
+
+/// The hashes that a value of the task's metadata lists.
+pub(super) fn listed(task: &Task, key: &str) -> Vec<Fingerprint> {
+    let words = task.metadata(key).unwrap_or_default().split_whitespace();
+    words.filter_map(Fingerprint::find).collect()
 }

@@ -7,6 +7,7 @@ mod agentuity_tasks;
 mod description;
 mod duplicates;
 mod fixes;
+mod groups;
 mod index;
 mod link;
 mod tracker;
@@ -21,6 +22,7 @@ use itertools::Itertools;
 pub use self::agentuity_tasks::AgentuityTasks;
 use self::description::Child;
 pub use self::fixes::close_as_fixed;
+use self::groups::{Group, by_cause};
 pub(crate) use self::index::{Index, Standing};
 pub use self::link::{task_link, task_url};
 pub use self::tracker::{NewTask, Task, TaskChange, Tracker};
@@ -81,64 +83,65 @@ impl Filer<'_> {
     }
 
     async fn file_all(&self, own_epic: Option<&str>, pending: &[&Entry], index: &Index) {
-        let (mut tasks_left, mut new, mut alike) =
-            (self.max_tasks, Vec::<&Entry>::new(), Vec::new());
+        let mut unfiled = Vec::new();
         for &entry in pending {
-            let filing = match self.standing(index, entry).await {
-                Err(error) => Err(error),
-                Ok(Standing::Tracked { id, .. }) => Ok(self.adopt(own_epic, id).await),
-                Ok(Standing::New) if let Some(task) = index.with_the_cause_of(&entry.finding) => {
-                    self.add_to(task, entry).await
+            match self.standing(index, entry).await {
+                Err(error) => self.note(entry, Err(error)),
+                Ok(Standing::Tracked { id, .. }) => {
+                    self.note(entry, Ok(self.adopt(own_epic, id).await))
                 }
-                Ok(Standing::New)
-                    if entry.finding.cause().is_some()
-                        && new
-                            .iter()
-                            .any(|it| it.finding.cause() == entry.finding.cause()) =>
-                {
-                    alike.push(entry);
-                    continue;
-                }
+                Ok(Standing::Regressed { id }) => unfiled.push((entry, Some(id))),
+                Ok(Standing::New) => unfiled.push((entry, None)),
+            }
+        }
+        let (mut tasks_left, mut new) = (self.max_tasks, Vec::new());
+        for group in by_cause(unfiled) {
+            let leader = group.leader;
+            let filing = match (&group.done_task, index.with_the_cause_of(&leader.finding)) {
+                (None, Some(task)) => self.add_to(task, leader).await,
                 _ if tasks_left == 0 => Ok(Filing::HeldBack),
-                Ok(Standing::Regressed { id }) => {
+                (Some(id), _) => {
                     tasks_left -= 1;
-                    self.reopen(entry, id).await
+                    self.reopen(leader, id.clone()).await
                 }
-                Ok(Standing::New) => {
+                (None, None) => {
                     tasks_left -= 1;
-                    new.push(entry);
+                    new.push(group);
                     continue;
                 }
             };
-            self.note(entry, filing);
+            self.note_all(&group, filing).await;
         }
         if new.is_empty() {
             return;
         }
-        let epic = self.epic(&new, index).await;
-        for entry in new {
+        let leaders = new.iter().map(|it| it.leader).collect_vec();
+        let epic = self.epic(&leaders, index).await;
+        for group in new {
             let filing = match &epic {
-                Ok(epic) => self.create_child(entry, epic).await,
+                Ok(epic) => self.create_child(group.leader, epic).await,
                 Err(error) => Err(error.clone()),
             };
-            self.note(entry, filing.clone());
-            for other in alike
-                .iter()
-                .filter(|it| it.finding.cause() == entry.finding.cause())
-            {
-                match &filing {
-                    Ok(Filing::Created { task }) => {
-                        self.note(other, self.add_to(task, other).await)
-                    }
-                    _ => self.note(other, filing.clone()),
-                }
+            self.note_all(&group, filing).await;
+        }
+    }
+
+    /// `filing` is the leader's. The others join its task, or else share its fate.
+    async fn note_all(&self, group: &Group<'_>, filing: Result<Filing, CallError>) {
+        self.note(group.leader, filing.clone());
+        for other in &group.others {
+            match &filing {
+                Ok(
+                    Filing::Created { task } | Filing::Reopened { task } | Filing::Tracked { task },
+                ) => self.note(other, self.add_to(task, other).await),
+                _ => self.note(other, filing.clone()),
             }
         }
     }
 
     /// One cause makes one task, however many checks meet it.
     async fn add_to(&self, task: &str, entry: &Entry) -> Result<Filing, CallError> {
-        let change = description::with_alias(&self.tracker.get(task).await?, &entry.finding);
+        let change = description::with_alias(&self.tracker.get(task).await?, entry);
         self.tracker.update(task, change).await?;
         Ok(Filing::Tracked {
             task: task.to_owned(),

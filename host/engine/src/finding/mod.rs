@@ -1,10 +1,12 @@
 //! Bugs and enhancements: what they say, how they are told apart, and what became of them.
 
+mod causes;
 mod fingerprint;
 mod model;
 mod standing_case;
 mod token;
 
+pub use causes::Causes;
 pub use fingerprint::{Fingerprint, mask};
 pub use model::{
     Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Place,

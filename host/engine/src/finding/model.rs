@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::Fingerprint;
+use super::{Causes, Fingerprint};
 use crate::check::{Check, Evidence, Selection};
 use crate::draw::Tape;
 use crate::plan::{ActionRef, SandboxSpec, Seed};
@@ -39,9 +39,9 @@ pub struct Finding {
     /// What repeats it. With no steps, creating and deleting a sandbox does.
     pub case: Case,
     pub triage: Option<Triage>,
-    /// Like that of its minimal case, where it is known without one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cause: Option<Fingerprint>,
+    /// As it was first met, and then as its minimal case shows it.
+    #[serde(default, skip_serializing_if = "Causes::is_empty")]
+    pub causes: Causes,
     /// Why it neither stops nor fails a run, if it does not.
     pub known: Option<Known>,
     /// The configuration that would let its plugin file it, where that grant is missing.
@@ -172,8 +172,9 @@ pub struct Minimal {
     pub was_run: bool,
     /// The part of the service that its calls point at.
     pub category: Option<String>,
-    /// Findings that have the same are one bug.
-    pub cause: Option<Fingerprint>,
+    /// Triage hands these to the finding.
+    #[serde(skip)]
+    pub causes: Causes,
     /// The fingerprint with which this case fails. A simpler input can change the error's words.
     pub shows_as: Option<Fingerprint>,
 }
@@ -244,12 +245,6 @@ impl Finding {
 
     pub fn minimal(&self) -> Option<&Minimal> {
         self.triage.as_ref()?.minimal.as_ref()
-    }
-
-    pub fn cause(&self) -> Option<&Fingerprint> {
-        self.minimal()
-            .and_then(|it| it.cause.as_ref())
-            .or(self.cause.as_ref())
     }
 
     /// That of its minimal case, where that says more than the action which happened to meet it.

@@ -57,6 +57,9 @@ pub struct Bug {
     pub passes: u32,
     pub fixed_at: Option<Timestamp>,
     pub regressions: u32,
+    /// The start of the last job that saw it come back.
+    #[serde(default)]
+    pub regressed_at: Option<Timestamp>,
 }
 
 impl Bug {
@@ -116,6 +119,7 @@ impl Bug {
             passes: 0,
             fixed_at: None,
             regressions: 0,
+            regressed_at: None,
         }
     }
 
@@ -148,6 +152,7 @@ impl Bug {
         (self.passes, self.last_seen) = (0, at);
         self.jobs += 1;
         self.regressions += u32::from(was_fixed);
+        self.regressed_at = was_fixed.then_some(at).or(self.regressed_at);
         if let Some(about) = seen.about {
             // A known bug is not shrunk again, so only a finding that was new has the better title.
             let title = if seen.is_news {

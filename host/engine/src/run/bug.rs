@@ -3,8 +3,9 @@
 use agentuity::Client;
 use agentuity::command::{Call, Reply};
 
+use super::cause;
 use super::exchange::Exchange;
-use crate::finding::Fingerprint;
+use crate::finding::{Causes, Fingerprint};
 use crate::judge;
 use crate::record::CommandRecord;
 use crate::step::{Failure, FailureKind};
@@ -20,8 +21,7 @@ pub struct Bug {
     pub broke_host_rule: bool,
     /// The status, if the service answers every command with it.
     pub outage: Option<u16>,
-    /// Set if its first wrong reply is a 5xx or a badly worded error, which says what the bug is without any shrinking.
-    pub cause: Option<Fingerprint>,
+    pub causes: Causes,
 }
 
 impl Bug {
@@ -36,16 +36,10 @@ impl Bug {
             .as_ref()
             .map_or(("", ""), |it| (&it.record.name, &it.masked_error));
         let fingerprint = Fingerprint::new(scope, &failure.label, command, error);
-        let cause = evidence.as_ref().and_then(|it| {
-            let wording = it.bad_wording.clone();
-            wording
-                .filter(|_| judge::is_about_wording(&failure))
-                .or_else(|| it.cause())
-        });
         Bug {
             fingerprint,
             failure,
-            cause,
+            causes: Causes::default(),
             evidence,
             commands,
             broke_host_rule: false,
@@ -57,7 +51,29 @@ impl Bug {
     pub fn of_call(client: &Client, failure: Failure, call: &Call, reply: &Reply) -> Self {
         let exchange = Exchange::new(client, call, reply, 0);
         let commands = vec![exchange.record.clone()];
-        Bug::new("", failure, Some(exchange), commands)
+        let mut bug = Bug::new("", failure, Some(exchange.clone()), commands);
+        bug.add_cause_of(&exchange);
+        bug
+    }
+
+    /// Its first wrong reply says what it is, without any shrinking.
+    pub fn add_cause_of(&mut self, wrong: &Exchange) {
+        let wording =
+            (wrong.bad_wording.as_ref()).filter(|_| judge::is_about_wording(&self.failure));
+        // An action may have expected a 4xx, and failed for something else.
+        let is_wrong = self.broke_host_rule || wrong.server_error.is_some();
+        let failed = wrong.failed_as.as_ref().filter(|_| is_wrong);
+        self.causes.own.extend(wording.or(failed).cloned());
+    }
+
+    /// Adds the causes that come from a plugin's own assertion. `explained_by` has labels.
+    pub fn add_assertion(&mut self, plugin: &str, error: &str, explained_by: &[String]) {
+        let own = cause::of_assertion(plugin, &self.failure.label, error);
+        self.causes.own.push(own);
+        let others = explained_by
+            .iter()
+            .map(|label| cause::of_assertion(plugin, label, ""));
+        self.causes.explained_by.extend(others);
     }
 
     pub fn server_error(&self) -> Option<u16> {
@@ -70,7 +86,7 @@ impl Bug {
         self.failure.label = format!("the service answers {status} to many commands in {region}");
         self.failure.kind = FailureKind::Crash;
         self.fingerprint = Fingerprint::new("", &self.failure.label, "", "");
-        (self.outage, self.cause) = (Some(status), None);
+        (self.outage, self.causes) = (Some(status), Causes::default());
         self
     }
 }

@@ -16,7 +16,6 @@ use super::script::Sent;
 use super::{noise, tools};
 use crate::cells::{Cells, State};
 use crate::check::{Agenda, Judgement, Place};
-use crate::finding::Fingerprint;
 use crate::judge;
 use crate::policy::{Scope, ended_by};
 use crate::record::{CommandRecord, Event, Events};
@@ -61,6 +60,7 @@ struct Begun {
     is_incidental: bool,
     only_observes: bool,
     state: Option<State>,
+    first_after: Option<Op>,
 }
 
 /// A call that was answered, as `noise` sees it.
@@ -92,6 +92,8 @@ pub struct Log {
     pub judgement: Option<Judgement>,
     /// The first call that the action let fail, and that got a 5xx.
     wrong_refusal: Option<(Failure, Exchange, usize)>,
+    /// The last error that was a stack trace, or said nothing.
+    badly_worded: Option<Exchange>,
     /// Those that its calls have named, in turn.
     pub runtimes: Vec<String>,
     pub cells: Cells,
@@ -103,6 +105,8 @@ pub struct Log {
     pub waiting: Vec<(Op, Instant)>,
     /// The last command, apart from the `get` with which an action waits.
     previous: Option<Op>,
+    /// By sandbox, the create, resume or restore that no call but a `get` has followed yet.
+    just_changed: HashMap<String, Op>,
     /// By check and command, the hashes of the calls that have been under test.
     tested: HashMap<(Option<String>, Op), Vec<u64>>,
 }
@@ -115,9 +119,23 @@ impl Log {
             .map(|(failure, ..)| failure.label.as_str())
     }
 
-    /// That of the first 5xx which the action has let pass.
-    pub fn cause(&self) -> Option<Fingerprint> {
-        self.wrong_refusal.as_ref()?.1.cause()
+    /// The reply that this failure is most likely about, which need not be the last.
+    pub fn wrong_reply(&self, failure: &Failure) -> Option<&Exchange> {
+        let let_pass = self.wrong_refusal.as_ref().map(|(_, exchange, _)| exchange);
+        let badly_worded =
+            (self.badly_worded.as_ref()).filter(|_| judge::is_about_wording(failure));
+        let_pass.or(badly_worded).or(self.evidence.as_ref())
+    }
+
+    fn note_change(&mut self, call: &Call, reply: &Reply) {
+        let made = reply.made(call.op).map(|(_, id)| id);
+        match (call.op, call.get("sandbox").or(made)) {
+            (Op::Get, _) | (_, None) => {}
+            (Op::Create | Op::Resume | Op::CheckpointRestore, Some(id)) if reply.is_success() => {
+                self.just_changed.insert(id.to_owned(), call.op);
+            }
+            (_, Some(id)) => _ = self.just_changed.remove(id),
+        }
     }
 
     /// If the step failed for a 5xx that the action had let pass, makes that call the evidence.
@@ -146,6 +164,12 @@ impl StepCalls {
             scope: Mutex::new(scope),
             log: Mutex::default(),
         })
+    }
+
+    /// Tells it that nothing has been done yet in the step's sandbox.
+    pub fn start_in_new(&self, sandbox: &str) {
+        let changed = &mut self.log.lock().just_changed;
+        changed.insert(sandbox.to_owned(), Op::Create);
     }
 
     pub fn take_log(&self) -> Log {
@@ -211,12 +235,14 @@ impl StepCalls {
             is_incidental,
             only_observes,
             state,
+            first_after,
         }: Begun,
     ) -> Option<Verdict> {
         let mut exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
         (exchange.record.check, exchange.record.set_up) = (place.check.clone(), place.set_up);
         exchange.record.is_incidental = is_incidental;
         exchange.record.state = state.map(|it| it.to_string());
+        exchange.came_early = (exchange.server_error.and(first_after)).map(|it| (call.clone(), it));
         if let Some((events, run)) = &self.handling.record {
             events.emit(Event::Command {
                 run: *run,
@@ -252,6 +278,7 @@ impl StepCalls {
             check: place.check,
         }));
         log.previous = Some(call.op).filter(|op| *op != Op::Get).or(log.previous);
+        log.note_change(call, reply);
         log.may_have_acted_twice |= reply.may_have_acted_twice();
         let record = &exchange.record;
         let user = record.check.clone().filter(|_| record.set_up.is_none());
@@ -279,6 +306,9 @@ impl StepCalls {
             self.agenda.object(failure.clone());
             log.wrong_refusal
                 .get_or_insert((failure, exchange.clone(), number));
+        }
+        if exchange.bad_wording.is_some() {
+            log.badly_worded = Some(exchange.clone());
         }
         if !log.rule_broken {
             log.evidence = Some(exchange);
@@ -317,6 +347,7 @@ impl CallHandler for StepCalls {
     async fn call(self: Arc<Self>, request: Request) -> Result<Answer, Verdict> {
         let mut begun = Begun {
             state: None,
+            first_after: None,
             number: {
                 let mut log = self.log.lock();
                 log.started += 1;
@@ -334,6 +365,8 @@ impl CallHandler for StepCalls {
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
         begun.state = self.log.lock().cells.begin(&call);
+        begun.first_after =
+            (call.get("sandbox")).and_then(|id| self.log.lock().just_changed.get(id).copied());
         if !begun.is_incidental {
             let mut log = self.log.lock();
             let tested = log

@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use agentuity::Client;
-use agentuity::command::{Call, Reply, is_id};
+use agentuity::command::{Call, Op, Reply, is_id};
 use regex::Regex;
 use text::secrets::excerpt;
 
-use crate::finding::Fingerprint;
-use crate::finding::mask;
+use super::cause;
+use crate::finding::{Fingerprint, mask};
 use crate::judge;
 use crate::record::CommandRecord;
 
@@ -17,27 +17,21 @@ pub const MAX_OUTPUT_CHARS: usize = 2000;
 
 #[derive(Clone, Debug)]
 pub struct Exchange {
+    pub op: Op,
     pub sandbox: Option<String>,
+    pub status: Option<u16>,
     pub server_error: Option<u16>,
     pub record: CommandRecord,
     /// The error as a fingerprint takes it.
     pub masked_error: String,
-    /// The same for every command that gives this stack trace, or this error that says nothing.
+    /// Its causes, if its wording is the bug and if its failing is.
     pub bad_wording: Option<Fingerprint>,
+    pub failed_as: Option<Fingerprint>,
+    /// The call, if it got a 5xx as its sandbox's first after a change of state, and that change.
+    pub came_early: Option<(Call, Op)>,
 }
 
 impl Exchange {
-    /// One 5xx can break a rule of the host in one check, and an assertion about errors in another.
-    pub fn cause(&self) -> Option<Fingerprint> {
-        let status = self.server_error?.to_string();
-        Some(Fingerprint::new(
-            "cause",
-            &status,
-            &self.record.name,
-            &self.masked_error,
-        ))
-    }
-
     pub fn new(client: &Client, call: &Call, reply: &Reply, start_ms: u64) -> Self {
         static SESSION: LazyLock<Regex> =
             LazyLock::new(|| Regex::new("sess_[0-9A-Za-z]{4,64}").expect("valid"));
@@ -47,13 +41,16 @@ impl Exchange {
             .or_else(|| Some(SESSION.find(&output)?.as_str()));
         let values = call.values.iter().map(|(_, value)| value.as_str());
         Exchange {
+            op: call.op,
+            status: reply.http_status(),
             sandbox: call.get("sandbox").map(str::to_owned),
             server_error: judge::server_error(reply),
             masked_error: reply.error.as_ref().map_or_else(String::new, |error| {
                 mask(&excerpt(&error.message, MAX_OUTPUT_CHARS), values)
             }),
-            bad_wording: judge::bad_wording(call, reply)
-                .map(|words| Fingerprint::new("cause", "wording", "", &words)),
+            bad_wording: cause::of_wording(call, reply),
+            failed_as: cause::of_failed_call(call, reply),
+            came_early: None,
             record: CommandRecord {
                 name: call.op.to_string(),
                 lines: call.shell_lines_for(&client.capabilities().quirks),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use agentuity::CallError;
 use agentuity::versions::Quirks;
 use futures::TryFutureExt;
+use jiff::Timestamp;
 use text::secrets::excerpt;
 use tokio::sync::{Mutex, OnceCell};
 
@@ -15,7 +16,8 @@ use super::exchange::MAX_OUTPUT_CHARS;
 use crate::check::Check;
 use crate::filing::{Index, Tracker};
 use crate::finding::{
-    Case, Finding, FindingType, Fingerprint, Known, Priority, TaskState, Way, replay_command,
+    Case, Causes, Finding, FindingType, Fingerprint, Known, Priority, TaskState, Way,
+    replay_command,
 };
 use crate::plan::{ActionRef, Seed};
 use crate::record::{CommandRecord, Event, Events, Header, JobKind, Recorder};
@@ -67,7 +69,7 @@ impl FoundAt {
                 .flat_map(|it| it.lines.clone())
                 .collect(),
             case: self.case.clone(),
-            cause: bug.cause.clone().filter(|_| self.action.bundled),
+            causes: bug.causes.clone(),
             ..finding
         }
     }
@@ -112,7 +114,7 @@ impl FoundAt {
                 way: Way::Client,
             },
             triage: None,
-            cause: None,
+            causes: Causes::default(),
             known: None,
             is_regression: false,
             needs_grant: self.needs_grant.clone(),
@@ -125,6 +127,14 @@ pub(super) fn title_of(label: &str) -> String {
     text::line(&excerpt(label, MAX_LABEL_CHARS))
 }
 
+/// What the history has seen of fixes.
+#[derive(Default)]
+pub struct Fixes {
+    pub fixed: BTreeSet<Fingerprint>,
+    /// The bugs that were fixed, and when each came back.
+    pub undone: HashMap<Fingerprint, Timestamp>,
+}
+
 /// The findings that a job has met.
 pub struct FindingLog {
     job: Header,
@@ -133,8 +143,7 @@ pub struct FindingLog {
     /// The fingerprints and checks that the configuration lists as known.
     muted: Vec<String>,
     regression_grace: Duration,
-    /// The bugs that the history has seen fixed.
-    fixed: BTreeSet<Fingerprint>,
+    fixes: Fixes,
     /// The tasks as they were when they could first be read.
     index: OnceCell<Index>,
     /// Locked during a look-up too, so that only one run is the first to meet a finding.
@@ -173,15 +182,15 @@ impl FindingLog {
             tracker,
             muted,
             regression_grace,
-            fixed: BTreeSet::new(),
+            fixes: Fixes::default(),
             index: OnceCell::new(),
             met: Mutex::default(),
         }
     }
 
     #[must_use]
-    pub fn with_fixed(self, fixed: BTreeSet<Fingerprint>) -> Self {
-        FindingLog { fixed, ..self }
+    pub fn with_fixes(self, fixes: Fixes) -> Self {
+        FindingLog { fixes, ..self }
     }
 
     /// The log of a replay within this job, with a record of its own.
@@ -223,7 +232,7 @@ impl FindingLog {
         // A finding is new again once it is met in a way that counts for more.
         let earlier = met.get(&finding.fingerprint).filter(|it| it.rank >= rank);
         let is_first = earlier.is_none();
-        finding.is_regression = self.fixed.contains(&finding.fingerprint);
+        finding.is_regression = self.is_regression(&finding.fingerprint);
         if is_muted && !is_first {
             finding.known = Some(Known::Configured);
         } else if let Some(earlier) = earlier.filter(|it| it.was_looked_up) {
@@ -239,6 +248,7 @@ impl FindingLog {
                 ));
             });
             let was_looked_up = tracked.is_ok();
+            finding.is_regression = self.is_regression(&finding.fingerprint);
             let is_cli_bug = self.job.kind != JobKind::Replay
                 && finding.action.bundled
                 && quirks.has_bug(&finding.action.id, &finding.label);
@@ -247,7 +257,7 @@ impl FindingLog {
                 .or(is_cli_bug.then_some(Known::CliBug))
                 // Until it is reopened, the task of a regression may still be open, or only just done.
                 .filter(|known| !finding.is_regression || is_dismissed(known));
-            if finding.known.is_some() {
+            if finding.known.is_some() || finding.is_regression {
                 self.events.emit(Event::Found(Box::new(finding.clone())));
             }
             let (label, known) = (finding.label.clone(), finding.known.clone());
@@ -273,6 +283,13 @@ impl FindingLog {
             is_first,
             was_looked_up,
         }
+    }
+
+    /// It stays one until its task is reopened, which a job that does not file leaves to the next.
+    fn is_regression(&self, fingerprint: &Fingerprint) -> bool {
+        let came_back = self.fixes.undone.get(fingerprint).zip(self.index.get());
+        self.fixes.fixed.contains(fingerprint)
+            || came_back.is_some_and(|(at, index)| index.was_done_before(fingerprint, *at))
     }
 
     /// Gives a verdict to a script that has none of its own.

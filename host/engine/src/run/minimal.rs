@@ -5,15 +5,15 @@ use std::time::Duration;
 use agentuity::command::{Op, Resource};
 use agentuity::driver::ScriptRunner;
 use futures::future::join_all;
-use itertools::Itertools;
 use text::secrets::excerpt;
 
+use super::cause;
 use super::deadline::{Deadline, before};
-use super::exchange::{Exchange, MAX_OUTPUT_CHARS};
+use super::exchange::MAX_OUTPUT_CHARS;
 use super::resend::{Renaming, fewest_calls, without};
-use super::script::{Sent, Transcript, Verdict};
+use super::script::{Transcript, Verdict};
 use super::trial::{Reproduction, Trial, Trials};
-use crate::finding::{Blame, Case, Fingerprint, Minimal, Place, Triage};
+use crate::finding::{Blame, Case, Minimal, Place, Triage};
 use crate::plan::SandboxSpec;
 
 /// For the two other regions, the other runtime, and the script's own run.
@@ -98,6 +98,13 @@ pub async fn describe(
     if may_be_the_sdks || (verdict.is_none() && length(&script) > MAX_SHOWN_CHARS) {
         script.clear();
     }
+    let (mut causes, error) = (bug.causes, bug.evidence.map(|it| it.masked_error));
+    if let (Some(verdict), true) = (&verdict, is_bundled) {
+        let error = error.unwrap_or_default();
+        causes
+            .own
+            .push(cause::of_case(&transcript, verdict, &error));
+    }
     triage.minimal = Some(Minimal {
         case,
         script,
@@ -108,9 +115,7 @@ pub async fn describe(
         was_run,
         shows_as: Some(bug.fingerprint),
         category: area(&transcript).filter(|_| is_bundled).map(String::from),
-        cause: (bug.cause)
-            .or_else(|| cause(&transcript, verdict.as_ref(), bug.evidence.as_ref()))
-            .filter(|_| is_bundled),
+        causes,
     });
 }
 
@@ -236,70 +241,17 @@ async fn try_elsewhere(trials: Trials<'_>, case: &Case, around: &Surroundings) -
         .collect()
 }
 
-/// Whether it is more than a way to write or read files inside the sandbox.
-fn acts(sent: &Sent) -> bool {
-    !sent.only_reads
-        && (!sent.record.is_incidental || !matches!(sent.call.op, Op::Exec | Op::FsMkdir))
-}
-
 /// That of the last call which was more than a look from inside.
 fn area(transcript: &Transcript) -> Option<&'static str> {
     let (last, earlier) = transcript.calls.split_last()?;
     let is_a_look = last.only_reads && last.call.op == Op::Exec;
     let telling = earlier
         .iter()
-        .rfind(|it| is_a_look && acts(it))
+        .rfind(|it| is_a_look && it.acts())
         .unwrap_or(last);
     Some(if telling.call.get("snapshot").is_some() {
         "Snapshot"
     } else {
         telling.call.op.spec().area
     })
-}
-
-/// The same for two cases that make the same kinds of call, and whose last reply is wrong in the same way.
-fn cause(
-    transcript: &Transcript,
-    verdict: Option<&Verdict>,
-    evidence: Option<&Exchange>,
-) -> Option<Fingerprint> {
-    let masked_error = evidence.map_or("", |it| &it.masked_error);
-    let reading = &verdict?.reading;
-    let kind = |sent: &Sent| {
-        let names = sent
-            .call
-            .values
-            .iter()
-            .map(|(name, _)| *name)
-            .filter(|name| !["format", "checkpoint"].contains(name));
-        let tool = sent
-            .call
-            .get("argv")
-            .filter(|_| sent.only_reads)
-            .unwrap_or_default();
-        format!(
-            "{} {} {tool}",
-            sent.call.op,
-            names.sorted().dedup().join(" ")
-        )
-    };
-    let last = transcript.calls.len() - 1;
-    let mut calls = transcript
-        .calls
-        .iter()
-        .enumerate()
-        .filter(|(index, it)| *index == last || acts(it))
-        .map(|(_, it)| kind(it))
-        .dedup();
-    let how = format!(
-        "{} {:?}",
-        reading.name(),
-        reading.wrong.len().cmp(&reading.right[0].len())
-    );
-    Some(Fingerprint::new(
-        "cause",
-        &how,
-        &calls.join(","),
-        masked_error,
-    ))
 }

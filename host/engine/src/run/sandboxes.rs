@@ -112,6 +112,10 @@ impl Sandbox {
             .or_insert(1)
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.starts.lock().is_empty()
+    }
+
     pub fn suits(&self, action: &Action) -> bool {
         self.tenant == Tenant::of(Some(action))
     }

@@ -50,6 +50,12 @@ pub struct Verdict {
 }
 
 impl Sent {
+    /// Whether it is more than a way to write or read files inside the sandbox.
+    pub fn acts(&self) -> bool {
+        !self.only_reads
+            && (!self.record.is_incidental || !matches!(self.call.op, Op::Exec | Op::FsMkdir))
+    }
+
     pub fn end_ms(&self) -> u64 {
         self.record.start_ms + self.record.duration_ms
     }

@@ -152,6 +152,8 @@ impl Run<'_> {
                 )
                 .await,
             );
+            let of_minimal = finding.minimal().map(|it| it.causes.clone());
+            finding.causes.add(of_minimal.unwrap_or_default());
             job.findings.end_script_in_replay(&mut finding);
             job.events.emit(Event::Found(Box::new(finding)));
         }

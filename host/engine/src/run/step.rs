@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use agentuity::client::Presence;
-use agentuity::command::{Grant, Op, Resource, Trouble};
+use agentuity::command::{Grant, Resource, Trouble};
 use agentuity::versions::is_bug_of_another_action;
 
 use super::bug::Bug;
 use super::calls::{Handling, Log, Point, StepCalls};
 use super::deadline::{Deadline, before};
+use super::diagnosis::Diagnosis;
 use super::sandboxes::{Sandbox, Sandboxes};
 use super::script::Sent;
 use super::{FetchUrl, Runtimes, tools};
@@ -18,13 +19,12 @@ use crate::action::{Action, ActionRunner, Tier};
 use crate::check::{Agenda, Judgement, Progress, Selection, input_key};
 use crate::draw::{Source, Tape};
 use crate::finding::CaseStep;
-use crate::judge;
 use crate::limits::Limits;
 use crate::policy::{Scope, Terms};
 use crate::record::{CommandRecord, Events, ServiceKind};
 use crate::step::{Context, Failure, Outcome, Suggestion, Verdict};
 
-const HOME: &str = "/home/agentuity";
+pub(super) const HOME: &str = "/home/agentuity";
 
 /// The scope of a host rule that a known bug of the CLI breaks too. With that bug's fingerprint, a
 /// bug of the service would pass for known.
@@ -171,6 +171,9 @@ impl StepRunner {
                 .collect(),
         };
         let calls = StepCalls::new(sandboxes.clone(), scope, handling, agenda.clone());
+        if sandbox.is_unused() {
+            calls.start_in_new(&sandbox.id);
+        }
         let running = async {
             self.actions
                 .run(
@@ -288,7 +291,6 @@ impl StepRunner {
         };
         let mut bug = Bug::new(scope, failure, log.evidence.clone(), log.commands.clone());
         bug.broke_host_rule = log.rule_broken;
-        bug.cause = log.cause().or(bug.cause);
         let is_made = |id: &String| {
             log.commands
                 .iter()
@@ -322,54 +324,26 @@ impl StepRunner {
                 }
             }
         }
+        let diagnosis = Diagnosis {
+            sandboxes,
+            sandbox: &sandbox.id,
+            command_time: self.limits.command_time,
+        };
         match bug.server_error() {
-            Some(status) => Ended::Fail(Box::new(
-                self.simplest_server_error(sandboxes, &sandbox.id, bug, status)
-                    .await,
-            )),
+            Some(status) => bug = diagnosis.simplest_server_error(bug, status).await,
             // Doing something twice does not explain a server error.
-            None if log.may_have_acted_twice => Ended::Disturbed(Box::new(bug)),
-            None => Ended::Fail(Box::new(bug)),
+            None if log.may_have_acted_twice => return Ended::Disturbed(Box::new(bug)),
+            None => {}
         }
-    }
-
-    /// Sends simple calls to different parts of the service. If several fail too, it is an outage.
-    /// If the one with the bug's own command does, that is the bug, whatever the action made of it.
-    /// The calls are the same whatever failed first, so that every action reaches one answer.
-    async fn simplest_server_error(
-        &self,
-        sandboxes: &Sandboxes,
-        id: &str,
-        mut bug: Bug,
-        status: u16,
-    ) -> Bug {
-        let calls = [
-            sandboxes.quick_call(Op::Exec, id).with("argv", "true"),
-            sandboxes.quick_call(Op::FsLs, id).with("path", HOME),
-            sandboxes.quick_call(Op::CheckpointList, id),
-        ];
-        // Either driver retries a 502 or 503 for half a minute before it reports one.
-        let calls = calls.map(|call| call.within(self.limits.command_time));
-        let replies =
-            futures::future::join_all(calls.iter().map(|call| sandboxes.fastest.send(call))).await;
-        let failing: Vec<_> = calls
-            .iter()
-            .zip(&replies)
-            .filter(|(_, reply)| judge::server_error(reply) == Some(status))
-            .collect();
-        if failing.len() >= 2 {
-            return bug.into_outage(status, &sandboxes.spec.region);
+        let wrong = log.wrong_reply(&bug.failure);
+        if let (Some(wrong), None, true) = (wrong, bug.outage, action.origin.scope.is_empty()) {
+            diagnosis.add_causes(&mut bug, wrong).await;
         }
-        if let ([(call, reply)], Some(evidence)) = (&failing[..], &bug.evidence)
-            && evidence.record.name == call.op.to_string()
-            && let Some(failure) = judge::broken_rule(call, reply, false)
-        {
-            bug = Bug {
-                broke_host_rule: true,
-                ..Bug::new("", failure, bug.evidence, bug.commands)
-            };
+        if !bug.broke_host_rule && bug.outage.is_none() {
+            let error = wrong.map_or("", |it| &it.masked_error);
+            bug.add_assertion(&action.origin.scope, error, &progress.explained_by);
         }
-        bug
+        Ended::Fail(Box::new(bug))
     }
 
     async fn context(&self, sandboxes: &Sandboxes, sandbox: &Sandbox, action: &Action) -> Context {

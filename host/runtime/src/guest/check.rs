@@ -89,6 +89,12 @@ impl Host for Guest {
         Ok(())
     }
 
+    fn explained_by(&mut self, label: String) -> Result<()> {
+        self.meter.traffic.spend(label.len())?;
+        self.agenda()?.explain(title(&label)?);
+        Ok(())
+    }
+
     fn assert(
         &mut self,
         holds: bool,

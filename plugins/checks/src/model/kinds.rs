@@ -39,7 +39,7 @@ impl SandboxModel<'_> {
             observed::compare(
                 &expected,
                 &actual,
-                self.cause,
+                (self.cause, &[]),
                 Some((&self.sandbox, &self.path(""))),
             );
         };

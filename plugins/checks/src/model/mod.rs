@@ -18,8 +18,8 @@ mod variables;
 use fuzz_host_sdk::{Sandbox, Step, Tree, draw};
 
 use self::checkpoints::SavedCheckpoint;
-pub use self::observed::Inventory;
-pub use self::snapshots::SavedSnapshot;
+pub use self::observed::{Inventory, file_lost};
+pub use self::snapshots::{SavedSnapshot, file_not_in_snapshot};
 pub use self::transfers::Format;
 use self::unusual_files::UnusualFile;
 use self::variables::Variables;
@@ -28,7 +28,7 @@ use crate::command;
 use crate::command::quote;
 
 /// The operation that a difference is attributed to.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Cause {
     /// The end of the label, as in "a file is missing after `fs rm`".
     words: &'static str,
@@ -69,8 +69,8 @@ pub struct SandboxModel<'a> {
     has_used_files: bool,
     checkpoints: Vec<SavedCheckpoint>,
     cause: Cause,
-    /// Whether nothing has happened since the last check from inside.
-    checked: bool,
+    /// All that has happened since the last check from inside.
+    unchecked: Vec<Cause>,
     /// See [`SandboxModel::plain`].
     is_plain: bool,
 }
@@ -91,7 +91,7 @@ impl<'a> SandboxModel<'a> {
             has_used_files: false,
             checkpoints: Vec::new(),
             cause,
-            checked: true,
+            unchecked: Vec::new(),
             is_plain: false,
         }
     }
@@ -165,7 +165,8 @@ impl<'a> SandboxModel<'a> {
     /// Compares files and variables with the model from inside the sandbox, with one command.
     /// Does nothing if nothing has happened since it last did.
     pub fn check(&mut self) {
-        if std::mem::replace(&mut self.checked, true) {
+        let unchecked = std::mem::take(&mut self.unchecked);
+        if unchecked.is_empty() {
             return;
         }
         let root = self.has_used_files.then(|| self.path(""));
@@ -185,7 +186,7 @@ impl<'a> SandboxModel<'a> {
         observed::compare(
             self.tree(),
             &seen.files,
-            self.cause,
+            (self.cause, &unchecked),
             Some((&self.sandbox, &self.path(""))),
         );
         if let Some(tree) = &mut self.state.tree {
@@ -214,9 +215,11 @@ impl<'a> SandboxModel<'a> {
     }
 
     fn set_cause(&mut self, cause: Cause) {
-        if self.checked || cause.whole_state || !self.cause.whole_state {
+        if self.unchecked.is_empty() || cause.whole_state || !self.cause.whole_state {
             self.cause = cause;
         }
-        self.checked = false;
+        if !self.unchecked.contains(&cause) {
+            self.unchecked.push(cause);
+        }
     }
 }

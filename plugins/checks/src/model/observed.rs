@@ -166,7 +166,7 @@ fn parse_stat(line: &str) -> Option<Seen> {
 /// How an entry differs, most serious first. Only the most serious is reported, so a bug that loses
 /// everything is labelled as lost files, and not as lost links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Difference {
+pub(super) enum Difference {
     FileMissing,
     Content,
     Link,
@@ -185,7 +185,7 @@ impl Difference {
         Self::Mode,
     ];
 
-    fn failure(self, cause: Cause) -> Failure {
+    pub(super) fn failure(self, cause: Cause) -> Failure {
         let (kind, what) = match self {
             // One bug that restores the wrong state both loses and changes files, so use one label.
             Self::FileMissing | Self::Content if cause.whole_state => {
@@ -200,6 +200,11 @@ impl Difference {
         };
         Failure::composed(kind, format!("{what} after {}", cause.words))
     }
+}
+
+/// How a model fails if a file does not outlive a saving of the whole state.
+pub fn file_lost(after: &'static str) -> Failure {
+    Difference::FileMissing.failure(Cause::whole_state(after))
 }
 
 fn difference(expected: Option<&Seen>, actual: Option<&Seen>) -> Option<Difference> {
@@ -277,8 +282,14 @@ fn look(
 }
 
 /// `actual` matches `tree`. A mode that the model does not know may be anything. `inside` is the
-/// sandbox and the folder that `actual` was read in, unless it is a download.
-pub(super) fn compare(tree: &Tree, actual: &Files, cause: Cause, inside: Option<(&Sandbox, &str)>) {
+/// sandbox and the folder that `actual` was read in, unless it is a download. `cause` is the
+/// likeliest of all the `unchecked` operations.
+pub(super) fn compare(
+    tree: &Tree,
+    actual: &Files,
+    (cause, unchecked): (Cause, &[Cause]),
+    inside: Option<(&Sandbox, &str)>,
+) {
     let expected = describe(tree);
     let found = worst_difference(&expected, actual);
     let Some((difference, path)) = found else {
@@ -294,7 +305,9 @@ pub(super) fn compare(tree: &Tree, actual: &Files, cause: Cause, inside: Option<
             difference,
         )
     };
-    let failure = difference.failure(cause).judged(inside.and_then(look));
+    let others = unchecked.iter().map(|it| difference.failure(*it));
+    let failure = difference.failure(cause).explained_by(others);
+    let failure = failure.judged(inside.and_then(look));
     // A name that was changed shows as one entry missing and another unexpected.
     let stray = actual
         .keys()

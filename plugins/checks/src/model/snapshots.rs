@@ -9,6 +9,10 @@ use crate::{errors, lifecycle, saved};
 
 const BOOT: Cause = Cause::whole_state("a sandbox starts from a snapshot");
 
+pub fn file_not_in_snapshot() -> fuzz_host_sdk::Failure {
+    super::file_lost(BOOT.words)
+}
+
 const WRONG_MANIFEST: Failure = Failure::new(
     Kind::InconsistentState,
     "a snapshot's list of files is wrong",

@@ -90,7 +90,7 @@ impl SandboxModel<'_> {
         observed::compare(
             &only_files(&expected, without_mode),
             &seen,
-            Cause::plain("a tree is downloaded"),
+            (Cause::plain("a tree is downloaded"), &[]),
             None,
         );
         if format == Format::Tar {

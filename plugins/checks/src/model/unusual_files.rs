@@ -6,6 +6,7 @@
 
 use fuzz_host_sdk::{Failure, Judgement, Kind, check, draw};
 
+use super::observed::Difference;
 use super::{Cause, SandboxModel};
 use crate::command::quote;
 use crate::{command, errors};
@@ -13,6 +14,8 @@ use crate::{command, errors};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct UnusualFile {
     pub what: &'static str,
+    /// The loss of a plain entry that would take this one with it.
+    like: Difference,
     make: &'static str,
     /// A script whose output, apart from white space, must be `expected`.
     read: &'static str,
@@ -22,54 +25,63 @@ pub(super) struct UnusualFile {
 const UNUSUAL_FILES: [UnusualFile; 9] = [
     UnusualFile {
         what: "a file with a hard link",
+        like: Difference::FileMissing,
         make: "echo twin > one; ln one two",
         read: "cat one two",
         expected: "twin twin",
     },
     UnusualFile {
         what: "a read-only file or folder",
+        like: Difference::Mode,
         make: "mkdir locked; echo kept > locked/in; chmod 400 locked/in; chmod 555 locked",
         read: "cat locked/in; stat -c %a locked/in locked",
         expected: "kept 400 555",
     },
     UnusualFile {
         what: "a file with holes",
+        like: Difference::FileMissing,
         make: "truncate -s 100000 sparse; printf mid >> sparse; truncate -s 300000 sparse",
         read: r"wc -c < sparse; tail -c +100001 sparse | tr -d '\0'",
         expected: "300000 mid",
     },
     UnusualFile {
         what: "a file from long ago",
+        like: Difference::FileMissing,
         make: "echo old > old; touch -t 199901010000 old",
         read: "cat old",
         expected: "old",
     },
     UnusualFile {
         what: "a link to a folder, to itself or to an absolute path",
+        like: Difference::Link,
         make: "mkdir real; ln -s real folder; ln -s loop loop; ln -s /etc/passwd absolute",
         read: "readlink folder; readlink loop; readlink absolute",
         expected: "real loop /etc/passwd",
     },
     UnusualFile {
         what: "a file with a line feed or a backslash in its name",
+        like: Difference::FileMissing,
         make: r#"echo a > "$(printf 'line\nfeed')"; echo b > 'back\slash'"#,
         read: r#"cat "$(printf 'line\nfeed')" 'back\slash'"#,
         expected: "a b",
     },
     UnusualFile {
         what: "a file with a long path",
+        like: Difference::FileMissing,
         make: "n=$(printf %0150d 0); mkdir -p $n/$n; echo far > $n/$n/$n",
         read: "cat 0*/0*/0*",
         expected: "far",
     },
     UnusualFile {
         what: "a folder of many files",
+        like: Difference::FileMissing,
         make: "mkdir many; (cd many; touch $(seq 130))",
         read: "ls many | wc -l",
         expected: "130",
     },
     UnusualFile {
         what: "a file beside a pipe",
+        like: Difference::FileMissing,
         make: "mkdir piped; mkfifo piped/m; echo a > piped/a; echo z > piped/z",
         read: "cat piped/a piped/z",
         expected: "a z",
@@ -93,7 +105,9 @@ impl SandboxModel<'_> {
             )
         };
         check::that(
-            Failure::composed(Kind::CorruptData, label).judged((!holds).then(look).flatten()),
+            Failure::composed(Kind::CorruptData, label)
+                .explained_by([file.like.failure(cause)])
+                .judged((!holds).then(look).flatten()),
             holds,
             format_args!("`{}` prints {:?}", file.read, file.expected),
             answer,

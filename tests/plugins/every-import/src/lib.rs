@@ -107,6 +107,7 @@ const PARTS: Check = Check::new("parts", "A set-up and an input can be begun", |
     get.incidental();
     get.only_observes();
     check::judge(r#"{ "of": "success", "one_of": [true] }"#);
+    check::explained_by("the fixture's failure");
     verify("incidental", get.start().wait().json().is_some());
     check::end();
     verify("begin-input", check::begin_input("a kind"));
