@@ -127,11 +127,9 @@ impl<'a> Memory<'a> {
             let is_it = |bug: &&Bug| {
                 bug.fingerprint.as_str() == fix.subject && bug.fixed_at == Some(fix.at)
             };
-            // A task that stands for several findings is closed with the last of them.
-            let is_the_last =
-                |bug: &&Bug| !bugs.iter().any(|it| it.task == bug.task && it.is_open());
-            if let Some(bug) = bugs.iter().find(is_it).filter(is_the_last)
-                && let Err(error) = close_as_fixed(&*tracker_of(&bug.about.file_org), bug).await
+            if let Some(bug) = bugs.iter().find(is_it)
+                && let Err(error) =
+                    close_as_fixed(&*tracker_of(&bug.about.file_org), bug, &bugs).await
             {
                 outcome = Err(error.into());
                 continue;

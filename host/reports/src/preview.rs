@@ -18,6 +18,8 @@ pub struct Preview {
     pub campaign: Option<Campaign>,
     /// Of a long campaign, only the first.
     pub plans: Vec<(Plan, Estimate)>,
+    /// Of this machine.
+    pub cores: usize,
     pub deadline: Option<Duration>,
     /// Whether each run draws its runtime from the service's list, which a dry run does not ask for.
     pub draws_runtime_later: bool,
@@ -31,6 +33,7 @@ impl Preview {
                 calls,
                 sandboxes,
                 seconds,
+                ..
             },
         ) = self.estimate();
         let estimate = format!(
@@ -80,13 +83,21 @@ impl Preview {
             .deadline
             .into_iter()
             .chain(self.campaign.and_then(|it| it.duration));
-        let runs_in =
-            |time: Duration| time.as_secs_f64() * at_once / mean(|it| it.seconds).max(0.01);
+        let of_a_run = Estimate {
+            calls: mean(|it| it.calls),
+            sandboxes: mean(|it| it.sandboxes),
+            seconds: mean(|it| it.seconds),
+            core_seconds: mean(|it| it.core_seconds),
+            lanes: mean(|it| it.lanes),
+        };
+        let seconds = of_a_run.seconds_on(self.cores as f64 / at_once);
+        let runs_in = |time: Duration| time.as_secs_f64() * at_once / seconds.max(0.01);
         let runs = limits.map(runs_in).fold(planned, f64::min);
         let estimate = Estimate {
-            calls: runs * mean(|it| it.calls),
-            sandboxes: runs * mean(|it| it.sandboxes),
-            seconds: runs * mean(|it| it.seconds) / at_once,
+            calls: runs * of_a_run.calls,
+            sandboxes: runs * of_a_run.sandboxes,
+            seconds: runs * seconds / at_once,
+            ..of_a_run
         };
         (runs.ceil() as u64, estimate)
     }

@@ -394,6 +394,7 @@ impl RunArgs {
         let preview = reports::Preview {
             seed,
             campaign,
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
             plans,
             deadline: self.deadline,
             draws_runtime_later: config.runtimes.is_empty(),

@@ -186,6 +186,26 @@ fn a_task_stays_open_if_closing_is_off_and_its_regression_still_fails_the_job() 
 }
 
 #[test]
+fn a_task_is_not_closed_for_a_finding_that_only_another_history_knows() {
+    let cloud = Cloud::start("--fault output-cut-at-64k");
+    let (ci, laptop) = (World::on(&cloud), World::on(&cloud));
+    ci.run(&format!("{RUN} --actions A11.long-output")).exits(1);
+    laptop
+        .run(&format!("{RUN} --actions A11.full-stderr --out found"))
+        .exits(1);
+    cloud.plant(&[]);
+    let retest = format!("{RUN} --actions D2 --retests 40");
+    ci.run(&retest).exits(0);
+    ci.run(&retest).exits(0).prints("Fixed, after 10 passes");
+    assert_eq!(task_states(&cloud), ["open"]);
+    ci.run(&format!("import {}", laptop.path("found").display()))
+        .exits(0);
+    ci.run(&retest).exits(0);
+    ci.run(&retest).exits(0);
+    assert_eq!(task_states(&cloud), ["done"]);
+}
+
+#[test]
 fn a_regression_fails_each_job_until_its_task_is_reopened() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let world = World::on(&cloud);

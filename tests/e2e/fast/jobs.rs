@@ -109,6 +109,20 @@ fn a_deadline_too_short_for_anything_is_refused() {
 }
 
 #[test]
+fn more_starts_of_the_cli_than_there_are_cores_are_not_taken_to_be_free() {
+    let minutes = |jobs: u32| {
+        let campaign = format!(
+            "campaign --dry-run --local --all-cli --pace off --seed 1 --runs {jobs} --jobs {jobs}"
+        );
+        World::new().report(&campaign, 0)["estimate"]["minutes"]
+            .as_f64()
+            .unwrap()
+    };
+    let cores = std::thread::available_parallelism().unwrap().get() as u32;
+    assert!(minutes(cores * 8) > 4.0 * minutes(cores));
+}
+
+#[test]
 fn a_campaigns_dry_run_is_a_summary_that_grows_with_its_runs() {
     let world = World::new();
     let printed = world

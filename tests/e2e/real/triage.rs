@@ -185,3 +185,17 @@ fn the_cli_does_not_clear_a_race_that_a_short_cut_met() {
         .says("too slow");
     world.run("replay found").exits(1);
 }
+
+#[test]
+fn a_script_cannot_tell_if_a_valid_calls_5xx_has_become_a_refusal() {
+    let cloud = Cloud::start("--fault mutant:Mkdir:idle:500");
+    let world = World::on(&cloud);
+    let run = "run --driver api --pace off --region usc --seed 1 --no-file --actions B1";
+    let report = world.report(run, 1);
+    let bug = &report["findings"][0];
+    paste(&world, bug).exits(1);
+    cloud.plant(&["mutant:Mkdir:idle:404"]);
+    paste(&world, bug).exits(2);
+    cloud.plant(&[]);
+    paste(&world, bug).exits(0);
+}

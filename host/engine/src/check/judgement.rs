@@ -22,6 +22,9 @@ pub struct Judgement {
     #[serde(flatten)]
     subject: Subject,
     one_of: Vec<Value>,
+    /// For a 5xx: whether the call is known to be valid, so that a refusal is not right either.
+    #[serde(skip)]
+    pub is_of_valid_call: bool,
 }
 
 /// The WIT file describes each.
@@ -64,6 +67,7 @@ pub struct Reading {
     /// Each as the shell prints it.
     pub right: Vec<String>,
     pub wrong: String,
+    is_of_valid_call: bool,
 }
 
 impl FromStr for Judgement {
@@ -97,6 +101,14 @@ impl Judgement {
             call: Some(call),
             subject: Subject::ServerError,
             one_of: vec![false.into()],
+            is_of_valid_call: false,
+        }
+    }
+
+    pub fn no_server_error_to_valid(call: usize) -> Self {
+        Judgement {
+            is_of_valid_call: true,
+            ..Judgement::no_server_error(call)
         }
     }
 
@@ -105,6 +117,7 @@ impl Judgement {
             call: Some(call),
             subject: Subject::Success,
             one_of: vec![true.into()],
+            is_of_valid_call: true,
         }
     }
 
@@ -139,6 +152,7 @@ impl Judgement {
                 form: Form::Whole,
                 right,
                 wrong,
+                is_of_valid_call: self.is_of_valid_call,
             });
         };
         let decode = |value: &Value| match subject {
@@ -166,6 +180,7 @@ impl Judgement {
             form,
             right,
             wrong: form.show(&actual),
+            is_of_valid_call: self.is_of_valid_call,
         })
     }
 }
@@ -268,6 +283,9 @@ impl Reading {
         match self.subject {
             Subject::Success if self.wrong == "true" => Some(unless("40[049]|41.|422")),
             Subject::Success => Some(r"grep -qE ': (401|429)\b|PAYMENT' errors".to_owned()),
+            Subject::ServerError if self.is_of_valid_call => {
+                Some(r"grep -qi error errors && ! grep -qE ': 5..\b' errors".to_owned())
+            }
             Subject::ServerError => Some(unless("40[049]|41.|422|5..")),
             _ => None,
         }

@@ -137,6 +137,11 @@ impl Costs {
         )
     }
 
+    /// How many of the checks' calls are under test.
+    pub(super) fn tested<'a>(&'a self, checks: impl Iterator<Item = &'a String>) -> f64 {
+        self.parts(checks).map(|it| it.tested).sum()
+    }
+
     pub(super) fn seconds<'a>(
         &'a self,
         checks: impl Iterator<Item = &'a String>,

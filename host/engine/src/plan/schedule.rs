@@ -52,7 +52,22 @@ pub struct Scheduler {
 pub struct Estimate {
     pub calls: f64,
     pub sandboxes: f64,
+    /// With a free core for each start of the CLI.
     pub seconds: f64,
+    /// What those starts take of one core.
+    pub core_seconds: f64,
+    /// How many lanes make them.
+    pub lanes: f64,
+}
+
+impl Estimate {
+    /// Its seconds if the lanes must share these cores. Waiting for the service and for a core overlap only in part.
+    pub fn seconds_on(&self, cores: f64) -> f64 {
+        match self.lanes > cores {
+            true => self.seconds.hypot(self.core_seconds / cores),
+            false => self.seconds,
+        }
+    }
 }
 
 impl Scheduler {
@@ -129,6 +144,11 @@ impl Scheduler {
                 + pauses
                 + host
                 + self.speed.of_cli(2.0, CALLS_OF_A_RUN + 1.0),
+            core_seconds: self.speed.of_cli(
+                self.costs.tested(checks_of(plan)) + unknown * UNKNOWN_CALLS,
+                calls + unknown * UNKNOWN_CALLS,
+            ),
+            lanes: lanes as f64,
         }
     }
 

@@ -318,7 +318,7 @@ impl StepCalls {
                 && !expect_failure
                 && !judge::is_unreadable_download(reply);
             log.judgement = was_refused.then(|| match judge::server_error(reply) {
-                Some(_) => Judgement::no_server_error(number),
+                Some(_) => Judgement::no_server_error_to_valid(number),
                 None => Judgement::must_succeed(number),
             });
         }

@@ -1,5 +1,6 @@
 //! The sandboxes in which a run's batches follow one another. A run has one lane for each job.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::checks;
@@ -8,7 +9,7 @@ use super::phases::{Next, Run};
 use super::sandboxes::{Sandbox, SetupError, Wait};
 use crate::action::Action;
 use crate::draw::{Source, Tape};
-use crate::finding::CaseStep;
+use crate::finding::{CaseStep, Way};
 use crate::plan::Plan;
 
 pub struct Lane<'a> {
@@ -89,10 +90,17 @@ impl<'a> Lane<'a> {
         } else {
             Wait::No
         };
-        let mut opened = run.sandboxes.open(action, wait).await;
+        // The first create tests the CLI, and the others only set up.
+        let is_first = !run.has_asked_for_a_sandbox.swap(true, Ordering::Relaxed);
+        let client = match is_first || run.way == Way::Client {
+            true => &run.sandboxes.client,
+            false => &run.sandboxes.fastest,
+        };
+        let sandboxes = run.sandboxes.through(client);
+        let mut opened = sandboxes.open(action, wait).await;
         if matches!(opened, Err(SetupError::NoSlot)) {
             self.close_all().await;
-            opened = run.sandboxes.open(action, Wait::Yes).await;
+            opened = sandboxes.open(action, Wait::Yes).await;
         }
         match opened {
             Ok(sandbox) => {

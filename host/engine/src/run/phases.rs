@@ -1,6 +1,7 @@
 //! One run, from set-up to the probe. Teardown happens however the steps end.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -129,6 +130,7 @@ impl Job {
             ledger: Ledger::new(&plan, &batches).into(),
             queue: Mutex::new(Queue::new(batches)),
             outcome: Mutex::default(),
+            has_asked_for_a_sandbox: AtomicBool::new(false),
         };
         let testing = AssertUnwindSafe(async {
             run.steps(&plan, &tapes).await;
@@ -163,6 +165,7 @@ impl Job {
 
 pub struct Run<'a> {
     pub job: &'a Job,
+    pub has_asked_for_a_sandbox: AtomicBool,
     pub number: u64,
     pub way: Way,
     pub sandboxes: Sandboxes,

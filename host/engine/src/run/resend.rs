@@ -81,7 +81,9 @@ pub async fn fewest_calls(
     while width > 0 {
         let mut start = 0;
         while start + width < best.calls.len() && may_try() {
-            let candidate = without(&best, |index, _| (start..start + width).contains(&index));
+            let mut candidate = without(&best, |index, _| (start..start + width).contains(&index));
+            // Without what led up to it, the last call may rightly be refused.
+            (candidate.judged.iter_mut()).for_each(|(_, it)| it.is_of_valid_call = false);
             let is_smaller = candidate.calls.len() < best.calls.len();
             match if is_smaller {
                 shows(&candidate).await
