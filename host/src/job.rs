@@ -228,7 +228,7 @@ impl<'a> StartedJob<'a> {
                         }
                     }
                     Some(retests) => {
-                        job.retest(&Retests {
+                        job.retest(Retests {
                             bugs: unfixed,
                             ..retests
                         })

@@ -206,6 +206,21 @@ fn a_task_is_not_closed_for_a_finding_that_only_another_history_knows() {
 }
 
 #[test]
+fn under_fail_on_known_a_retest_fails_the_job_even_if_its_plugin_may_not_file() {
+    let world = World::new();
+    world.write(
+        "plugins/mine.wasm",
+        crate::support::plugins::built("example"),
+    );
+    let run = format!("{RUN} --local --fault upload-corrupts");
+    world.run(&format!("{run} --actions rs-overwrite")).exits(1);
+    world.run(&format!("{run} --actions A1")).exits(0);
+    world
+        .run(&format!("{run} --actions A1 --fail-on-known"))
+        .exits(1);
+}
+
+#[test]
 fn a_regression_fails_each_job_until_its_task_is_reopened() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let world = World::on(&cloud);

@@ -263,6 +263,30 @@ fn a_failed_create_is_repeated_without_the_network_that_it_lacked() {
 }
 
 #[test]
+fn a_fix_for_one_of_a_bugs_checks_does_not_clear_it() {
+    let cloud = Cloud::start("--fault env-cut-at-space,env-cut-at-newline");
+    let world = World::on(&cloud);
+    let flags = "--actions C4,C5.values --keep-going --no-triage --seed 1 --out found";
+    world.run(&format!("{RUN} {flags}")).exits(1);
+    cloud.plant(&["env-cut-at-newline"]);
+    world.run("replay found").exits(1);
+    let retest = format!("{RUN} --actions A1 --retests 40");
+    world.run(&retest).exits(0).prints("still there");
+    cloud.plant(&[]);
+    world.run("replay found").exits(0);
+}
+
+#[test]
+fn a_run_that_its_deadline_cut_off_is_not_replayed_without_its_draws() {
+    let world = World::new();
+    let flags = "--local --fault long-command-line-hangs --actions A11.long-arguments --seed 1";
+    world
+        .run(&format!("{RUN} {flags} --deadline 8s --out gate"))
+        .exits(2);
+    world.run("replay gate").exits(2).says("run --seed 1");
+}
+
+#[test]
 fn a_fix_that_breaks_another_input_of_the_check_is_not_green() {
     let world = World::new();
     let flags = "--local --fault exit-124-taken-for-timeout --actions A11.exit-codes";

@@ -38,6 +38,9 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// What repeats it. With no steps, creating and deleting a sandbox does.
     pub case: Case,
+    /// The first checks that failed with it, its own among them. Reading a record fills this in.
+    #[serde(skip)]
+    pub met_by: Vec<String>,
     pub triage: Option<Triage>,
     /// As it was first met, and then as its minimal case shows it.
     #[serde(default, skip_serializing_if = "Causes::is_empty")]

@@ -34,6 +34,9 @@ pub struct Token {
     /// True unless triage showed that it comes every time.
     pub intermittent: bool,
     pub case: Case,
+    /// The other checks that met the bug. A fix may cover only the case's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_checks: Vec<String>,
     /// Older cases have neither of these.
     pub blame: Option<Blame>,
     pub service: Option<ServiceKind>,
@@ -46,7 +49,17 @@ impl Token {
     /// For the finding's minimal case, where it has one.
     pub fn new(finding: &Finding, job: &Header) -> Self {
         let triage = finding.triage.as_ref();
+        let own = finding
+            .check
+            .as_ref()
+            .map_or(&finding.action.id, |it| &it.id);
         Token {
+            other_checks: finding
+                .met_by
+                .iter()
+                .filter(|it| *it != own)
+                .cloned()
+                .collect(),
             label: finding.label.clone(),
             seed: finding.seed,
             cli_version: job.cli_version.clone(),

@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Header;
+use super::{CheckRecord, Header};
 use crate::finding::{Filing, Finding, Fingerprint, Known};
+
+/// A bug that fails more checks than this is not about any one of them.
+const MAX_CHECKS: usize = 8;
 
 /// In the order in which they were first found.
 #[derive(Clone, Debug)]
@@ -130,7 +133,19 @@ impl Findings {
         };
         let (new, old) = (rank(&finding, &job), rank(&entry.finding, &entry.job));
         if new > old || (new == old && is_same_job) {
+            finding.met_by = std::mem::take(&mut entry.finding.met_by);
             (entry.finding, entry.job) = (finding, job);
+        }
+    }
+
+    pub(super) fn add_check(&mut self, check: &CheckRecord) {
+        for fingerprint in &check.fingerprints {
+            if let Some(Entry { finding, .. }) = self.entry_mut(fingerprint)
+                && finding.met_by.len() < MAX_CHECKS
+                && !finding.met_by.contains(&check.id)
+            {
+                finding.met_by.push(check.id.clone());
+            }
         }
     }
 

@@ -168,6 +168,7 @@ impl Record {
                 }
             }
             Event::StepEnded { run, step: mut end } => {
+                end.checks.iter().for_each(|it| self.findings.add_check(it));
                 if let Some((step, sandbox)) = self.runs.current_step(run) {
                     end.name_its_check(&step.action);
                     self.coverage.add(&step.action, sandbox, &end);

@@ -113,6 +113,7 @@ impl FoundAt {
                 steps: Vec::new(),
                 way: Way::Client,
             },
+            met_by: Vec::new(),
             triage: None,
             causes: Causes::default(),
             known: None,

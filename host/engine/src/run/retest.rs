@@ -57,7 +57,14 @@ enum Outcome {
 }
 
 impl Job {
-    pub async fn retest(&self, retests: &Retests) {
+    pub async fn retest(&self, mut retests: Retests) {
+        let cases = retests.cases.iter_mut().map(|it| &mut it.token);
+        for token in cases.chain(retests.bugs.iter_mut().map(|it| &mut it.case)) {
+            token
+                .other_checks
+                .retain(|id| !retests.excluded.contains(id));
+        }
+        let retests = &retests;
         let at_once = self.scheduler.lanes.max(LEAST_AT_ONCE);
         let cases = futures::stream::iter(&retests.cases);
         cases
@@ -131,7 +138,7 @@ impl Job {
             .await;
         let is_wanted = bug.about.is_to_be_filed || self.findings.has_a_task(&bug.fingerprint);
         let needs_a_task = retests.files && is_wanted && !matches!(known, Ok(Some(_)));
-        let counts = bug.about.may_be_told && (needs_a_task || retests.fail_on_known);
+        let counts = (bug.about.may_be_told && needs_a_task) || retests.fail_on_known;
         let mut retest = Retest {
             name: bug.about.title.clone(),
             fingerprint: Some(bug.fingerprint.clone()),
@@ -279,8 +286,8 @@ impl Job {
         let mut outcome = Outcome::Passed;
         let mut attempts = Attempt::all_of(&token.case, token.seed, &*self.steps.actions);
         if retest.passes == 0 {
-            let all_inputs = Attempt::of_all_inputs(token, &*self.steps.actions);
-            attempts.extend(all_inputs.map(Attempt::beside_other_bugs));
+            let others = Attempt::beyond_the_case(token, &*self.steps.actions);
+            attempts.extend(others.into_iter().map(Attempt::beside_other_bugs));
         }
         for (attempt, number) in self.in_each_way(token, attempts).zip(0..) {
             let run = aside

@@ -72,7 +72,7 @@ enum Proof {
     },
     /// The case names no check, so any that asserts the label will do, if none fails.
     Label,
-    /// It only looks for the bug in its check's other kinds of input, and needs no one of them.
+    /// It only looks for the bug in other kinds of input or other checks, and needs no one of them.
     Nothing,
     /// The same, where those may have other bugs.
     NotThisBug,
@@ -136,8 +136,38 @@ impl Attempt {
         .collect()
     }
 
-    /// The check with all its kinds of input, since a fix may cover only the one that the case has kept.
-    pub fn of_all_inputs(token: &Token, actions: &dyn ActionRunner) -> Option<Attempt> {
+    /// Wherever else the bug was met, since a fix may cover only what the case has kept.
+    pub fn beyond_the_case(token: &Token, actions: &dyn ActionRunner) -> Vec<Attempt> {
+        let of_check = |id: &String| {
+            let action = actions.actions().iter().find(|it| it.check(id).is_some())?;
+            let step = PlannedStep {
+                action: action.into(),
+                selection: Selection {
+                    checks: vec![id.clone()],
+                    ..Selection::default()
+                },
+                pause_ms: 0,
+            };
+            let plan = Plan {
+                seed: token.seed,
+                sandbox: token.case.sandbox.clone(),
+                focus: Focus::Even,
+                steps: vec![step],
+            };
+            Some(Attempt {
+                assignment: plan.into(),
+                proof: Proof::Nothing,
+                may_skip: true,
+            })
+        };
+        let others = token.other_checks.iter().filter_map(of_check);
+        Attempt::of_all_inputs(token, actions)
+            .into_iter()
+            .chain(others)
+            .collect()
+    }
+
+    fn of_all_inputs(token: &Token, actions: &dyn ActionRunner) -> Option<Attempt> {
         token.case.steps.last()?.input.as_ref()?;
         let mut attempt = Attempt::all_of(&token.case, token.seed, actions)
             .into_iter()

@@ -11,10 +11,10 @@ pub(super) use self::attempts::Attempt;
 pub use self::attempts::Tested;
 use super::noise::TOO_NOISY;
 use super::phases::Judged;
-use super::{Job, StepRunner};
+use super::{Job, NOT_REACHED, StepRunner};
 use crate::finding::{Blame, Case, CaseStep, Finding, Token, Way};
 use crate::plan::Seed;
-use crate::record::{Record, ServiceKind, UNFINISHED};
+use crate::record::{CheckRecord, Record, ServiceKind, StepRecord, StepResult, UNFINISHED};
 
 /// How often a bug must stay away before it counts as gone. One that shows half the time passes so
 /// many in under 1% of replays, and it may well have shown in every confirmation.
@@ -81,11 +81,13 @@ impl Replay {
             "{UNFINISHED}, and it holds no bug; `fuzz-host run --seed {}` repeats the job",
             record.header.seed
         );
-        let ended = record
-            .runs
-            .with_steps()
-            .flat_map(|run| &run.steps)
-            .filter(|it| it.end.is_some());
+        // A check that could not go to its end has not left all its draws.
+        let is_whole = |end: &&StepRecord| {
+            let is_unreached = |it: &CheckRecord| it.reason.as_deref() == Some(NOT_REACHED);
+            end.result != StepResult::Error && !end.checks.iter().any(is_unreached)
+        };
+        let steps = record.runs.with_steps().flat_map(|run| &run.steps);
+        let ended = steps.filter_map(|it| it.end.as_ref()).filter(is_whole);
         ensure!(
             !bugs.is_empty() || record.is_campaign() || ended.count() == record.runs.planned_steps,
             "the recorded run stopped early, and found no bug; `fuzz-host run --seed {}` repeats it",
@@ -336,8 +338,8 @@ impl Job {
                 .cases
                 .iter()
                 .dedup_by(|a, b| blind_spot.is_some() && a == b);
-            let all_inputs = Attempt::of_all_inputs(token, &*self.steps.actions);
-            let attempts = cases.flat_map(attempts_of).chain(all_inputs).collect();
+            let others = Attempt::beyond_the_case(token, &*self.steps.actions);
+            let attempts = cases.flat_map(attempts_of).chain(others).collect();
             let mut doubt = None;
             for (attempt, number) in self.in_each_way(token, attempts).zip(&mut numbers) {
                 if doubt.is_some() || self.should_stop() || self.findings.has_met(label).await {
