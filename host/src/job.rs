@@ -273,9 +273,11 @@ impl<'a> StartedJob<'a> {
         let memory = Memory::of(&self.header, self.config)
             .and_then(|it| it.await_job(&self.header.id, &self.folder).map(|()| it));
         // With `--local` and `--out`, a job needs no state folder.
-        let memory = memory
-            .inspect_err(|error| self.warn(format!("{error:#}")))
-            .ok()?;
+        let tell = |error: &anyhow::Error| match self.header.local {
+            Some(_) => self.warn(format!("{error:#}")),
+            None => self.recorder.problem(format!("{error:#}")),
+        };
+        let memory = memory.inspect_err(tell).ok()?;
         let recalling = run::before(self.deadline.map(Deadline::for_testing), memory.recall());
         match self.signals.cancel.run_until_cancelled(recalling).await?? {
             Ok(recalled) => Some((memory, recalled)),

@@ -221,6 +221,32 @@ fn under_fail_on_known_a_retest_fails_the_job_even_if_its_plugin_may_not_file() 
 }
 
 #[test]
+fn a_bug_is_not_fixed_while_a_check_that_met_it_in_another_job_fails() {
+    let cloud = Cloud::start("--fault env-cut-at-space,env-cut-at-newline");
+    let world = World::on(&cloud);
+    world.run(&format!("{RUN} --seed 1 --actions C4")).exits(1);
+    world
+        .run(&format!("{RUN} --seed 1 --actions C5.values"))
+        .exits(0);
+    cloud.plant(&["env-cut-at-newline"]);
+    world
+        .run(&format!("{RUN} --actions A1"))
+        .exits(0)
+        .prints("still there");
+}
+
+#[test]
+fn a_history_that_cannot_be_written_is_not_green() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    world.write("state/awaited", "");
+    world
+        .run(&format!("{RUN} --actions A1"))
+        .exits(2)
+        .says("cannot keep a history");
+}
+
+#[test]
 fn a_regression_fails_each_job_until_its_task_is_reopened() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let world = World::on(&cloud);

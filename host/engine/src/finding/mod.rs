@@ -13,4 +13,5 @@ pub use model::{
     Priority, TaskState, Triage, Way,
 };
 pub use standing_case::StandingCase;
+pub(crate) use token::MAX_CHECKS;
 pub use token::{Token, replay_command};

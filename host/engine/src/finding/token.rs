@@ -17,6 +17,9 @@ use crate::record::{Header, ServiceKind};
 
 const PREFIX: &str = "case1.";
 
+/// A bug that fails more checks than this is not about any one of them.
+pub const MAX_CHECKS: usize = 8;
+
 /// A task has room for two of these.
 const MAX_TOKEN_BYTES: usize = 12_000;
 
@@ -49,17 +52,8 @@ impl Token {
     /// For the finding's minimal case, where it has one.
     pub fn new(finding: &Finding, job: &Header) -> Self {
         let triage = finding.triage.as_ref();
-        let own = finding
-            .check
-            .as_ref()
-            .map_or(&finding.action.id, |it| &it.id);
-        Token {
-            other_checks: finding
-                .met_by
-                .iter()
-                .filter(|it| *it != own)
-                .cloned()
-                .collect(),
+        let token = Token {
+            other_checks: Vec::new(),
             label: finding.label.clone(),
             seed: finding.seed,
             cli_version: job.cli_version.clone(),
@@ -75,7 +69,25 @@ impl Token {
                 .filter(|_| triage.is_some_and(|it| !it.intermittent()))
                 .map_or(&finding.case, |minimal| &minimal.case)
                 .clone(),
-        }
+        };
+        token.with_checks(&finding.met_by)
+    }
+
+    /// `met_by` are the checks that have met its bug.
+    #[must_use]
+    pub fn with_checks(mut self, met_by: &[String]) -> Self {
+        let own = self
+            .case
+            .steps
+            .last()
+            .and_then(|it| it.selection.checks.last());
+        let others = self
+            .other_checks
+            .iter()
+            .chain(met_by)
+            .filter(|it| Some(*it) != own);
+        self.other_checks = others.unique().take(MAX_CHECKS).cloned().collect();
+        self
     }
 
     /// A case names the CLI or the SDK that it was recorded with, unless there was none.

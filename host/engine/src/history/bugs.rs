@@ -1,6 +1,7 @@
 //! Works out each bug's state from what the jobs saw of it.
 
 use anyhow::Result;
+use itertools::Itertools;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use super::changes::{self, ChangeKind, NewChange};
 use super::database::{json_at, time_at, to_json};
 use super::digest::{Observation, RetestCase};
 use super::{About, History, Scope};
-use crate::finding::{Fingerprint, Token};
+use crate::finding::{Fingerprint, MAX_CHECKS, Token};
 
 /// How many passes in a row fix a bug that has always shown. If it really shows half the time,
 /// that is wrong once in a thousand.
@@ -41,6 +42,9 @@ pub enum BugState {
 pub struct Bug {
     pub fingerprint: Fingerprint,
     pub about: About,
+    /// The first checks that met it, in any job.
+    #[serde(default)]
+    pub met_by: Vec<String>,
     pub task: Option<String>,
     pub is_muted: bool,
     pub first_seen: Timestamp,
@@ -107,6 +111,7 @@ impl Bug {
         Bug {
             fingerprint: fingerprint.clone(),
             about,
+            met_by: Vec::new(),
             task: None,
             is_muted: false,
             first_seen: at,
@@ -154,6 +159,12 @@ impl Bug {
         self.regressions += u32::from(was_fixed);
         self.regressed_at = was_fixed.then_some(at).or(self.regressed_at);
         if let Some(about) = seen.about {
+            let all = self
+                .met_by
+                .iter()
+                .chain([&about.found_by])
+                .chain(&about.met_by);
+            self.met_by = all.unique().take(MAX_CHECKS).cloned().collect();
             // A known bug is not shrunk again, so only a finding that was new has the better title.
             let title = if seen.is_news {
                 about.title.clone()
@@ -293,17 +304,18 @@ impl History {
         Ok(bugs)
     }
 
-    /// The case that a bug is retested with.
+    /// The case that a bug is retested with, and the checks that have met it in other jobs.
     pub fn case(&self, scope: &Scope, bug: &Fingerprint) -> Result<Option<Token>> {
-        let query = "SELECT retest_case FROM bugs WHERE scope = ? AND fingerprint = ?";
-        let case: Option<RetestCase> = self
+        let query = "SELECT retest_case, standing FROM bugs WHERE scope = ? AND fingerprint = ?";
+        let read = |row: &Row| Ok((json_at(row, 0)?, json_at(row, 1)?));
+        let (case, bug): (Option<RetestCase>, Option<Bug>) = self
             .database
-            .query_row(query, (self.scope_id(scope)?, bug.as_str()), |row| {
-                json_at(row, 0)
-            })
+            .query_row(query, (self.scope_id(scope)?, bug.as_str()), read)
             .optional()?
-            .flatten();
-        Ok(case.and_then(|it| it.token.parse().ok()))
+            .unwrap_or_default();
+        let token = case.and_then(|it| it.token.parse::<Token>().ok());
+        let met_by = bug.map(|it| it.met_by).unwrap_or_default();
+        Ok(token.map(|it| it.with_checks(&met_by)))
     }
 }
 

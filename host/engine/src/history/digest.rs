@@ -73,6 +73,9 @@ pub struct About {
     /// The check that found it, or else the action.
     pub found_by: String,
     pub priority: Priority,
+    /// The first checks that met it in this job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub met_by: Vec<String>,
     pub is_outage: bool,
     /// False if its plugin has no grant to file, and so none to write to people.
     pub may_be_told: bool,
@@ -241,6 +244,7 @@ impl Observation {
                     .as_ref()
                     .map_or(&finding.action.id, |it| &it.id)
                     .clone(),
+                met_by: finding.met_by.clone(),
                 priority: finding.priority,
                 is_outage: finding.is_outage(),
                 may_be_told: finding.needs_grant.is_none(),

@@ -7,10 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{CheckRecord, Header};
-use crate::finding::{Filing, Finding, Fingerprint, Known};
-
-/// A bug that fails more checks than this is not about any one of them.
-const MAX_CHECKS: usize = 8;
+use crate::finding::{Filing, Finding, Fingerprint, Known, MAX_CHECKS};
 
 /// In the order in which they were first found.
 #[derive(Clone, Debug)]

@@ -12,7 +12,7 @@ use super::phases::Run;
 use super::step::unexamined;
 use super::triage::triage;
 use super::trial::{Trial, Trials};
-use crate::finding::{CaseStep, Finding};
+use crate::finding::{Case, CaseStep, Finding, Way};
 use crate::record::Event;
 
 /// Each costs a sandbox or more. A run with more has a high rate of errors, which is a finding itself.
@@ -26,6 +26,9 @@ const SANDBOXES_PER_BUG: u32 = 16;
 
 /// The triage of one bug uses about as many sandboxes at once as this many lanes.
 const LANES_PER_TRIAGE: usize = 4;
+
+/// A suspect's check may create a sandbox beside its own.
+const LANES_PER_SUSPECT: usize = 2;
 
 /// A point at which a call has met a 502 or 503 every time so far.
 #[derive(Debug)]
@@ -65,45 +68,65 @@ impl Run<'_> {
     pub async fn examine_suspects(&self) {
         let mut suspects = std::mem::take(&mut self.outcome.lock().suspects);
         suspects.retain(|it| self.job.points.always_errs(it.ops));
-        for (place, Suspect { ops, found_at }) in suspects.into_iter().enumerate() {
+        for Suspect { ops, .. } in suspects.drain(MAX_SUSPECTS.min(suspects.len())..) {
             let label = noise::at_point(ops.0, ops.1).label;
-            if place >= MAX_SUSPECTS {
-                self.job
-                    .events
-                    .note(format!("This was not tried again: {label}"));
-                continue;
-            }
-            let mut repeats = 0;
-            while self.may_try_again() && !self.job.findings.has_met(&label).await {
-                self.sandboxes.budget.allow_replacing(0);
-                let again = match self.trials(&label).in_fresh_sandbox(&found_at.case).await {
-                    Trial::Reproduced(again) => again,
-                    Trial::Passed => {
-                        self.job.points.add(ops, false);
-                        break;
-                    }
-                    Trial::Different(other) => {
-                        self.add_bug(&found_at, &other.bug).await;
-                        break;
-                    }
-                    Trial::Unjudged => break,
-                };
-                repeats += 1;
-                if repeats == REPEATS {
-                    self.add_bug(&found_at, &again.bug).await;
+            let note = format!("This was not tried again: {label}");
+            self.job.events.note(note);
+        }
+        let at_once = (self.job.scheduler.lanes / LANES_PER_SUSPECT).max(1);
+        futures::stream::iter(suspects)
+            .for_each_concurrent(at_once, |it| self.examine(it))
+            .await;
+    }
+
+    async fn examine(&self, Suspect { ops, found_at }: Suspect) {
+        let label = noise::at_point(ops.0, ops.1).label;
+        let mut repeats = 0;
+        while self.may_try_again() && !self.job.findings.has_met(&label).await {
+            let again = match self.try_suspect(&label, &found_at.case).await {
+                Trial::Reproduced(again) => again,
+                Trial::Passed => {
+                    self.job.points.add(ops, false);
                     break;
                 }
-            }
-            // One stray error must not close a gate, but this one has come again.
-            let is_open = (1..REPEATS).contains(&repeats) && self.job.points.always_errs(ops);
-            if is_open && self.job.is_late() {
-                self.problem(unexamined(&label));
-            } else if is_open {
-                self.job.events.note(format!(
-                    "This came again, but could not be confirmed: {label}"
-                ));
+                Trial::Different(other) => {
+                    self.add_bug(&found_at, &other.bug).await;
+                    break;
+                }
+                Trial::Unjudged => break,
+            };
+            repeats += 1;
+            if repeats == REPEATS {
+                self.add_bug(&found_at, &again.bug).await;
+                break;
             }
         }
+        // One stray error must not close a gate, but this one has come again.
+        let is_open = (1..REPEATS).contains(&repeats) && self.job.points.always_errs(ops);
+        if is_open && self.job.is_late() {
+            self.problem(unexamined(&label));
+        } else if is_open {
+            let note = format!("This came again, but could not be confirmed: {label}");
+            self.job.events.note(note);
+        }
+    }
+
+    /// The error is the service's, so the CLI is used only for a check that cannot do without it.
+    async fn try_suspect(&self, label: &str, case: &Case) -> Trial {
+        let short_cut = (self.way == Way::ShortCuts).then_some(&self.job.fastest);
+        for client in short_cut.into_iter().chain([&self.sandboxes.client]) {
+            self.sandboxes.budget.allow_replacing(0);
+            let sandboxes = &self.sandboxes.through(client);
+            let trials = Trials {
+                sandboxes,
+                ..self.trials(label)
+            };
+            match trials.in_fresh_sandbox(case).await {
+                Trial::Unjudged => {}
+                trial => return trial,
+            }
+        }
+        Trial::Unjudged
     }
 
     async fn add_bug(&self, found_at: &FoundAt, bug: &Bug) {
