@@ -291,7 +291,17 @@ impl Reading {
         }
     }
 
-    /// A pipeline that runs `call` and prints the value, or nothing if the call gave none.
+    /// Whether it is right for the call to be refused, whatever the reason.
+    pub fn accepts_a_refusal(&self) -> bool {
+        match self.subject {
+            Subject::Success => self.wrong == "true",
+            Subject::ServerError => !self.is_of_valid_call,
+            _ => false,
+        }
+    }
+
+    /// A pipeline that runs `call` and prints the value, or nothing if the call gave none. One that
+    /// has a [doubt](Reading::doubt) always prints a value, and leaves the call's stdout in the file `reply`.
     pub fn pipeline(&self, call: &str) -> String {
         let jq = |flags: &str, filter: &str| format!("{call} | jq {flags} {}", quote(filter));
         let text = |slurp: &str, filter: &str| match self.form {
@@ -303,10 +313,12 @@ impl Reading {
             ),
         };
         match &self.subject {
-            Subject::Success => jq("-s", "length > 0 and .[-1].success != false"),
+            Subject::Success => {
+                format!("{call} >reply; jq -s 'length > 0 and .[-1].success != false' reply")
+            }
             // The status is a field of most errors, and part of the message of a download's.
             Subject::ServerError => {
-                format!(r#"{call} >/dev/null; jq -Rs 'test(": 5[0-9][0-9]\\b")' errors"#)
+                format!(r#"{call} >reply && echo >reply; jq -Rs 'test(": 5[0-9][0-9]\\b")' errors"#)
             }
             Subject::ExitStatus => {
                 format!("reply=$({call}); code=$?; [ \"$reply\" ] && echo $code")
@@ -410,8 +422,10 @@ mod tests {
                 .find_wrong(&reply)
                 .unwrap();
             let script = reading.pipeline(r#"printf %s "$REPLY""#);
+            let folder = tempfile::tempdir().unwrap();
             let shell = Command::new("sh")
                 .args(["-c", &script])
+                .current_dir(&folder)
                 .env("REPLY", json.to_string())
                 .output()
                 .unwrap();

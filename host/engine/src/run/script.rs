@@ -3,6 +3,8 @@
 
 #[cfg(test)]
 mod in_a_jail;
+#[cfg(test)]
+mod verdicts;
 
 use std::time::Duration;
 
@@ -77,6 +79,17 @@ impl Transcript {
         let offset = self.calls.iter().map(Sent::end_ms).max().unwrap_or(0);
         calls.iter_mut().for_each(|it| it.record.start_ms += offset);
         self.calls.extend(calls);
+    }
+
+    /// Whether a sandbox that the script makes may rightly be gone by its end.
+    fn may_end_a_sandbox(&self) -> bool {
+        self.calls.iter().any(|Sent { call, .. }| {
+            call.op == Op::Delete
+                || call
+                    .get("idle-timeout")
+                    .or(call.get("paused-timeout"))
+                    .is_some()
+        })
     }
 
     /// The same calls through the SDK, one after another.
@@ -160,7 +173,7 @@ impl Transcript {
             let next = self.calls.get(index + 1);
             let lasts = lasting_id(&sent.call).is_some();
             match (&sent.record.made, verdict.filter(|_| next.is_none())) {
-                (_, Some(verdict)) => script.judge(sent, verdict),
+                (_, Some(verdict)) => script.judge(sent, verdict, self.may_end_a_sandbox()),
                 (Some((field, id)), _) if lasts || used(id) => {
                     script.capture(&sent.call, &sent.record.lines, (field, id))
                 }
@@ -239,7 +252,7 @@ impl Script {
         ));
     }
 
-    /// Gives a line that prints the call's reply. A call that was refused may make something once
+    /// Gives a line that prints the call's reply, and fails if there is none. A call that was refused may make something once
     /// the bug is gone, so that one is run first, and what it makes is deleted at the end.
     fn keep_reply(&mut self, call: &Call, line: String) -> String {
         let Some(field) = lasting_id(call) else {
@@ -250,7 +263,7 @@ impl Script {
         self.lines.push(format!(
             "reply=$({line}); {name}=$(printf %s \"$reply\" | jq -r '.{field} // empty')"
         ));
-        r#"printf %s "$reply""#.to_owned()
+        r#"printf %s "$reply" | grep ."#.to_owned()
     }
 
     /// Gives the id a variable, and has what it names deleted at the end.
@@ -287,6 +300,7 @@ impl Script {
             reading,
             is_patient,
         }: &Verdict,
+        may_be_gone: bool,
     ) {
         let doubt = reading.doubt();
         let line = self.prepare(&sent.record.lines) + doubt.as_ref().map_or("", |_| " 2>errors");
@@ -316,11 +330,30 @@ impl Script {
             reading.name(),
             right.join("' or '")
         ));
-        self.lines.push(match doubt {
-            Some(doubt) => format!("cat errors; {doubt} && exit 2"),
-            None => r#"[ "$got" ] || exit 2"#.to_owned(),
+        // Every error of the CLI has that word, so with neither it nor a reply, the CLI broke down.
+        self.lines.extend(match doubt {
+            Some(doubt) => vec![
+                format!("cat errors; {doubt} && exit 2"),
+                "[ -s reply ] || grep -qi error errors || exit 2".to_owned(),
+            ],
+            None => vec![r#"[ "$got" ] || exit 2"#.to_owned()],
         });
-        self.lines.push(is_right);
+        // A sandbox that has vanished refuses everything, which says nothing of the bug.
+        let Call { org, region, .. } = &sent.call;
+        let look = (sent.call.get("sandbox"))
+            .filter(|_| reading.accepts_a_refusal() && !may_be_gone)
+            .filter(|id| self.variables.iter().any(|(made, _)| made == id))
+            .map(|id| Call::new(Op::Get, org, region).with("sandbox", id));
+        match look {
+            Some(look) => {
+                self.lines.push(format!("{is_right} || exit 1"));
+                self.call(
+                    &look.shell_lines(),
+                    " | jq .status | grep -qv terminated || exit 2",
+                );
+            }
+            None => self.lines.push(is_right),
+        }
     }
 
     fn finish(self) -> Vec<String> {
