@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use text::markdown::{code, fence, inline, shell_fence};
 
+use super::repeating::{replay, script_note, shell};
 use super::{CREATOR, Task, TaskChange, task_url};
-use crate::finding::{Blame, Finding, FindingType, Minimal, NO_DIRECT_LOGIN, replay_command};
+use crate::finding::{Blame, Finding, FindingType, NO_DIRECT_LOGIN, replay_command};
 use crate::plan::ActionRef;
 use crate::record::{Entry, Header, Record};
 
@@ -206,7 +207,7 @@ pub fn with_alias(task: &Task, entry: &Entry) -> TaskChange {
         finding.fingerprint
     );
     // It may turn out to be another bug after all.
-    let replay = fence("sh", &replay_command(&entry.job, finding));
+    let replay = fence("sh", &replay_command(&entry.job, finding).line);
     let full = format!("{brief}\n\n{replay}");
     TaskChange {
         metadata: Some(metadata.into()),
@@ -238,7 +239,7 @@ fn bug(entry: &Entry) -> String {
             .sum::<usize>()
             > MAX_SCRIPT_BYTES;
         let script = if is_too_long {
-            &vec![replay_command(header, finding)]
+            &vec![replay_command(header, finding).line]
         } else {
             &minimal.script
         };
@@ -374,51 +375,6 @@ pub fn is_from_renamed_plugin(description: &str, action: &ActionRef) -> bool {
         .peekable();
     let same_bytes = format!("(SHA-256 {})", code(&action.sha256));
     named.peek().is_some() && named.all(|it| it.ends_with(&same_bytes) && it != plugin(action))
-}
-
-/// What the script needs and does.
-fn script_note(minimal: &Minimal) -> String {
-    let needs = if minimal.has_verdict {
-        "`agentuity` and `jq`"
-    } else {
-        "`agentuity`, `jq` and `fuzz-host`"
-    };
-    let tried = if minimal.was_run {
-        " It was run once, and exited 1."
-    } else if minimal.has_verdict {
-        " It was not run, and the CLI is too slow for a short race: if it exits 0, confirm that with the replay below."
-    } else {
-        ""
-    };
-    format!(
-        "Paste this into bash or zsh, with {needs}. It exits 1 while the bug is there, 0 when it is gone, and 2 if it cannot tell.{tried}"
-    )
-}
-
-fn replay(header: &Header, finding: &Finding) -> String {
-    let command = replay_command(header, finding);
-    let note = match command.starts_with("fuzz-host replay") {
-        true => "This exits 1 while the bug is there, and 0 once it is gone.",
-        false => {
-            "The case is too long for a task. This runs its checks once, and exits 1 if the bug shows."
-        }
-    };
-    format!("{note}\n\n{}", fence("sh", &command))
-}
-
-/// The lines as a block. If they are too many, it keeps the last, where the failure is.
-fn shell(lines: &[String], max_bytes: usize) -> String {
-    let mut bytes_left = max_bytes;
-    let fits = |line: &&String| {
-        bytes_left
-            .checked_sub(line.len() + 1)
-            .map(|left| bytes_left = left)
-            .is_some()
-    };
-    let (dropped, kept) = lines.split_at(lines.len() - lines.iter().rev().take_while(fits).count());
-    let notice = (!dropped.is_empty())
-        .then(|| format!("# {} earlier lines are left out; see Replay", dropped.len()));
-    shell_fence(&notice.iter().chain(kept).cloned().collect_vec())
 }
 
 /// Where a record's runs took place.

@@ -10,6 +10,7 @@ mod fixes;
 mod groups;
 mod index;
 mod link;
+mod repeating;
 mod tracker;
 
 use std::time::Duration;

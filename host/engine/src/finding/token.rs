@@ -117,11 +117,20 @@ impl Token {
     }
 }
 
-/// The command that repeats the bug on any machine that has fuzz-host and the plugin.
-pub fn replay_command(header: &Header, finding: &Finding) -> String {
+/// The command that repeats a bug on any machine that has fuzz-host and the plugin.
+pub struct ReplayCommand {
+    pub line: String,
+    /// False if the case is too long for a task, so that the command only runs its checks once.
+    pub has_the_case: bool,
+}
+
+pub fn replay_command(header: &Header, finding: &Finding) -> ReplayCommand {
     let token = Token::new(finding, header).encode();
     if token.len() <= MAX_TOKEN_BYTES {
-        return format!("fuzz-host replay --case {token}");
+        return ReplayCommand {
+            line: format!("fuzz-host replay --case {token}"),
+            has_the_case: true,
+        };
     }
     let mut checks = finding
         .case
@@ -136,10 +145,14 @@ pub fn replay_command(header: &Header, finding: &Finding) -> String {
         &finding.sandbox.region,
         agentuity::command::quote(&finding.sandbox.runtime),
     );
-    format!(
+    let line = format!(
         "fuzz-host run --no-file --fail-on-known --seed {seed} --region {region} --runtime {runtime} --driver {driver} --actions {}",
         checks.join(",")
-    )
+    );
+    ReplayCommand {
+        line,
+        has_the_case: false,
+    }
 }
 
 impl FromStr for Token {

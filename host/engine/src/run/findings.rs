@@ -138,7 +138,7 @@ pub struct Fixes {
 
 /// The findings that a job has met.
 pub struct FindingLog {
-    job: Header,
+    pub(super) job: Header,
     events: Events,
     tracker: Arc<dyn Tracker>,
     /// The fingerprints and checks that the configuration lists as known.
@@ -295,7 +295,7 @@ impl FindingLog {
 
     /// Gives a verdict to a script that has none of its own.
     pub(super) fn end_script_in_replay(&self, finding: &mut Finding) {
-        let replay = replay_command(&self.job, finding);
+        let replay = replay_command(&self.job, finding).line;
         let minimal = finding.triage.as_mut().and_then(|it| it.minimal.as_mut());
         if let Some(minimal) = minimal.filter(|it| !it.has_verdict) {
             minimal.script.push(replay);
