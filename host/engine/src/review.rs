@@ -37,6 +37,8 @@ pub struct Review {
     skipped: u32,
     /// On how many it failed with a planted fault, and not without.
     caught: u32,
+    #[serde(skip)]
+    has_faults: bool,
     /// The seeds on which it failed with a planted fault, until they are tried without.
     #[serde(skip)]
     suspects: Vec<Seed>,
@@ -79,7 +81,7 @@ impl Review {
         seeds: usize,
         has_faults: bool,
     ) -> Result<Self, String> {
-        let mut review = Review::new(&action.id);
+        let mut review = Review::new(&action.id, has_faults);
         let is_suspect = |it: &Attempt| has_faults && matches!(it.verdict, Verdict::Fail(_));
         for seed in (1..=seeds as u64).map(Seed) {
             let attempt =
@@ -124,7 +126,7 @@ impl Review {
         Ok(())
     }
 
-    fn new(id: &str) -> Self {
+    fn new(id: &str, has_faults: bool) -> Self {
         Review {
             id: id.to_owned(),
             seeds: 0,
@@ -132,6 +134,7 @@ impl Review {
             failed: 0,
             skipped: 0,
             caught: 0,
+            has_faults,
             suspects: Vec::new(),
             skip_reason: None,
             untested_checks: BTreeMap::new(),
@@ -232,6 +235,7 @@ impl Review {
             Review { caught: 1.., .. } => "OK, and catches the fault",
             Review { passed: 0, .. } => "NOT TESTED",
             _ if !self.untested_checks.is_empty() => "PARTLY TESTED",
+            _ if self.has_faults => "OK, but does not catch the fault",
             _ => "OK",
         };
         let tally = [

@@ -14,7 +14,7 @@ use engine::filing::{Filer, Tracker};
 use engine::finding::Finding;
 use engine::history::Scope;
 use engine::permission::may_file;
-use engine::record::{Header, JobKind, Record, Recorder, UNFINISHED, is_loopback};
+use engine::record::{Header, JobKind, Record, Recorder, is_loopback};
 use itertools::Itertools;
 
 use crate::args::{self, FormatArgs, ServiceArgs, TellingArgs, words};
@@ -63,13 +63,23 @@ pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
     };
 
     let mut is_complete = true;
+    let named = all.findings.iter().filter(|_| !only.is_empty());
+    for finding in named.map(|it| &it.finding).filter(|it| chosen(it)) {
+        if let Some(line) = missing_grant(finding, &config) {
+            is_complete = false;
+            terminal::error(&format!(
+                "{} is not filed, because its plugin may not file; add to the configuration: {line}",
+                finding.fingerprint
+            ));
+        }
+    }
     let mut by_org: BTreeMap<String, (Config, Vec<PathBuf>)> = BTreeMap::new();
     for folder in &args.records {
         let record = Record::load(slice::from_ref(folder))?;
-        if record.may_lack_findings() {
+        if let Some(why) = record.why_it_may_lack_findings() {
             is_complete = false;
             terminal::error(&format!(
-                "{}: {UNFINISHED}, so it may lack findings",
+                "{}: {why}, so it may lack findings",
                 folder.display()
             ));
         }
@@ -110,6 +120,12 @@ fn is_named(finding: &Finding, word: &str) -> bool {
         .any(|name| name.eq_ignore_ascii_case(word))
 }
 
+/// The configuration that would let the finding's plugin file, if it still may not.
+fn missing_grant<'a>(finding: &'a Finding, config: &Config) -> Option<&'a str> {
+    let line = finding.needs_grant.as_deref();
+    line.filter(|_| !may_file(&config.plugins, &finding.action))
+}
+
 /// A record's own orgs beat the configuration's, and a flag beats both.
 fn as_recorded(header: &Header, flags: &ServiceArgs, mut config: Config) -> Config {
     (config.test_org, config.file_org) = (header.test_org.clone(), header.file_org.clone());
@@ -145,11 +161,9 @@ async fn file_together(
             format!("is not filed at {endpoint}")
         }
     );
-    let is_granted =
-        |it: &Finding| it.needs_grant.is_none() || may_file(&config.plugins, &it.action);
     let tracker = connection.tracker(&config.file_org);
     file_findings(&recorder, &*tracker, config, |it| {
-        chosen(it) && is_granted(it)
+        chosen(it) && missing_grant(it, config).is_none()
     })
     .await;
     let remembered = remember(folders, config, &connection)

@@ -164,11 +164,13 @@ fn busybox_passes_and_a_missing_tool_is_a_skip() {
 
 #[test]
 fn a_missing_tool_excuses_nothing_until_a_fresh_sandbox_lacks_it_too() {
-    let flags = "--local --behaviour posix-only --max-sandboxes 1 --actions A1,A2,A4";
-    World::new()
-        .run(&format!("{RUN} {flags}"))
-        .exits(2)
-        .says("no fresh sandbox could be had");
+    for jobs in [1, 2] {
+        let flags = "--local --behaviour posix-only --max-sandboxes 1 --actions A1,A2,A4";
+        World::new()
+            .run(&format!("{RUN} {flags} --jobs {jobs}"))
+            .exits(2)
+            .says("no fresh sandbox could be had");
+    }
 }
 
 #[test]

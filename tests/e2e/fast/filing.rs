@@ -266,6 +266,10 @@ fn a_grant_that_is_given_later_lets_the_record_be_filed() {
         .run(&format!("{RUN} --actions ci-commands --out record"))
         .exits(1);
     world.run("file record").exits(0);
+    world
+        .run("file record --only ci-commands")
+        .exits(2)
+        .says("may not file");
     assert_eq!(task_counts(&cloud), (0, 0));
     install(&world, "a.wasm", "grants = 'file'");
     world.run("file record").exits(0);

@@ -250,9 +250,16 @@ fn kill_and_recover(phase: &str) {
 
     world.run("cleanup --driver api").exits(0);
     assert_eq!(cloud.live(), [""; 0], "after {phase}");
-    let found = usize::from(world.read("record/record.jsonl").contains("{\"found\":"));
+    let has = |event| {
+        world
+            .read("record/record.jsonl")
+            .contains(&format!("{{\"{event}\":"))
+    };
+    let (found, lost_a_failure) = (usize::from(has("found")), has("failing") && !has("found"));
     for _ in 0..2 {
-        world.run("file record").exits(0);
+        world
+            .run("file record")
+            .exits(if lost_a_failure { 2 } else { 0 });
         let (epics, bugs) = (cloud.tasks("epic"), cloud.tasks("bug"));
         assert_eq!((epics.len(), bugs.len()), (found, found), "after {phase}");
         for (epic, bug) in epics.iter().zip(&bugs) {

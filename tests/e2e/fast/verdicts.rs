@@ -12,7 +12,7 @@ use serde_json::json;
 use super::filing::{RUN, task_counts, with_filed_bug};
 use crate::support::{
     BINARY, Cloud, Finish, Proxy, World, at_once, bugs, column, cut_reply, endless_reply, plugins,
-    refusal,
+    refusal, wait_until,
 };
 
 #[track_caller]
@@ -182,6 +182,10 @@ fn check_with_a_fault_tells_catching_it_from_a_false_alarm() {
         .exits(0)
         .prints("OK, and catches the fault");
     world
+        .run("check bad.wasm --seeds 1 --fault restore-drops-modes --actions honest")
+        .exits(0)
+        .prints("does not catch the fault");
+    world
         .run(&format!("{check} false-alarm"))
         .exits(1)
         .prints("False alarm");
@@ -317,6 +321,52 @@ fn a_killed_run_with_several_jobs_may_lack_findings() {
     running.signal(Signal::KILL);
     running.wait();
     world.run("file killed").exits(2).says("may lack findings");
+}
+
+#[test]
+fn a_run_that_is_stopped_while_it_examines_a_failure_may_lack_findings() {
+    at_once(&[Signal::KILL, Signal::TERM], |&signal| {
+        let cloud = Cloud::start("--fault exit-code-zero --latency 1s");
+        let world = World::on(&cloud);
+        let running = world.spawn(&format!("{RUN} --actions A2 --out stopped"));
+        world.await_event("stopped", "failing");
+        running.signal(signal);
+        running.wait();
+        world
+            .run("file stopped")
+            .exits(2)
+            .says("may lack findings")
+            .prints("the job did not finish");
+    });
+}
+
+#[test]
+fn a_signal_that_drops_a_bug_before_its_turn_does_not_make_filing_green() {
+    let cloud = Cloud::start("--fault plus-becomes-space,percent-decoded-twice --latency 100ms");
+    let world = World::on(&cloud);
+    let running = world.spawn(&format!(
+        "{RUN} --actions B11 --keep-going --deadline 5m --out stopped"
+    ));
+    wait_until("the sandbox after the first bug", || {
+        let record = world.read("stopped/record.jsonl");
+        record.matches("{\"sandbox-ready\":").count() > 1
+    });
+    running.signal(Signal::TERM);
+    running.wait();
+    world.run("file stopped").exits(2).says("may lack findings");
+}
+
+#[test]
+fn a_replay_that_could_not_tell_is_not_replayed_green() {
+    let (_cloud, world, _) = with_filed_bug();
+    world
+        .run(&format!("{RUN} --actions A2 --out found"))
+        .exits(0);
+    world
+        .run("replay found --local --out unsure")
+        .exits(2)
+        .says("the result is about the built-in emulator");
+    world.run("replay unsure").exits(2).says("could not tell");
 }
 
 #[test]

@@ -40,6 +40,11 @@ pub enum Event {
         run: u64,
         command: CommandRecord,
     },
+    /// A check has failed. Whether that is a finding is not known until it has been examined.
+    Failing {
+        run: u64,
+        check: String,
+    },
     StepEnded {
         run: u64,
         step: StepRecord,

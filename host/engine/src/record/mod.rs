@@ -28,6 +28,6 @@ pub use findings::{Entry, Findings};
 pub(crate) use pack::unpack;
 pub use prune::prune;
 pub use runs::{RunBrief, RunDetail, Runs, Step};
-pub use state::{Record, UNFINISHED};
+pub use state::Record;
 pub use store::{Advance, Events, FILE_NAME, Observer, Recorder};
 pub use usage::Usage;

@@ -1,5 +1,7 @@
 //! What a record's events add up to. Each event goes to the part of the record that it is about.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::{
@@ -14,8 +16,10 @@ use crate::run::Shard;
 const MAX_REMARKS: usize = 50;
 
 /// Why a record has no end.
-pub const UNFINISHED: &str =
+const UNFINISHED: &str =
     "the record is incomplete, because the disk was full or its job was killed or is still running";
+
+const FAILURE_CUT_OFF: &str = "its job was interrupted before a failure was recorded";
 
 const FINDING_LOST: &str = "a line of the record is cut short, and a finding is lost with it";
 
@@ -34,6 +38,8 @@ pub struct Record {
     pub services: Vec<String>,
     /// The seed and the shard of each job that was one.
     shards: Vec<(CampaignKey, Shard)>,
+    /// The run and the check of each failure that has neither a finding nor a result yet.
+    open_failures: BTreeSet<(u64, String)>,
     pub interrupted: Option<Signal>,
     pub sweep: Sweep,
     pub runs: Runs,
@@ -60,6 +66,7 @@ impl Record {
             cut_lines: 0,
             jobs: 1,
             unfinished: 1,
+            open_failures: BTreeSet::new(),
             interrupted: None,
             sweep: Sweep::default(),
             runs: Runs::default(),
@@ -95,12 +102,27 @@ impl Record {
         }
     }
 
-    /// Whether its job may have found something that is neither stored nor filed. A job that
-    /// files does so from memory, even on a full disk.
-    pub fn may_lack_findings(&self) -> bool {
-        (self.unfinished > 0
-            && (self.cut_lines > 0 || !self.header.files || self.header.defers_findings))
-            || self.problems.iter().any(|it| it == FINDING_LOST)
+    /// Why its job may have found something that is neither stored nor filed, if it may have.
+    pub fn why_it_may_lack_findings(&self) -> Option<&'static str> {
+        let has_open_failures = !self.open_failures.is_empty();
+        // A job that files does so from memory, even on a full disk.
+        let needed_its_end =
+            self.cut_lines > 0 || !self.header.files || self.header.defers_findings;
+        if self.unfinished > 0 && (needed_its_end || has_open_failures) {
+            Some(UNFINISHED)
+        } else if self.interrupted.is_some() && has_open_failures {
+            Some(FAILURE_CUT_OFF)
+        } else {
+            let is_lost = self.problems.iter().any(|it| it == FINDING_LOST);
+            is_lost.then_some(FINDING_LOST)
+        }
+    }
+
+    /// Why it is not all that its job left, if it is not.
+    pub fn why_incomplete(&self) -> Option<&'static str> {
+        (self.unfinished > 0)
+            .then_some(UNFINISHED)
+            .or_else(|| self.why_it_may_lack_findings())
     }
 
     /// What is wrong with its shards as a whole campaign, if anything is.
@@ -167,15 +189,24 @@ impl Record {
                     step.commands.push(command);
                 }
             }
+            Event::Failing { run, check } => _ = self.open_failures.insert((run, check)),
             Event::StepEnded { run, step: mut end } => {
-                end.checks.iter().for_each(|it| self.findings.add_check(it));
+                for check in &end.checks {
+                    self.findings.add_check(check);
+                    self.open_failures.remove(&(run, check.id.clone()));
+                }
                 if let Some((step, sandbox)) = self.runs.current_step(run) {
                     end.name_its_check(&step.action);
                     self.coverage.add(&step.action, sandbox, &end);
                     step.end = Some(end);
                 }
             }
-            Event::Found(finding) => self.findings.add(*finding),
+            Event::Found(finding) => {
+                if let Some(check) = finding.check.as_ref().filter(|_| finding.is_bug()) {
+                    self.open_failures.retain(|(_, id)| *id != check.id);
+                }
+                self.findings.add(*finding)
+            }
             Event::Seen { fingerprint, .. } if self.findings.entry(&fingerprint).is_none() => {
                 remark(&mut self.problems, FINDING_LOST.to_owned())
             }

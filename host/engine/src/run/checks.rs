@@ -123,6 +123,7 @@ impl Checks<'_> {
             record: self
                 .records_at_once()
                 .then(|| (run.job.events.clone(), run.number)),
+            failures: Some((run.job.events.clone(), run.number)),
             takes_short_cuts: run.way != Way::Client,
             ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)

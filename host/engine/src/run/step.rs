@@ -21,7 +21,7 @@ use crate::draw::{Source, Tape};
 use crate::finding::CaseStep;
 use crate::limits::Limits;
 use crate::policy::{Scope, Terms};
-use crate::record::{CommandRecord, Events, ServiceKind};
+use crate::record::{CommandRecord, Event, Events, ServiceKind};
 use crate::step::{Context, Failure, Outcome, Suggestion, Verdict};
 
 pub(super) const HOME: &str = "/home/agentuity";
@@ -59,6 +59,8 @@ pub struct Step<'a> {
     pub record: Option<(Events, u64)>,
     /// Whether the calls that only set up or observe take the fastest driver.
     pub takes_short_cuts: bool,
+    /// Where a failure is written at once, with its run's number, since examining it can be cut off.
+    pub failures: Option<(Events, u64)>,
     /// The label of a bug that is looked for.
     pub sought: Option<&'a str>,
     /// When it is cut off, if that is before the job's time for testing ends.
@@ -81,6 +83,7 @@ impl<'a> Step<'a> {
             source,
             began: Instant::now(),
             record: None,
+            failures: None,
             takes_short_cuts: false,
             sought: None,
             ends_at: None,
@@ -207,6 +210,11 @@ impl StepRunner {
                 Ended::EnvironmentError(failure.actual, log.trouble)
             }
             Verdict::Fail(failure) => {
+                if let (Some((events, run)), Some(check)) =
+                    (step.failures, last_check(&step.selection, &progress))
+                {
+                    events.emit(Event::Failing { run, check });
+                }
                 let unexamined = unexamined(&failure.label);
                 let examined = self.examine(sandboxes, sandbox, action, failure, &progress, &log);
                 before(self.deadline.map(Deadline::for_testing), examined)
@@ -376,6 +384,14 @@ pub(super) fn unexamined(label: &str) -> String {
     format!("the deadline came before a failure could be examined: {label}")
 }
 
+/// What fails between two checks is taken for the set-up of the next.
+fn last_check(selection: &Selection, progress: &Progress) -> Option<String> {
+    let has_passed = |id: &&String| progress.passed.iter().any(|it| it.id == **id);
+    (progress.place.check.as_ref())
+        .or_else(|| selection.checks.iter().find(|id| !has_passed(id)))
+        .cloned()
+}
+
 /// Only the checks that ran, and of the last one's inputs only that which it ended on.
 fn case_step(
     action: &Action,
@@ -384,11 +400,7 @@ fn case_step(
     tape: Tape,
 ) -> CaseStep {
     let passed = progress.passed.iter().map(|it| it.id.clone());
-    let has_passed = |id: &&String| progress.passed.iter().any(|it| it.id == **id);
-    // What fails between two checks is taken for the set-up of the next.
-    let last = (progress.place.check.as_ref())
-        .or_else(|| selection.checks.iter().find(|id| !has_passed(id)))
-        .cloned();
+    let last = last_check(&selection, progress);
     let input = last
         .as_ref()
         .zip(progress.place.input.as_ref())

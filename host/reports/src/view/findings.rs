@@ -3,7 +3,7 @@
 use engine::finding::{
     Blame, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Priority, TaskState,
 };
-use engine::record::{Entry, Findings, Header};
+use engine::record::{Entry, Header, Record};
 use itertools::Itertools;
 
 #[derive(Clone)]
@@ -106,9 +106,12 @@ fn remarks(entry: &Entry) -> Vec<String> {
     remarks.into_iter().flatten().collect()
 }
 
-pub(super) fn why_no_epic(header: &Header, findings: &Findings) -> &'static str {
+pub(super) fn why_no_epic(record: &Record) -> &'static str {
+    let (header, findings) = (&record.header, &record.findings);
     let unfiled = || findings.iter().filter(|entry| entry.unfiled());
-    if findings.is_empty() {
+    if findings.is_empty() && (record.unfinished > 0 || record.interrupted.is_some()) {
+        "the job did not finish"
+    } else if findings.is_empty() {
         "no issues found"
     } else if findings.filing_failed() {
         "filing failed"

@@ -132,8 +132,7 @@ impl<'a> View<'a> {
             bugs_without_a_row,
             new_bugs: record.findings.new_bugs(),
             tasks_filed: record.findings.tasks_filed(),
-            epic: (record.epic.id.as_deref())
-                .ok_or_else(|| findings::why_no_epic(header, &record.findings)),
+            epic: (record.epic.id.as_deref()).ok_or_else(|| findings::why_no_epic(record)),
             coverage: CoverageView::of(&record.coverage, &record.runs, header),
             latency: Latency::of_each_command(usage),
             calls: usage.calls(),

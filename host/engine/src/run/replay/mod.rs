@@ -4,7 +4,7 @@ mod attempts;
 
 use agentuity::DriverKind;
 use agentuity::command::Op;
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 pub(super) use self::attempts::Attempt;
@@ -14,7 +14,7 @@ use super::phases::Judged;
 use super::{Job, NOT_REACHED, StepRunner};
 use crate::finding::{Blame, Case, CaseStep, Finding, Token, Way};
 use crate::plan::Seed;
-use crate::record::{CheckRecord, Record, ServiceKind, StepRecord, StepResult, UNFINISHED};
+use crate::record::{CheckRecord, Header, JobKind, Record, ServiceKind, StepRecord, StepResult};
 
 /// How often a bug must stay away before it counts as gone. One that shows half the time passes so
 /// many in under 1% of replays, and it may well have shown in every confirmation.
@@ -33,7 +33,10 @@ pub struct Replay {
     cli_version: Option<String>,
     /// Where it was recorded. An old case does not say.
     service: Option<ServiceKind>,
-    is_from_unfinished_record: bool,
+    /// Known only for a record from outside this process.
+    endpoint: Option<String>,
+    /// Why its record may lack a bug, if it may.
+    gap: Option<&'static str>,
     /// How many known bugs of the record are not replayed.
     left_out: usize,
     bugs: Vec<Sought>,
@@ -70,16 +73,16 @@ impl Replay {
                 bug
             })
             .collect();
-        let is_from_unfinished_record = record.unfinished > 0;
+        let gap = record.why_incomplete();
+        if let (Some(gap), true) = (gap, bugs.is_empty()) {
+            bail!(
+                "{gap}, and it holds no bug; `fuzz-host run --seed {}` repeats the job",
+                record.header.seed
+            );
+        }
         ensure!(
-            is_from_unfinished_record || !record.may_lack_findings(),
-            "a finding is lost from the record; `fuzz-host run --seed {}` repeats the job",
-            record.header.seed
-        );
-        ensure!(
-            !(bugs.is_empty() && is_from_unfinished_record),
-            "{UNFINISHED}, and it holds no bug; `fuzz-host run --seed {}` repeats the job",
-            record.header.seed
+            !bugs.is_empty() || record.header.kind != JobKind::Replay || record.problems.is_empty(),
+            "this is the record of a replay that could not tell; replay what that one was given"
         );
         // A check that could not go to its end has not left all its draws.
         let is_whole = |end: &&StepRecord| {
@@ -136,7 +139,9 @@ impl Replay {
             driver: record.header.driver,
             cli_version: record.header.cli_version.clone(),
             service: Some(record.header.service()),
-            is_from_unfinished_record,
+            endpoint: Some(record.header.endpoint.clone())
+                .filter(|_| record.header.local.is_none()),
+            gap,
             left_out,
             bugs,
         })
@@ -148,7 +153,8 @@ impl Replay {
             driver: token.driver(),
             cli_version: token.cli_version.clone(),
             service: token.service,
-            is_from_unfinished_record: false,
+            endpoint: None,
+            gap: None,
             left_out: 0,
             bugs: vec![Sought::of(token)],
         }
@@ -175,8 +181,8 @@ impl Replay {
 
     /// Why the bug could stay away from this driver and service although it is still there.
     fn blind_spot(&self, token: &Token, job: &Job) -> Option<&'static str> {
-        if self.is_from_unfinished_record {
-            Some(UNFINISHED)
+        if self.gap.is_some() {
+            self.gap
         } else if self.service > Some(job.steps.service) {
             Some(OTHER_SERVICE)
         } else {
@@ -189,12 +195,18 @@ impl Replay {
     }
 
     /// What differs from when the draws were recorded, and so may change what they mean.
-    fn changes(&self, cli_version: Option<String>, steps: &StepRunner) -> Vec<String> {
-        let mut changes = Vec::new();
+    fn changes(&self, now: &Header, steps: &StepRunner) -> Vec<String> {
+        let (mut changes, cli_version) = (Vec::new(), &now.cli_version);
+        if let Some(then) = self.endpoint.as_ref().filter(|it| **it != now.endpoint) {
+            changes.push(format!(
+                "This was recorded at {then}, and the result is about {}.",
+                now.service_name()
+            ));
+        }
         if self.service.is_none() && steps.service == ServiceKind::InProcess {
             changes.push("This case does not say where it was found. Under --local, the result is about the emulator alone.".to_owned());
         }
-        if cli_version != self.cli_version {
+        if *cli_version != self.cli_version {
             let name = |version: &Option<String>| {
                 version
                     .as_ref()
@@ -203,7 +215,7 @@ impl Replay {
             changes.push(format!(
                 "The CLI has changed: this was recorded with {} and is replayed with {}.",
                 name(&self.cli_version),
-                name(&cli_version)
+                name(cli_version)
             ));
         }
         for CaseStep { action, .. } in self.cases().flat_map(|case| &case.steps) {
@@ -306,9 +318,7 @@ impl Sought {
 
 impl Job {
     pub async fn replay(&self, replay: Replay) {
-        let driver = self.client.capabilities();
-        let cli_version = driver.cli_version.as_ref().map(ToString::to_string);
-        for change in replay.changes(cli_version, &self.steps) {
+        for change in replay.changes(&self.findings.job, &self.steps) {
             tracing::warn!("{change}");
             self.events.note(change);
         }
