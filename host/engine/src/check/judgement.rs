@@ -273,22 +273,22 @@ impl Reading {
         }
     }
 
-    /// For a judgement of whether a call fails: a shell's test of whether the failure says nothing
-    /// about the bug, as a lost login or a quota does. It reads the call's stderr in the file `errors`.
-    pub fn doubt(&self) -> Option<String> {
+    /// For a judgement of whether a call fails: a shell's test of whether the outcome says something
+    /// about the bug, which a lost login, a quota or a CLI that was killed does not. It reads the
+    /// call's stdout in the file `reply`, and its stderr in `errors`.
+    pub fn is_telling(&self) -> Option<String> {
+        let replied_or = |pattern: &str| format!("[ -s reply ] || grep -qE '{pattern}' errors");
         // The CLI leaves out the status of these two.
-        let unless = |statuses| {
-            format!(r"grep -qi error errors && ! grep -qE ': ({statuses})\b|NotFound|Busy' errors")
-        };
-        match self.subject {
-            Subject::Success if self.wrong == "true" => Some(unless("40[049]|41.|422")),
-            Subject::Success => Some(r"grep -qE ': (401|429)\b|PAYMENT' errors".to_owned()),
-            Subject::ServerError if self.is_of_valid_call => {
-                Some(r"grep -qi error errors && ! grep -qE ': 5..\b' errors".to_owned())
+        let refused = |statuses| replied_or(&format!(r": ({statuses})\b|NotFound|Busy"));
+        Some(match self.subject {
+            Subject::Success if self.wrong == "true" => refused("40[049]|41.|422"),
+            Subject::Success => {
+                r"grep -q . reply errors && ! grep -qE ': (401|429)\b|PAYMENT' errors".to_owned()
             }
-            Subject::ServerError => Some(unless("40[049]|41.|422|5..")),
-            _ => None,
-        }
+            Subject::ServerError if self.is_of_valid_call => replied_or(r": 5..\b"),
+            Subject::ServerError => refused("40[049]|41.|422|5.."),
+            _ => return None,
+        })
     }
 
     /// Whether it is right for the call to be refused, whatever the reason.
@@ -301,7 +301,7 @@ impl Reading {
     }
 
     /// A pipeline that runs `call` and prints the value, or nothing if the call gave none. One that
-    /// has a [doubt](Reading::doubt) always prints a value, and leaves the call's stdout in the file `reply`.
+    /// judges whether the call fails always prints a value, which [`Reading::is_telling`] qualifies.
     pub fn pipeline(&self, call: &str) -> String {
         let jq = |flags: &str, filter: &str| format!("{call} | jq {flags} {}", quote(filter));
         let text = |slurp: &str, filter: &str| match self.form {

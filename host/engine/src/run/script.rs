@@ -145,7 +145,7 @@ impl Transcript {
                     Transfer::CopyOut | Transfer::ArchiveOut | Transfer::Build
                 )
         });
-        let keeps_errors = verdict.is_some_and(|it| it.reading.doubt().is_some());
+        let keeps_errors = verdict.is_some_and(|it| it.reading.is_telling().is_some());
         if has_files || keeps_errors {
             script
                 .lines
@@ -285,10 +285,10 @@ impl Script {
             if self.resumes_first && resource == Resource::Sandbox {
                 let resume =
                     line(Call::new(Op::Resume, &call.org, &call.region).with("sandbox", id));
-                delete = format!("{resume} 2>&1; {delete}");
+                delete = format!("{{ {resume} 2>&1; {delete}; }}");
             }
             self.clean_up
-                .insert(0, format!("[ \"${name}\" ] && {{ {delete}; }}"));
+                .insert(0, format!("[ \"${name}\" ] && {delete}"));
         }
         name
     }
@@ -302,8 +302,9 @@ impl Script {
         }: &Verdict,
         may_be_gone: bool,
     ) {
-        let doubt = reading.doubt();
-        let line = self.prepare(&sent.record.lines) + doubt.as_ref().map_or("", |_| " 2>errors");
+        let is_telling = reading.is_telling();
+        let line =
+            self.prepare(&sent.record.lines) + is_telling.as_ref().map_or("", |_| " 2>errors");
         let call = self.keep_reply(&sent.call, line);
         let right = reading
             .right
@@ -330,13 +331,9 @@ impl Script {
             reading.name(),
             right.join("' or '")
         ));
-        // Every error of the CLI has that word, so with neither it nor a reply, the CLI broke down.
-        self.lines.extend(match doubt {
-            Some(doubt) => vec![
-                format!("cat errors; {doubt} && exit 2"),
-                "[ -s reply ] || grep -qi error errors || exit 2".to_owned(),
-            ],
-            None => vec![r#"[ "$got" ] || exit 2"#.to_owned()],
+        self.lines.push(match is_telling {
+            Some(test) => format!("cat errors; {test} || exit 2"),
+            None => r#"[ "$got" ] || exit 2"#.to_owned(),
         });
         // A sandbox that has vanished refuses everything, which says nothing of the bug.
         let Call { org, region, .. } = &sent.call;

@@ -72,3 +72,13 @@ fn a_cli_that_dies_without_a_word_tells_nothing() {
         );
     }
 }
+
+#[test]
+fn a_call_that_must_succeed_is_not_blamed_for_a_lost_login_or_a_dead_cli() {
+    let must_succeed = Judgement::must_succeed(0).find_wrong(&Reply::silent(Ending::Exited(1)));
+    let exit = |reply: &str| exit_of(Op::Resume, must_succeed.as_ref().unwrap(), reply, IDLE);
+    assert_eq!(
+        [ACCEPTED, &refused(400), &refused(401), KILLED].map(exit),
+        [0, 1, 2, 2]
+    );
+}
