@@ -317,19 +317,15 @@ async fn runtimes(client: &Client, wanted: &[String]) -> Diagnosis {
         Ok(runtimes) => runtimes,
         Err(error) => return Verdict::Fail.on(NAME, error),
     };
-    match wanted
-        .iter()
-        .filter(|runtime| !on_offer.contains(runtime))
-        .join(", ")
-        .as_str()
-    {
-        "" => Verdict::Pass.on(NAME, wanted.join(", ")),
-        missing => Verdict::Warn.on(
-            NAME,
-            format!(
-                "runs will not use {missing}; the service offers {}",
-                on_offer.join(", ")
-            ),
-        ),
-    }
+    let mut missing = wanted.iter().filter(|runtime| !on_offer.contains(runtime));
+    let verdict = match missing.clone().count() {
+        0 => return Verdict::Pass.on(NAME, wanted.join(", ")),
+        all if all == wanted.len() => Verdict::Fail,
+        _ => Verdict::Warn,
+    };
+    let (missing, on_offer) = (missing.join(", "), on_offer.join(", "));
+    verdict.on(
+        NAME,
+        format!("runs will not use {missing}; the service offers {on_offer}"),
+    )
 }

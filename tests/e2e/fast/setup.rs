@@ -60,7 +60,7 @@ fn doctor_names_all_that_is_wrong() {
     let world = World::on(&cloud);
     world.write(
         "fuzz-host.toml",
-        "regions = ['usx']\nfile_org = 'org_other'",
+        "regions = ['usx']\nfile_org = 'org_other'\nruntimes = ['nope:1']",
     );
     world.write("plugins/junk.wasm", "junk");
     let failed = checks(&world.report("doctor --driver api", 2), "fail");
@@ -68,6 +68,7 @@ fn doctor_names_all_that_is_wrong() {
         "plugins: junk.wasm",
         "filing org: this login is not a member",
         "regions: there is no region `usx`",
+        "runtimes: runs will not use nope:1",
     ];
     assert_eq!(failed.len(), starts.len(), "{failed:#?}");
     assert!(
