@@ -1,6 +1,8 @@
 //! A standing case or a retest that did not test and pass leaves no job green.
 
-use crate::support::{Cloud, World, bugs};
+use rustix::process::Signal;
+
+use crate::support::{Cloud, World, at_once, bugs};
 
 const RUN: &str = "run --driver api --pace off --region usw --no-triage";
 
@@ -75,4 +77,39 @@ fn a_retest_that_shows_its_bug_fails_the_job_under_fail_on_known() {
     world.run("file found --driver api").exits(0);
     world.run(&gate).exits(0).prints("still there");
     world.run(&format!("{gate} --fail-on-known")).exits(1);
+}
+
+#[test]
+fn a_bug_is_not_gone_while_another_check_that_met_it_cannot_run() {
+    let (world, local) = (World::new(), "--local --driver api --pace off");
+    let flags = "--seed 1 --actions B2,G3 --keep-going --fault mutant:WriteFiles:idle:500";
+    world
+        .run(&format!("run {local} {flags} --out found"))
+        .exits(1);
+
+    // Only the second check shows what is left of the bug, and it needs two sandboxes.
+    let half_fixed = "--fault write-500-from-snapshot --conditions quota=1";
+    world
+        .run(&format!("replay found --local {half_fixed}"))
+        .exits(2)
+        .says("G3.works was skipped");
+    let job = format!("run {local} --actions A1 {half_fixed}");
+    let report = world.report(&job, 0);
+    assert_eq!(report["retests"][0]["passes"], 0, "{report}");
+    world.run("save found").exits(0);
+    world.run(&job).exits(2).says("G3.works was skipped");
+}
+
+#[test]
+fn a_job_that_is_stopped_while_its_case_fails_may_lack_findings() {
+    at_once(&[Signal::KILL, Signal::TERM], |&signal| {
+        let cloud = Cloud::start("--latency 300ms");
+        let world = with_a_saved_case(&cloud, "");
+        cloud.plant(&["exit-code-zero"]);
+        let running = world.spawn(&format!("{RUN} --actions A1 --out stopped"));
+        world.await_event("stopped", "failing");
+        running.signal(signal);
+        running.wait();
+        world.run("file stopped").exits(2).says("may lack findings");
+    });
 }

@@ -367,6 +367,15 @@ fn a_replay_that_could_not_tell_is_not_replayed_green() {
         .exits(2)
         .says("the result is about the built-in emulator");
     world.run("replay unsure").exits(2).says("could not tell");
+
+    // This one's record holds a bug, but only the one that was in its way.
+    world
+        .run("replay found --local --fault create-500 --out blocked")
+        .exits(2);
+    world
+        .run("replay blocked --local")
+        .exits(2)
+        .says("could not tell");
 }
 
 #[test]

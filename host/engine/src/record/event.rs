@@ -43,6 +43,7 @@ pub enum Event {
     /// A check has failed. Whether that is a finding is not known until it has been examined.
     Failing {
         run: u64,
+        /// Its id, or the name of the retest that it is part of.
         check: String,
     },
     StepEnded {

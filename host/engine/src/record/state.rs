@@ -232,6 +232,10 @@ impl Record {
             }
             Event::Unreachable {} => self.was_unreachable = true,
             Event::Retested(retest) => {
+                // One that a signal has cut off ends in doubt.
+                if retest.doubt.is_none() {
+                    self.open_failures.remove(&(0, retest.name.clone()));
+                }
                 self.usage
                     .add_sandboxes(retest.sandboxes, retest.sandbox_ms);
                 self.retests.push(retest);

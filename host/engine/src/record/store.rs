@@ -23,7 +23,7 @@ pub trait Observer: Send {
     fn observe(&mut self, event: &Event, record: &Record);
 
     /// Sees how far a single run has come, which the record does not keep.
-    fn advance(&mut self, progress: Advance);
+    fn advance(&mut self, _: Advance) {}
 }
 
 #[derive(Clone, Copy)]

@@ -10,6 +10,9 @@ use crate::judge;
 use crate::record::CommandRecord;
 use crate::step::{Failure, FailureKind};
 
+/// How the label of an outage starts.
+pub const OUTAGE: &str = "the service answers";
+
 #[derive(Clone, Debug)]
 pub struct Bug {
     pub fingerprint: Fingerprint,
@@ -83,7 +86,7 @@ impl Bug {
     /// Makes it the one finding of an outage, whichever action or command met that.
     #[must_use]
     pub fn into_outage(mut self, status: u16, region: &str) -> Self {
-        self.failure.label = format!("the service answers {status} to many commands in {region}");
+        self.failure.label = format!("{OUTAGE} {status} to many commands in {region}");
         self.failure.kind = FailureKind::Crash;
         self.fingerprint = Fingerprint::new("", &self.failure.label, "", "");
         (self.outage, self.causes) = (Some(status), Causes::default());

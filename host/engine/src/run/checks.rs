@@ -398,10 +398,14 @@ impl Checks<'_> {
     }
 
     fn skip_one(&mut self, check: &str, reason: &str, how: Skipped) {
+        let mut outcome = self.run.outcome.lock();
         match how {
-            Skipped::DoesNotApply => self.run.outcome.lock().reach.add_skip(),
-            Skipped::OutOfTime => self.run.outcome.lock().reach.add_unreached(),
-            Skipped::Stopped => self.run.outcome.lock().reach.add_stopped(reason),
+            Skipped::DoesNotApply => outcome.reach.add_skip(),
+            Skipped::OutOfTime => outcome.reach.add_unreached(),
+            Skipped::Stopped => outcome.reach.add_stopped(reason),
+        }
+        if !matches!(how, Skipped::DoesNotApply) {
+            outcome.tested.stopped.insert(check.to_owned());
         }
         self.settle(check, StepResult::Skip, Some(reason.to_owned()));
     }

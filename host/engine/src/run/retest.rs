@@ -14,7 +14,7 @@ use super::replay::{Attempt, OTHER_SERVICE};
 use super::{Job, NOT_REACHED, Options, Points, StepRunner};
 use crate::finding::{Finding, Known, StandingCase, Token};
 use crate::history::Bug;
-use crate::record::{Event, JobKind, Retest};
+use crate::record::{Event, Events, JobKind, Observer, Record, Retest};
 
 /// One job does at most this share of the passes that a fix needs, so that one good moment of the
 /// service fixes nothing.
@@ -54,6 +54,21 @@ enum Outcome {
     LackedRoom(String),
     /// It met what gives a job the exit status 2.
     Problem(String),
+}
+
+/// Tells the job's record of a try's failure at once, since a try's own record is on no disk.
+struct FailureRelay {
+    job: Events,
+    retest: String,
+}
+
+impl Observer for FailureRelay {
+    fn observe(&mut self, event: &Event, _: &Record) {
+        if matches!(event, Event::Failing { .. }) {
+            let check = self.retest.clone();
+            self.job.emit(Event::Failing { run: 0, check });
+        }
+    }
 }
 
 impl Job {
@@ -260,6 +275,10 @@ impl Job {
         retest: &mut Retest,
     ) -> (Outcome, Vec<Finding>) {
         let (findings, recorder) = self.findings.aside(&token.label);
+        recorder.observe_with(Box::new(FailureRelay {
+            job: self.events.clone(),
+            retest: retest.name.clone(),
+        }));
         let aside = Job {
             options: Options {
                 kind: JobKind::Replay,

@@ -9,6 +9,7 @@ use crate::check::Selection;
 use crate::finding::{Case, CaseStep, Token};
 use crate::plan::{Focus, Plan, PlannedStep, Seed};
 use crate::record::{CheckRecord, StepResult};
+use crate::run::bug::OUTAGE;
 use crate::run::phases::{Assignment, RunOutcome};
 use crate::run::step::Observed;
 
@@ -26,6 +27,8 @@ pub struct Tested {
     runtimes: BTreeSet<String>,
     /// The actions that asked for other draws than were recorded.
     off_their_tapes: BTreeSet<String>,
+    /// The checks that were skipped although they apply.
+    pub stopped: BTreeSet<String>,
     /// Whether a check found no room for a sandbox of its own.
     pub lacked_a_sandbox: bool,
 }
@@ -43,9 +46,11 @@ impl Tested {
             .extend((!seen.followed_its_tape).then(|| seen.case_step.action.id.clone()));
     }
 
-    /// The label of a host rule starts with its command.
+    /// The label of a host rule starts with its command, and any command can meet an outage.
     fn could_have_given(&self, label: &str) -> bool {
-        let is_about = |command: &String| label.starts_with(&format!("{command} "));
+        let is_about = |command: &String| {
+            label.starts_with(&format!("{command} ")) || label.starts_with(OUTAGE)
+        };
         self.labels.contains(label) || self.commands.iter().any(is_about)
     }
 }
@@ -54,7 +59,7 @@ impl Tested {
 pub struct Attempt {
     pub assignment: Assignment,
     proof: Proof,
-    /// Only a case that names no checks may have one that was skipped when it was recorded.
+    /// Whether it may hold a check that does not apply, as a case that names no checks may.
     may_skip: bool,
 }
 
@@ -72,9 +77,9 @@ enum Proof {
     },
     /// The case names no check, so any that asserts the label will do, if none fails.
     Label,
-    /// It only looks for the bug in other kinds of input or other checks, and needs no one of them.
+    /// It only looks for the bug in other kinds of input or other checks, as far as they still apply.
     Nothing,
-    /// The same, where those may have other bugs.
+    /// The same, where those may have other bugs, if they get as far as this one's assertion.
     NotThisBug,
 }
 
@@ -206,10 +211,13 @@ impl Attempt {
         } in &tested.checks
         {
             let is_needed = matches!(&self.proof, Proof::Check { id: needed, .. } if needed == id);
+            let may_skip = self.may_skip && !is_needed && !tested.stopped.contains(id);
+            let may_fail =
+                matches!(self.proof, Proof::NotThisBug) && tested.could_have_given(label);
             let how = match result {
-                StepResult::Skip if is_needed || !self.may_skip => "was skipped",
+                StepResult::Skip if !may_skip => "was skipped",
                 StepResult::Pass | StepResult::Skip => continue,
-                StepResult::Fail if matches!(self.proof, Proof::NotThisBug) => continue,
+                StepResult::Fail if may_fail => continue,
                 StepResult::Fail => "now fails in another way",
                 StepResult::Error => "could not be judged",
             };

@@ -25,6 +25,8 @@ const INTERMITTENT_TRIES: usize = 17;
 pub(super) const OTHER_SERVICE: &str =
     "it was found on another service, and an emulator does not have that one's bugs";
 
+const UNSURE_REPLAY: &str = "the record is that of a replay which could not tell";
+
 /// What to run again.
 pub struct Replay {
     pub seed: Seed,
@@ -73,17 +75,18 @@ impl Replay {
                 bug
             })
             .collect();
-        let gap = record.why_incomplete();
+        let could_not_tell = record.header.kind == JobKind::Replay && !record.problems.is_empty();
+        ensure!(
+            !(could_not_tell && bugs.is_empty()),
+            "{UNSURE_REPLAY}; replay what that one was given"
+        );
+        let gap = (record.why_incomplete()).or(could_not_tell.then_some(UNSURE_REPLAY));
         if let (Some(gap), true) = (gap, bugs.is_empty()) {
             bail!(
                 "{gap}, and it holds no bug; `fuzz-host run --seed {}` repeats the job",
                 record.header.seed
             );
         }
-        ensure!(
-            !bugs.is_empty() || record.header.kind != JobKind::Replay || record.problems.is_empty(),
-            "this is the record of a replay that could not tell; replay what that one was given"
-        );
         // A check that could not go to its end has not left all its draws.
         let is_whole = |end: &&StepRecord| {
             let is_unreached = |it: &CheckRecord| it.reason.as_deref() == Some(NOT_REACHED);
