@@ -51,10 +51,14 @@ impl Verdict {
     }
 }
 
-pub fn configuration(config: &Config) -> Diagnosis {
-    match &config.source {
-        Some(path) => Verdict::Pass.on("configuration", path.display()),
-        None => Verdict::Pass.on("configuration", "there is no file, so the defaults apply"),
+/// `refusal` is what a run would say against it.
+pub fn configuration(config: &Config, refusal: Option<anyhow::Error>) -> Diagnosis {
+    match (refusal, &config.source) {
+        (Some(error), _) => Verdict::Fail.on("configuration", format!("{error:#}")),
+        (None, Some(path)) => Verdict::Pass.on("configuration", path.display()),
+        (None, None) => {
+            Verdict::Pass.on("configuration", "there is no file, so the defaults apply")
+        }
     }
 }
 

@@ -6,7 +6,8 @@ use engine::exit::Exit;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::args::{self, Format, FormatArgs, PluginArgs, ServiceArgs};
+use super::run::check_names_and_cases;
+use crate::args::{self, CasesArgs, Format, FormatArgs, PluginArgs, ServiceArgs};
 use crate::config::Config;
 use crate::connect::Endpoint;
 use crate::doctor::{self, Diagnosis, Verdict};
@@ -18,6 +19,9 @@ pub struct DoctorArgs {
     plugins: PluginArgs,
 
     #[command(flatten)]
+    cases: CasesArgs,
+
+    #[command(flatten)]
     format: FormatArgs,
 
     #[command(flatten)]
@@ -27,11 +31,14 @@ pub struct DoctorArgs {
 pub async fn doctor(args: DoctorArgs, mut config: Config) -> Result<Exit> {
     args.service.apply(&mut config);
     let local = args.service.local;
+    let catalog = args.plugins.load(&config).await;
+    let refusal = (catalog.as_ref().ok())
+        .and_then(|catalog| check_names_and_cases(&config, catalog, &args.cases).err());
     let mut checks = vec![
-        doctor::configuration(&config),
+        doctor::configuration(&config, refusal),
         doctor::state_folder(args::state_dir(&config)),
     ];
-    checks.extend(doctor::plugins(args.plugins.load(&config).await, &config));
+    checks.extend(doctor::plugins(catalog, &config));
     checks.push(doctor::isolation(local).await);
     match Endpoint::open(&args.service, &config, None).await {
         Ok(endpoint) => {

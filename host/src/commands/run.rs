@@ -331,18 +331,9 @@ impl RunArgs {
 
     /// The history adds the bugs.
     fn retests(&self, config: &Config, catalog: &Catalog) -> Result<Retests> {
-        if let Some(folder) = self.cases.named(config) {
-            ensure!(
-                folder.is_dir(),
-                "the cases folder {} does not exist; create it, or name another with --cases",
-                folder.display()
-            );
-        }
         let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
         Ok(Retests {
-            cases: StandingCase::all_in(&self.cases.folder(config))
-                .into_iter()
-                .try_collect()?,
+            cases: standing_cases(&self.cases, config)?,
             bugs: Vec::new(),
             budget: config.retests as u32,
             excluded: resolve(&loaded, &excluded(&loaded, config))?
@@ -435,6 +426,26 @@ fn label(text: &str) -> Result<String, String> {
 
 fn costs() -> Costs {
     serde_json::from_str(include_str!("../../costs.json")).expect("a script wrote it")
+}
+
+fn standing_cases(cases: &CasesArgs, config: &Config) -> Result<Vec<StandingCase>> {
+    if let Some(folder) = cases.named(config) {
+        ensure!(
+            folder.is_dir(),
+            "the cases folder {} does not exist; create it, or name another with --cases",
+            folder.display()
+        );
+    }
+    StandingCase::all_in(&cases.folder(config))
+        .into_iter()
+        .try_collect()
+}
+
+/// Refuses what a default run would: a name of no action or check, or a case that cannot be read.
+pub fn check_names_and_cases(config: &Config, catalog: &Catalog, cases: &CasesArgs) -> Result<()> {
+    let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
+    choose(&loaded, &[], config)?;
+    standing_cases(cases, config).map(drop)
 }
 
 fn choose(loaded: &[Candidate], wanted: &[String], config: &Config) -> Result<Choice> {

@@ -55,6 +55,20 @@ pub fn checks(report: &Value, result: &str) -> Vec<String> {
 }
 
 #[test]
+fn doctor_refuses_the_names_and_cases_that_a_run_refuses() {
+    let world = World::new();
+    for line in [
+        "exclude = 'ZZ9'",
+        "known = ['A1.nope']",
+        "cases_dir = 'nope'",
+    ] {
+        world.write("fuzz-host.toml", line);
+        let failed = checks(&world.report("doctor --local --driver api", 2), "fail");
+        assert!(failed[0].starts_with("configuration: "), "{failed:?}");
+    }
+}
+
+#[test]
 fn doctor_names_all_that_is_wrong() {
     let cloud = Cloud::start("");
     let world = World::on(&cloud);
