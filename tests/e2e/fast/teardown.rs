@@ -2,11 +2,13 @@
 
 use std::fs::File;
 
+use axum::Json;
+use axum::response::IntoResponse;
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::{
-    BINARY, Cloud, Finish, Proxy, Running, World, column, endless_reply, wait_until,
+    BINARY, Cloud, Finish, Proxy, Running, TEST_ORG, World, column, endless_reply, wait_until,
 };
 
 /// Takes a snapshot, then reaches an exec, which the `exec-hangs` fault holds for ever.
@@ -192,6 +194,27 @@ fn a_delete_that_fails_is_a_finding_and_exit_3_and_the_next_run_completes_it() {
             .prints("**Orphans Cleaned Up**: 1");
         assert_eq!((cloud.live(), journals(&world)), (vec![], vec![]));
     }
+}
+
+#[test]
+fn an_orphan_whose_age_cannot_be_read_is_spared_and_named() {
+    let cloud = Cloud::start("");
+    cloud.add("sandboxes", json!({"name": "fuzz-test-undated"}));
+    let undated = json!({
+        "id": cloud.live()[0], "name": "fuzz-test-undated", "status": "idle", "region": "usw",
+        "orgId": TEST_ORG, "createdAt": "2020-01-01T00:00:00", "projectId": null,
+        "description": null, "orgName": null,
+    });
+    let listing = json!({ "success": true, "data": { "sandboxes": [undated], "total": 1 } });
+    let proxy = Proxy::before(&cloud, move |request| {
+        (request == "GET /cli/sandbox").then(|| Json(listing.clone()).into_response())
+    });
+    proxy
+        .world()
+        .run("cleanup --driver api")
+        .exits(2)
+        .says("fuzz-test-undated may be an orphan");
+    assert_eq!(cloud.live().len(), 1);
 }
 
 #[test]

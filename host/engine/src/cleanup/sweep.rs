@@ -55,15 +55,23 @@ impl Sweeper<'_> {
         let listed = swept.list(self.client).await;
         // Read after the listing, so that a job that started meanwhile is seen to be live.
         let live = Survey::of(self.journals).live;
-        let orphans = listed.into_iter().filter(|it| {
-            let old = self.orphan_age.is_zero()
-                || it
-                    .created
-                    .is_some_and(|created| age(created) > self.orphan_age);
+        let mut orphans = Vec::new();
+        for it in listed {
             let job = it.name.strip_prefix(NAME_PREFIX);
-            old && job.is_some_and(|job| !live.iter().any(|id| job.starts_with(id)))
-        });
-        swept.delete(self.client, orphans.collect()).await;
+            if job.is_none_or(|job| live.iter().any(|id| job.starts_with(id))) {
+                continue;
+            }
+            match it.created {
+                _ if self.orphan_age.is_zero() => orphans.push(it),
+                Some(created) if age(created) > self.orphan_age => orphans.push(it),
+                None if !swept.handled.contains(&it.id) => swept.sweep.failures.push(format!(
+                    "{} may be an orphan, and is spared because its time of creation cannot be read; `--orphan-age 0` deletes it",
+                    text::line(&it.name)
+                )),
+                _ => {}
+            }
+        }
+        swept.delete(self.client, orphans).await;
         swept
     }
 
