@@ -14,6 +14,8 @@ const STUCK: Failure = Failure::new(
     "a job stays pending or running after its end",
 );
 
+pub const WRONG_LOGS: Failure =
+    Failure::new(Kind::CorruptData, "a job's logs are incomplete or altered");
 pub const ORPHAN: Failure = Failure::new(
     Kind::InconsistentState,
     "`job destroy` leaves the job's processes running",

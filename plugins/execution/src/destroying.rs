@@ -1,12 +1,12 @@
 //! Destroying a job, and what that must and must not end.
 
 use fuzz_host_checks::heartbeat::Heartbeat;
-use fuzz_host_checks::jobs::{ORPHAN, end_of, start, stream_url};
+use fuzz_host_checks::jobs::{ORPHAN, WRONG_LOGS, end_of, start, stream_url};
 use fuzz_host_checks::listing::LAG;
 use fuzz_host_sdk::records::Job;
 use fuzz_host_sdk::{Check, Failure, Kind, Step, check, draw, poll};
 
-use crate::jobs::{JOB_HELP, WRONG_LOGS};
+use crate::jobs::JOB_HELP;
 
 const NEVER_STARTS: Failure = Failure::new(Kind::Unresponsive, "a job does not start");
 const ENDS_EARLY: Failure = Failure::new(

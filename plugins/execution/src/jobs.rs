@@ -1,6 +1,6 @@
 //! Background jobs: their input, their records and their logs.
 
-use fuzz_host_checks::jobs::{end_of, start, stream_url};
+use fuzz_host_checks::jobs::{WRONG_LOGS, end_of, start, stream_url};
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::{command, errors};
 use fuzz_host_sdk::generate::{self, Printout, quote};
@@ -11,8 +11,6 @@ const ERR: &str = "ERR";
 
 const WRONG_EXIT_CODE: Failure =
     Failure::new(Kind::WrongExitCode, "a job's exit code is reported wrongly");
-pub const WRONG_LOGS: Failure =
-    Failure::new(Kind::CorruptData, "a job's logs are incomplete or altered");
 const LOGS_GONE: Failure = Failure::new(
     Kind::CorruptData,
     "a job's logs change when they are read again",

@@ -334,27 +334,30 @@ fn judge(target: &Target, group: &[&Probe], replies: Replies, marks: Vec<String>
         };
         let call = target.prepare(probe);
         let command = call.name().to_owned();
-        if !call.run()() {
-            check::skip(format_args!(
-                "`{command}` goes wrong in an idle sandbox too, which is for other checks to report"
-            ));
-        }
-        if ["stopping", "paused", "resuming"].contains(&state) {
-            rule_out_loss_in_a_pause(target);
-        }
-        let failure = |kind, what| {
+        let failure = |kind, what, state| {
             let label = |state| format!("`{command}` {what} a sandbox that is {state}");
             let in_state = |state| Failure::composed(kind, label(state));
             in_state(state).explained_by(steady_state(state).map(in_state))
         };
+        let goes_wrong =
+            |state| failure(Kind::SilentFailure, "succeeds, and goes wrong, in", state);
+        check::that(
+            goes_wrong("idle"),
+            call.run()(),
+            probe.work,
+            "that does not hold",
+        );
+        if ["stopping", "paused", "resuming"].contains(&state) {
+            rule_out_loss_in_a_pause(target);
+        }
         match refusal {
             Some(refusal) => check::fail(
-                failure(Kind::InconsistentState, "does not find"),
+                failure(Kind::InconsistentState, "does not find", state),
                 "success, or an error that says why not now",
                 refusal.message(),
             ),
             None => check::fail(
-                failure(Kind::SilentFailure, "succeeds, and goes wrong, in"),
+                goes_wrong(state),
                 probe.work,
                 "that holds only in an idle sandbox",
             ),

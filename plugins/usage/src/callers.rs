@@ -136,10 +136,8 @@ pub const FOLLOW: Check = Check::new(
                     .incidental()
                     .run()
             };
-            if poll(LAG, plain, |it| *it == lines) != lines {
-                // That is for other checks to report.
-                check::skip("the log is not whole without --follow either");
-            }
+            let logs = poll(LAG, plain, |it| *it == lines);
+            check::equal(jobs::WRONG_LOGS, lines.map(String::from).to_vec(), logs);
         }
         check::equal(ENDS_EARLY, lines.map(String::from).to_vec(), followed);
     },
