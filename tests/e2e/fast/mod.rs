@@ -20,4 +20,5 @@ mod standing_cases;
 pub mod teardown;
 mod terminal;
 pub mod triage;
+mod two_bugs;
 mod verdicts;

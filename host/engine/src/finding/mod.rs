@@ -13,5 +13,5 @@ pub use model::{
     Priority, TaskState, Triage, Way,
 };
 pub use standing_case::StandingCase;
-pub(crate) use token::MAX_CHECKS;
+pub(crate) use token::MAX_MET_BY;
 pub use token::{Token, replay_command};

@@ -38,7 +38,7 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// What repeats it. With no steps, creating and deleting a sandbox does.
     pub case: Case,
-    /// The first checks that failed with it, its own among them. Reading a record fills this in.
+    /// The first checks and inputs that failed with it, its own among them. Reading a record fills this in.
     #[serde(skip)]
     pub met_by: Vec<String>,
     pub triage: Option<Triage>,

@@ -12,13 +12,17 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Blame, Case, Finding, Fingerprint, Way};
+use crate::check::{input_key, is_input_key};
 use crate::plan::Seed;
 use crate::record::{Header, ServiceKind};
 
 const PREFIX: &str = "case1.";
 
 /// A bug that fails more checks than this is not about any one of them.
-pub const MAX_CHECKS: usize = 8;
+const MAX_CHECKS: usize = 8;
+
+/// Room for those checks, and for each the 8 kinds of input that it may fail on.
+pub const MAX_MET_BY: usize = MAX_CHECKS * 9;
 
 /// A task has room for two of these.
 const MAX_TOKEN_BYTES: usize = 12_000;
@@ -40,6 +44,9 @@ pub struct Token {
     /// The other checks that met the bug. A fix may cover only the case's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_checks: Vec<String>,
+    /// The inputs that met it beside the case's own, each as `input_key` gives it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_inputs: Vec<String>,
     /// Older cases have neither of these.
     pub blame: Option<Blame>,
     pub service: Option<ServiceKind>,
@@ -54,6 +61,7 @@ impl Token {
         let triage = finding.triage.as_ref();
         let token = Token {
             other_checks: Vec::new(),
+            other_inputs: Vec::new(),
             label: finding.label.clone(),
             seed: finding.seed,
             cli_version: job.cli_version.clone(),
@@ -73,21 +81,31 @@ impl Token {
         token.with_checks(&finding.met_by)
     }
 
-    /// `met_by` are the checks that have met its bug.
+    /// `met_by` are the checks and the inputs that have met its bug.
     #[must_use]
     pub fn with_checks(mut self, met_by: &[String]) -> Self {
-        let own = self
-            .case
-            .steps
-            .last()
-            .and_then(|it| it.selection.checks.last());
-        let others = self
+        let last = self.case.steps.last();
+        let own = [
+            last.and_then(|it| it.selection.checks.last()),
+            last.and_then(|it| it.input.as_ref()),
+        ];
+        let all = self
             .other_checks
             .iter()
-            .chain(met_by)
-            .filter(|it| Some(*it) != own);
-        self.other_checks = others.unique().take(MAX_CHECKS).cloned().collect();
+            .chain(&self.other_inputs)
+            .chain(met_by);
+        let others = all.filter(|it| !own.contains(&Some(*it))).unique().cloned();
+        (self.other_inputs, self.other_checks) =
+            others.take(MAX_MET_BY).partition(|it| is_input_key(it));
+        self.other_checks.truncate(MAX_CHECKS);
         self
+    }
+
+    /// Those of this check's inputs that met the bug.
+    pub fn inputs_of(&self, check: &str) -> Vec<String> {
+        let own = self.case.steps.last().and_then(|it| it.input.as_ref());
+        let (all, prefix) = (self.other_inputs.iter().chain(own), input_key(check, ""));
+        all.filter(|it| it.starts_with(&prefix)).cloned().collect()
     }
 
     /// A case names the CLI or the SDK that it was recorded with, unless there was none.

@@ -10,7 +10,7 @@ use super::changes::{self, ChangeKind, NewChange};
 use super::database::{json_at, time_at, to_json};
 use super::digest::{Observation, RetestCase};
 use super::{About, History, Scope};
-use crate::finding::{Fingerprint, MAX_CHECKS, Token};
+use crate::finding::{Fingerprint, MAX_MET_BY, Token};
 
 /// How many passes in a row fix a bug that has always shown. If it really shows half the time,
 /// that is wrong once in a thousand.
@@ -42,7 +42,7 @@ pub enum BugState {
 pub struct Bug {
     pub fingerprint: Fingerprint,
     pub about: About,
-    /// The first checks that met it, in any job.
+    /// The first checks and inputs that met it, in any job.
     #[serde(default)]
     pub met_by: Vec<String>,
     pub task: Option<String>,
@@ -164,7 +164,7 @@ impl Bug {
                 .iter()
                 .chain([&about.found_by])
                 .chain(&about.met_by);
-            self.met_by = all.unique().take(MAX_CHECKS).cloned().collect();
+            self.met_by = all.unique().take(MAX_MET_BY).cloned().collect();
             // A known bug is not shrunk again, so only a finding that was new has the better title.
             let title = if seen.is_news {
                 about.title.clone()

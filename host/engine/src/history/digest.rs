@@ -73,7 +73,7 @@ pub struct About {
     /// The check that found it, or else the action.
     pub found_by: String,
     pub priority: Priority,
-    /// The first checks that met it in this job.
+    /// The first checks and inputs that met it in this job.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub met_by: Vec<String>,
     pub is_outage: bool,

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{CheckRecord, Header};
-use crate::finding::{Filing, Finding, Fingerprint, Known, MAX_CHECKS};
+use crate::check::input_key;
+use crate::finding::{Filing, Finding, Fingerprint, Known, MAX_MET_BY};
 
 /// In the order in which they were first found.
 #[derive(Clone, Debug)]
@@ -137,11 +138,18 @@ impl Findings {
 
     pub(super) fn add_check(&mut self, check: &CheckRecord) {
         for fingerprint in &check.fingerprints {
-            if let Some(Entry { finding, .. }) = self.entry_mut(fingerprint)
-                && finding.met_by.len() < MAX_CHECKS
-                && !finding.met_by.contains(&check.id)
-            {
-                finding.met_by.push(check.id.clone());
+            let Some(Entry {
+                finding, inputs, ..
+            }) = self.entry_mut(fingerprint)
+            else {
+                continue;
+            };
+            let kinds = check.failed_inputs.iter().filter(|it| inputs.contains(*it));
+            let keys = kinds.map(|kind| input_key(&check.id, kind));
+            for name in [check.id.clone()].into_iter().chain(keys) {
+                if finding.met_by.len() < MAX_MET_BY && !finding.met_by.contains(&name) {
+                    finding.met_by.push(name);
+                }
             }
         }
     }

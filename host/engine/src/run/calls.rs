@@ -15,7 +15,7 @@ use super::sandboxes::Sandboxes;
 use super::script::Sent;
 use super::{noise, tools};
 use crate::cells::{Cells, State};
-use crate::check::{Agenda, Judgement, Place};
+use crate::check::{Agenda, Judgement, Place, Progress};
 use crate::judge;
 use crate::policy::{Scope, ended_by};
 use crate::record::{CommandRecord, Event, Events};
@@ -71,6 +71,15 @@ pub struct Point {
     pub check: Option<String>,
 }
 
+#[derive(Clone)]
+struct WrongRefusal {
+    failure: Failure,
+    exchange: Exchange,
+    number: usize,
+    /// How many calls had been started when it came.
+    started_by_then: usize,
+}
+
 /// What the host saw of a step.
 #[derive(Default)]
 pub struct Log {
@@ -91,7 +100,7 @@ pub struct Log {
     /// Set if a call that had to succeed was refused.
     pub judgement: Option<Judgement>,
     /// The first call that the action let fail, and that got a 5xx.
-    wrong_refusal: Option<(Failure, Exchange, usize)>,
+    wrong_refusal: Option<WrongRefusal>,
     /// The last error that was a stack trace, or said nothing.
     badly_worded: Option<Exchange>,
     /// Those that its calls have named, in turn.
@@ -116,12 +125,24 @@ impl Log {
     pub fn objection(&self) -> Option<&str> {
         self.wrong_refusal
             .as_ref()
-            .map(|(failure, ..)| failure.label.as_str())
+            .map(|it| it.failure.label.as_str())
+    }
+
+    /// Its failure, if the action went on from that 5xx and then failed for another call.
+    pub fn passed_over(&self, verdict: &Verdict, progress: &Progress) -> Option<Failure> {
+        let (wrong, Verdict::Fail(other)) = (self.wrong_refusal.as_ref()?, verdict) else {
+            return None;
+        };
+        let judged = progress.judgement.as_ref().and_then(|it| it.call);
+        let went_on = self.rule_broken
+            || self.started > wrong.started_by_then
+            || judged.is_some_and(|number| number != wrong.number);
+        (went_on && other.label != wrong.failure.label).then(|| wrong.failure.clone())
     }
 
     /// The reply that this failure is most likely about, which need not be the last.
     pub fn wrong_reply(&self, failure: &Failure) -> Option<&Exchange> {
-        let let_pass = self.wrong_refusal.as_ref().map(|(_, exchange, _)| exchange);
+        let let_pass = self.wrong_refusal.as_ref().map(|it| &it.exchange);
         let badly_worded =
             (self.badly_worded.as_ref()).filter(|_| judge::is_about_wording(failure));
         let_pass.or(badly_worded).or(self.evidence.as_ref())
@@ -140,12 +161,17 @@ impl Log {
 
     /// If the step failed for a 5xx that the action had let pass, makes that call the evidence.
     pub fn settle(&mut self, verdict: &Verdict) {
-        if let Some((failure, exchange, number)) = self.wrong_refusal.clone()
-            && *verdict == Verdict::Fail(failure)
-            && !self.rule_broken
-        {
-            (self.evidence, self.rule_broken) = (Some(exchange), true);
-            self.judgement = Some(Judgement::no_server_error(number));
+        let is_the_objection = |it: &WrongRefusal| *verdict == Verdict::Fail(it.failure.clone());
+        if !self.rule_broken && self.wrong_refusal.as_ref().is_some_and(is_the_objection) {
+            self.blame_wrong_refusal();
+        }
+    }
+
+    /// Makes the 5xx that the action let pass the evidence of its failure.
+    pub fn blame_wrong_refusal(&mut self) {
+        if let Some(wrong) = self.wrong_refusal.clone() {
+            (self.evidence, self.rule_broken) = (Some(wrong.exchange), true);
+            self.judgement = Some(Judgement::no_server_error(wrong.number));
         }
     }
 }
@@ -304,8 +330,13 @@ impl StepCalls {
             .extend(ended_by(call, reply).map(|(_, id)| id.to_owned()));
         if let (None, Some(failure)) = (&verdict, judge::wrong_refusal(call, reply)) {
             self.agenda.object(failure.clone());
-            log.wrong_refusal
-                .get_or_insert((failure, exchange.clone(), number));
+            let started_by_then = log.started;
+            log.wrong_refusal.get_or_insert(WrongRefusal {
+                failure,
+                exchange: exchange.clone(),
+                number,
+                started_by_then,
+            });
         }
         if exchange.bad_wording.is_some() {
             log.badly_worded = Some(exchange.clone());

@@ -9,7 +9,7 @@ use text::secrets::excerpt;
 use super::bug::Bug;
 use super::deadline::{NOT_REACHED, before};
 use super::exchange::MAX_OUTPUT_CHARS;
-use super::findings::FoundAt;
+use super::findings::{FoundAt, title_of};
 use super::lane::Lane;
 use super::ledger::{Met, Results};
 use super::phases::{Next, Run};
@@ -182,7 +182,13 @@ impl Checks<'_> {
                 self.error(&check, reason);
                 Next::Continue
             }
-            Ended::Fail(bug) => self.fail(&check, place, &found_at, &bug).await,
+            Ended::Fail(bug) => match (
+                self.fail(&check, place, &found_at, &bug).await,
+                seen.earlier_bug,
+            ) {
+                (Next::Continue, Some(bug)) => self.add_bug(&check, place, &found_at, &bug).await,
+                (next, _) => next,
+            },
             Ended::Vanished(bug) if times(&bug) == VANISHINGS => {
                 self.fail(&check, place, &found_at, &bug).await
             }
@@ -323,8 +329,7 @@ impl Checks<'_> {
     }
 
     async fn fail(&mut self, check: &str, place: &Place, found_at: &FoundAt, bug: &Bug) -> Next {
-        let finding = found_at.bug(bug);
-        let label = finding.label.clone();
+        let label = title_of(&bug.failure.label);
         if !self.has_result(check) {
             self.run
                 .outcome
@@ -332,14 +337,8 @@ impl Checks<'_> {
                 .reach
                 .add_failure(self.action, check, place, bug);
         }
-        let input = place
-            .input
-            .clone()
-            .filter(|_| place.set_up.is_none() && bug.outage.is_none());
+        let input = failed_input(place, bug);
         let record = self.settle(check, StepResult::Fail, Some(label.clone()));
-        if !record.fingerprints.contains(&bug.fingerprint) {
-            record.fingerprints.push(bug.fingerprint.clone());
-        }
         record.failed_inputs.extend(input.clone());
         if let Some(kind) = &input
             && record.failed_inputs.len() < MAX_FAILED_INPUTS
@@ -361,9 +360,18 @@ impl Checks<'_> {
             self.lost_set_ups
                 .insert(set_up.clone(), format!("its set-up failed: {label}"));
         }
+        self.add_bug(check, place, found_at, bug).await
+    }
+
+    /// For a check that has its result.
+    async fn add_bug(&mut self, check: &str, place: &Place, found_at: &FoundAt, bug: &Bug) -> Next {
+        let record = self.results.checks.iter_mut().find(|it| it.id == check);
+        if let Some(record) = record.filter(|it| !it.fingerprints.contains(&bug.fingerprint)) {
+            record.fingerprints.push(bug.fingerprint.clone());
+        }
         self.report(Met {
-            finding,
-            input,
+            finding: found_at.bug(bug),
+            input: failed_input(place, bug),
             outage: bug.outage,
         })
         .await
@@ -439,4 +447,9 @@ impl Checks<'_> {
             });
         &mut results[index]
     }
+}
+
+/// The kind of input that the bug is about, which that of a set-up or an outage is not.
+fn failed_input(place: &Place, bug: &Bug) -> Option<String> {
+    (place.input.clone()).filter(|_| place.set_up.is_none() && bug.outage.is_none())
 }

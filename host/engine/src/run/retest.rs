@@ -331,7 +331,9 @@ impl Job {
             .leftovers
             .into_iter()
             .for_each(|it| self.events.emit(Event::Left(it)));
-        if let (Outcome::Doubtful(_), Some(problem)) = (&outcome, record.problems.first()) {
+        if let (Outcome::Passed | Outcome::Doubtful(_), Some(problem)) =
+            (&outcome, record.problems.first())
+        {
             outcome = Outcome::Problem(problem.clone());
         }
         let bugs = record

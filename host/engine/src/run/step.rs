@@ -99,6 +99,8 @@ pub struct Observed {
     /// False if it was to repeat recorded draws, and asked for others.
     pub followed_its_tape: bool,
     pub ended: Ended,
+    /// A 5xx that the action let pass before it failed for something else.
+    pub earlier_bug: Option<Box<Bug>>,
     /// Whether it was skipped for a quota, a cap or a spent budget.
     pub lacked_a_sandbox: bool,
     pub sandboxes_made: u32,
@@ -194,10 +196,15 @@ impl StepRunner {
         let duration = start.elapsed();
         let mut log = calls.take_log();
         let plugin = action.origin.scope.as_str();
-        let (verdict, progress) = agenda.finish(outcome.verdict);
+        let (mut verdict, progress) = agenda.finish(outcome.verdict);
+        let mut passed_over = log.passed_over(&verdict, &progress);
+        if let Some(sought) = passed_over.take_if(|it| Some(it.label.as_str()) == step.sought) {
+            verdict = Verdict::Fail(sought);
+            log.blame_wrong_refusal();
+        }
         let objection = log.objection().map(unexamined);
         log.settle(&verdict);
-        let ended = match verdict {
+        let mut ended = match verdict {
             _ if is_out_of_time => {
                 Ended::OutOfTime(objection.or_else(|| self.stuck_call(action, &log)))
             }
@@ -222,6 +229,20 @@ impl StepRunner {
                     .unwrap_or(Ended::OutOfTime(Some(unexamined)))
             }
         };
+        let mut earlier_bug = None;
+        if let (Ended::Fail(_) | Ended::Skip(_), Some(failure), None) =
+            (&ended, passed_over, step.sought)
+        {
+            log.blame_wrong_refusal();
+            let examined = self.examine(sandboxes, sandbox, action, failure, &progress, &log);
+            let in_time = before(self.deadline.map(Deadline::for_testing), examined);
+            match (&ended, in_time.await) {
+                // A poor image excuses the later failure, and not the 5xx.
+                (Ended::Skip(_), Some(examined)) => ended = examined,
+                (_, Some(Ended::Fail(bug))) => earlier_bug = Some(bug),
+                _ => {}
+            }
+        }
         let is_its_own = |name: &str| {
             name.strip_prefix(&name_stem)
                 .is_some_and(|rest| rest.starts_with('-'))
@@ -251,6 +272,7 @@ impl StepRunner {
             runtimes: log.runtimes,
             progress,
             ended,
+            earlier_bug,
             lacked_a_sandbox: log.lacked_a_sandbox,
             sandboxes_made: log.sandboxes_made,
             duration,

@@ -46,11 +46,9 @@ impl Tested {
             .extend((!seen.followed_its_tape).then(|| seen.case_step.action.id.clone()));
     }
 
-    /// The label of a host rule starts with its command, and any command can meet an outage.
+    /// The label of a host rule starts with its command.
     fn could_have_given(&self, label: &str) -> bool {
-        let is_about = |command: &String| {
-            label.starts_with(&format!("{command} ")) || label.starts_with(OUTAGE)
-        };
+        let is_about = |command: &String| label.starts_with(&format!("{command} "));
         self.labels.contains(label) || self.commands.iter().any(is_about)
     }
 }
@@ -77,10 +75,13 @@ enum Proof {
     },
     /// The case names no check, so any that asserts the label will do, if none fails.
     Label,
-    /// It only looks for the bug in other kinds of input or other checks, as far as they still apply.
-    Nothing,
-    /// The same, where those may have other bugs, if they get as far as this one's assertion.
-    NotThisBug,
+    /// A check that met the bug, with all its kinds of input.
+    WholeCheck {
+        /// The kinds that met it. With none, it was met outside them.
+        inputs: Vec<String>,
+        /// Whether the others may fail.
+        allows_other_bugs: bool,
+    },
 }
 
 impl Attempt {
@@ -159,12 +160,12 @@ impl Attempt {
                 focus: Focus::Even,
                 steps: vec![step],
             };
-            Some(Attempt {
-                assignment: plan.into(),
-                proof: Proof::Nothing,
-                may_skip: true,
-            })
+            Some(Attempt::of_whole_check(token, id, plan.into()))
         };
+        // Any check meets an outage, so the case's own shows all there is to see.
+        if token.label.starts_with(OUTAGE) {
+            return Vec::new();
+        }
         let others = token.other_checks.iter().filter_map(of_check);
         Attempt::of_all_inputs(token, actions)
             .into_iter()
@@ -186,21 +187,33 @@ impl Attempt {
             .selection
             .inputs_left_out
             .clear();
-        Some(Attempt {
-            proof: Proof::Nothing,
-            may_skip: true,
-            ..attempt
-        })
+        let check = token.case.steps.last()?.selection.checks.last()?;
+        Some(Attempt::of_whole_check(token, check, attempt.assignment))
+    }
+
+    fn of_whole_check(token: &Token, check: &str, assignment: Assignment) -> Attempt {
+        Attempt {
+            assignment,
+            proof: Proof::WholeCheck {
+                inputs: token.inputs_of(check),
+                allows_other_bugs: false,
+            },
+            may_skip: false,
+        }
     }
 
     /// For a job that reports any other bug that it meets as its own finding. A standing bug on
     /// another input must not keep this one open for ever.
     #[must_use]
-    pub fn beside_other_bugs(self) -> Self {
-        Attempt {
-            proof: Proof::NotThisBug,
-            ..self
+    pub fn beside_other_bugs(mut self) -> Self {
+        if let Proof::WholeCheck {
+            inputs,
+            allows_other_bugs,
+        } = &mut self.proof
+        {
+            *allows_other_bugs = !inputs.is_empty();
         }
+        self
     }
 
     /// Why this run does not show that the bug is gone, if it does not.
@@ -212,8 +225,11 @@ impl Attempt {
         {
             let is_needed = matches!(&self.proof, Proof::Check { id: needed, .. } if needed == id);
             let may_skip = self.may_skip && !is_needed && !tested.stopped.contains(id);
-            let may_fail =
-                matches!(self.proof, Proof::NotThisBug) && tested.could_have_given(label);
+            let may_fail = matches!(
+                &self.proof,
+                Proof::WholeCheck { inputs, allows_other_bugs: true }
+                    if inputs.iter().all(|it| tested.inputs.contains(it))
+            );
             let how = match result {
                 StepResult::Skip if !may_skip => "was skipped",
                 StepResult::Pass | StepResult::Skip => continue,
