@@ -377,12 +377,15 @@ fn two_machines_that_file_at_the_same_moment_leave_one_open_task() {
     {
         job.wait().exits(1);
     }
-    assert_eq!(task_states(&cloud), ["open", "cancelled"]);
+    // Of two that were made in the same millisecond, either may stay.
+    let mut tasks = cloud.tasks("bug");
+    tasks.sort_by_key(|it| it["status"] != "open");
+    assert_eq!(column(&json!(tasks), "status"), ["open", "cancelled"]);
     assert_eq!(webhook.news(), ["New bug"]);
     for machine in &machines {
         assert_eq!(
             machine.report("status", 0)["bugs"][0]["task_id"],
-            cloud.tasks("bug")[0]["id"]
+            tasks[0]["id"]
         );
     }
 }
