@@ -45,9 +45,10 @@ fn a_bug_that_was_never_confirmed_must_stay_away_many_times() {
         .run(&format!("{RUN} --actions A2 --no-file --out found"))
         .exits(1);
     cloud.plant(&[]);
+    // The last is the whole check.
     assert_eq!(
         column(&world.report("replay found", 0)["actions"], "id"),
-        ["A2"; 17]
+        ["A2"; 17 + 1]
     );
     cloud.plant(&["probe-500"]);
     world
@@ -297,6 +298,23 @@ fn a_fix_that_breaks_another_input_of_the_check_is_not_green() {
         .run("replay found --local --fault exit-code-seven-bits")
         .exits(2)
         .says("A11.exit-codes now fails in another way");
+}
+
+#[test]
+fn a_fix_for_the_shrunk_case_alone_does_not_clear_a_check_without_named_inputs() {
+    let world = World::new();
+    let run = "run --local --driver api --pace off --seed 3 --actions A15 --fault exit-code-zero";
+    world.run(&format!("{run} --out found")).exits(1);
+    let task = world.read("found/tasks.json");
+    let case = task[task.rfind("case1.").unwrap()..]
+        .split('\\')
+        .next()
+        .unwrap();
+    let replay = format!("replay --case {case}");
+    world.run(&format!("{replay} --local")).exits(0);
+    world
+        .run(&format!("{replay} --local --fault exit-code-seven-bits"))
+        .exits(1);
 }
 
 #[test]

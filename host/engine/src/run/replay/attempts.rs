@@ -167,28 +167,22 @@ impl Attempt {
             return Vec::new();
         }
         let others = token.other_checks.iter().filter_map(of_check);
-        Attempt::of_all_inputs(token, actions)
+        Attempt::of_own_check(token, actions)
             .into_iter()
             .chain(others)
             .collect()
     }
 
-    fn of_all_inputs(token: &Token, actions: &dyn ActionRunner) -> Option<Attempt> {
-        token.case.steps.last()?.input.as_ref()?;
-        let mut attempt = Attempt::all_of(&token.case, token.seed, actions)
-            .into_iter()
-            .next()?;
-        attempt.assignment.tapes.clear();
-        attempt
-            .assignment
-            .plan
-            .steps
-            .last_mut()?
-            .selection
-            .inputs_left_out
-            .clear();
+    /// The case's own check as its seed draws it, before any shrinking and with all its inputs.
+    fn of_own_check(token: &Token, actions: &dyn ActionRunner) -> Option<Attempt> {
         let check = token.case.steps.last()?.selection.checks.last()?;
-        Some(Attempt::of_whole_check(token, check, attempt.assignment))
+        let mut assignment = (Attempt::all_of(&token.case, token.seed, actions).into_iter())
+            .next()?
+            .assignment;
+        assignment.tapes.clear();
+        let last = assignment.plan.steps.last_mut()?;
+        last.selection.inputs_left_out.clear();
+        Some(Attempt::of_whole_check(token, check, assignment))
     }
 
     fn of_whole_check(token: &Token, check: &str, assignment: Assignment) -> Attempt {
@@ -219,17 +213,17 @@ impl Attempt {
     /// Why this run does not show that the bug is gone, if it does not.
     pub fn doubt(&self, label: &str, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;
+        let may_fail = matches!(
+            &self.proof,
+            Proof::WholeCheck { inputs, allows_other_bugs: true }
+                if inputs.iter().all(|it| tested.inputs.contains(it))
+        );
         for CheckRecord {
             id, result, reason, ..
         } in &tested.checks
         {
             let is_needed = matches!(&self.proof, Proof::Check { id: needed, .. } if needed == id);
             let may_skip = self.may_skip && !is_needed && !tested.stopped.contains(id);
-            let may_fail = matches!(
-                &self.proof,
-                Proof::WholeCheck { inputs, allows_other_bugs: true }
-                    if inputs.iter().all(|it| tested.inputs.contains(it))
-            );
             let how = match result {
                 StepResult::Skip if !may_skip => "was skipped",
                 StepResult::Pass | StepResult::Skip => continue,
