@@ -183,8 +183,9 @@ impl Abandoned {
         let (mut place, mut open) = (None, BTreeMap::new());
         lines::read(&path, FORMAT_VERSION, |line| {
             match line {
-                Line::Journal { endpoint, org, .. } => place = Some((endpoint, org)),
-                line => apply(&mut open, line),
+                Some(Line::Journal { endpoint, org, .. }) => place = Some((endpoint, org)),
+                Some(line) => apply(&mut open, line),
+                None => {}
             }
             Ok(())
         })?;

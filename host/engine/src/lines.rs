@@ -34,18 +34,17 @@ pub fn end_last_line(mut file: &File) -> io::Result<()> {
     }
 }
 
-/// Hands over each line in order. It passes over those that a kill or a full disk cut short, and
-/// says how many they were.
+/// Hands over each line in order, and `None` for one that a kill or a full disk cut short.
 ///
 /// The first line is an object whose only value has a `format_version`, of at most `newest`.
 pub fn read<T: DeserializeOwned>(
     path: &Path,
     newest: u32,
-    mut each: impl FnMut(T) -> Result<()>,
-) -> Result<usize> {
+    mut each: impl FnMut(Option<T>) -> Result<()>,
+) -> Result<()> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let mut reader = BufReader::new(file);
-    let (mut line, mut cut_lines) = (Vec::new(), 0);
+    let mut line = Vec::new();
     for number in 1.. {
         line.clear();
         let mut read_on = |line: &mut Vec<u8>| {
@@ -61,12 +60,13 @@ pub fn read<T: DeserializeOwned>(
         }
         while !line.ends_with(b"\n") && is_unended_json(&line) && read_on(&mut line)? > 0 {}
         match serde_json::from_slice(trimmed(&line)) {
-            Ok(value) => each(value).with_context(place)?,
-            Err(error) if error.is_eof() => cut_lines += usize::from(!trimmed(&line).is_empty()),
+            Ok(value) => each(Some(value)).with_context(place)?,
+            Err(_) if trimmed(&line).is_empty() => {}
+            Err(error) if error.is_eof() => each(None).with_context(place)?,
             Err(error) => bail!("{} is damaged: {error}", place()),
         }
     }
-    Ok(cut_lines)
+    Ok(())
 }
 
 fn trimmed(line: &[u8]) -> &[u8] {
@@ -108,15 +108,15 @@ mod tests {
         )
         .unwrap();
         let mut last = Value::Null;
-        let keep = |line| {
-            last = line;
+        let keep = |line: Option<Value>| {
+            last = line.unwrap();
             Ok(())
         };
-        assert_eq!(read(file.path(), 1, keep).unwrap(), 0);
+        read(file.path(), 1, keep).unwrap();
         assert!(last == long);
 
         file.as_file().set_len(1 << 40).unwrap();
-        let error = read(file.path(), 1, |_: IgnoredAny| Ok(())).unwrap_err();
+        let error = read(file.path(), 1, |_: Option<IgnoredAny>| Ok(())).unwrap_err();
         assert!(error.to_string().contains("line 3 is damaged"), "{error}");
     }
 }

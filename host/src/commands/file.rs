@@ -11,10 +11,10 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use engine::exit::Exit;
 use engine::filing::{Filer, Tracker};
-use engine::finding::Finding;
+use engine::finding::{Finding, Known};
 use engine::history::Scope;
 use engine::permission::may_file;
-use engine::record::{Header, JobKind, Record, Recorder, is_loopback};
+use engine::record::{Entry, Header, JobKind, Record, Recorder, is_loopback};
 use itertools::Itertools;
 
 use crate::args::{self, FormatArgs, ServiceArgs, TellingArgs, words};
@@ -63,16 +63,6 @@ pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
     };
 
     let mut is_complete = true;
-    let named = all.findings.iter().filter(|_| !only.is_empty());
-    for finding in named.map(|it| &it.finding).filter(|it| chosen(it)) {
-        if let Some(line) = missing_grant(finding, &config) {
-            is_complete = false;
-            terminal::error(&format!(
-                "{} is not filed, because its plugin may not file; add to the configuration: {line}",
-                finding.fingerprint
-            ));
-        }
-    }
     let mut by_org: BTreeMap<String, (Config, Vec<PathBuf>)> = BTreeMap::new();
     for folder in &args.records {
         let record = Record::load(slice::from_ref(folder))?;
@@ -95,6 +85,24 @@ pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
             file_together(folders, &args.service, config, chosen).await?;
         let record = recorder.record();
         is_complete &= is_remembered && !record.filing_failed() && !recorder.broken();
+        let named = record
+            .findings
+            .iter()
+            .filter(|it| !only.is_empty() && chosen(&it.finding));
+        for Entry { finding, .. } in named.filter(|it| it.task_id().is_none()) {
+            is_complete = false;
+            let why = match missing_grant(finding, config) {
+                Some(line) => format!("its plugin may not file; add to the configuration: {line}"),
+                None if finding.known == Some(Known::Configured) => {
+                    "it was listed under `known`".to_owned()
+                }
+                None => "its filing failed or was held back".to_owned(),
+            };
+            terminal::error(&format!(
+                "{} has no task, because {why}",
+                finding.fingerprint
+            ));
+        }
         filed.push(record);
     }
 

@@ -136,6 +136,42 @@ fn a_record_that_a_full_disk_cut_short_is_neither_filed_in_full_nor_replayed_gre
 }
 
 #[test]
+fn a_record_that_has_lost_a_line_is_not_green() {
+    let world = World::new();
+    world
+        .run(&format!("{RUN} --local --actions F7 --out whole"))
+        .exits(2);
+    let record = world.read("whole/record.jsonl");
+    let cut = |line: &str| match line.starts_with("{\"problem\":") {
+        true => format!("{}\n", &line[..20]),
+        false => format!("{line}\n"),
+    };
+    world.write(
+        "cut/record.jsonl",
+        record.lines().map(cut).collect::<String>(),
+    );
+    world
+        .run("report cut")
+        .exits(2)
+        .prints("what it said is lost");
+}
+
+#[test]
+fn a_finding_that_is_named_and_gets_no_task_is_not_filed_green() {
+    let world = World::new();
+    world.write("fuzz-host.toml", "known = ['A2.exit-code']");
+    world
+        .run(&format!(
+            "{RUN} --local --fault exit-code-zero --actions A2 --out muted"
+        ))
+        .exits(0);
+    world
+        .run("file muted --only A2")
+        .exits(2)
+        .says("listed under `known`");
+}
+
+#[test]
 fn a_revoked_key_or_a_cut_reply_is_no_bug() {
     let revoked = || refusal(StatusCode::FORBIDDEN, "API key has been revoked");
     for answer in [revoked as fn() -> Response, cut_reply] {

@@ -21,6 +21,8 @@ const UNFINISHED: &str =
 
 const FAILURE_CUT_OFF: &str = "its job was interrupted before a failure was recorded";
 
+pub(super) const LINE_LOST: &str = "a line of the record is cut short, and what it said is lost";
+
 const FINDING_LOST: &str = "a line of the record is cut short, and a finding is lost with it";
 
 /// One job, or several merged, such as the shards of a campaign.
@@ -113,8 +115,8 @@ impl Record {
         } else if self.interrupted.is_some() && has_open_failures {
             Some(FAILURE_CUT_OFF)
         } else {
-            let is_lost = self.problems.iter().any(|it| it == FINDING_LOST);
-            is_lost.then_some(FINDING_LOST)
+            let is_a_problem = |loss: &&str| self.problems.iter().any(|it| it == loss);
+            [FINDING_LOST, LINE_LOST].into_iter().find(is_a_problem)
         }
     }
 

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use text::secrets;
 
+use super::state::LINE_LOST;
 use super::{Event, FORMAT_VERSION, Header, Record};
 use crate::lines;
 
@@ -219,7 +220,18 @@ impl Record {
                 folder.display()
             );
             let jobs_before = ids.len();
-            let cut_lines = lines::read(&path, FORMAT_VERSION, |mut event: Event| {
+            let mut cut_lines = 0;
+            lines::read(&path, FORMAT_VERSION, |event: Option<Event>| {
+                let Some(mut event) = event else {
+                    cut_lines += 1;
+                    return Ok(());
+                };
+                // A line that is cut short after the job's end is only that of a later filing.
+                if let (Event::Finished { .. }, Some(record), 1..) =
+                    (&event, &mut merged, cut_lines)
+                {
+                    record.apply(Event::Problem(LINE_LOST.to_owned()));
+                }
                 event.mask_scripts();
                 if let Event::Started(header) = &event {
                     ensure!(ids.insert(header.id.clone()), "this record was named twice");
