@@ -277,16 +277,13 @@ impl Reading {
     /// about the bug, which a lost login, a quota or a CLI that was killed does not. It reads the
     /// call's stdout in the file `reply`, and its stderr in `errors`.
     pub fn is_telling(&self) -> Option<String> {
-        let replied_or = |pattern: &str| format!("[ -s reply ] || grep -qE '{pattern}' errors");
-        // The CLI leaves out the status of these two.
-        let refused = |statuses| replied_or(&format!(r": ({statuses})\b|NotFound|Busy"));
         Some(match self.subject {
-            Subject::Success if self.wrong == "true" => refused("40[049]|41.|422"),
+            Subject::Success if self.wrong == "true" => was_handled(None),
             Subject::Success => {
                 r"grep -q . reply errors && ! grep -qE ': (401|429)\b|PAYMENT' errors".to_owned()
             }
             Subject::ServerError if self.is_of_valid_call => replied_or(r": 5..\b"),
-            Subject::ServerError => refused("40[049]|41.|422|5.."),
+            Subject::ServerError => was_handled(Some("5..")),
             _ => return None,
         })
     }
@@ -352,6 +349,18 @@ impl Reading {
             ),
         }
     }
+}
+
+/// A shell's test of whether the service carried a call out, refused it for what it asked, or
+/// answered with a status like `also`. It reads the same files as [`Reading::is_telling`].
+pub fn was_handled(also: Option<&str>) -> String {
+    let statuses = ["40[049]|41.|422"].into_iter().chain(also).join("|");
+    // The CLI leaves out the status of these two.
+    replied_or(&format!(r": ({statuses})\b|NotFound|Busy"))
+}
+
+fn replied_or(error: &str) -> String {
+    format!("[ -s reply ] || grep -qE '{error}' errors")
 }
 
 /// Unlike serde, jq escapes DEL.

@@ -6,7 +6,7 @@ mod judgement;
 use std::collections::BTreeSet;
 
 pub use agenda::{Agenda, Passed, Place, Progress};
-pub use judgement::{Judgement, Reading};
+pub use judgement::{Judgement, Reading, was_handled};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 

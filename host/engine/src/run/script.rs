@@ -6,14 +6,16 @@ mod in_a_jail;
 #[cfg(test)]
 mod verdicts;
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use agentuity::command::{Call, Op, Resource, Transfer, quote};
 use agentuity::driver::typescript::{self, Made};
 use itertools::Itertools;
+use regex::Regex;
 
 use super::sandboxes::Sandbox;
-use crate::check::{Judgement, Reading};
+use crate::check::{Judgement, Reading, was_handled};
 use crate::record::CommandRecord;
 
 /// A shorter gap between two commands is the host's own work, not a wait of the action.
@@ -21,6 +23,12 @@ const MIN_SLEEP_MS: u64 = 400;
 
 /// How often, a second apart, a script asks again for what may lag.
 const TRIES: u32 = 10;
+
+/// Follows a call that did not return. It fails if the call has ended by itself.
+const GIVE_UP: &str = " & sleep 20; kill -9 $!";
+
+static SERVER_ERROR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b5\d\d\b").expect("the pattern is valid"));
 
 /// A call as it was made.
 #[derive(Clone, Debug)]
@@ -145,7 +153,10 @@ impl Transcript {
                     Transfer::CopyOut | Transfer::ArchiveOut | Transfer::Build
                 )
         });
-        let keeps_errors = verdict.is_some_and(|it| it.reading.is_telling().is_some());
+        let has_failed = |it: &Sent| it.record.exit_code != Some(0);
+        let keeps_errors = verdict.is_some_and(|it| {
+            it.reading.is_telling().is_some() || self.calls.iter().rev().skip(1).any(has_failed)
+        });
         if has_files || keeps_errors {
             script
                 .lines
@@ -177,20 +188,17 @@ impl Transcript {
                 (Some((field, id)), _) if lasts || used(id) => {
                     script.capture(&sent.call, &sent.record.lines, (field, id))
                 }
-                _ if sent.record.exit_code.is_none() => {
-                    script.call(&sent.record.lines, " & sleep 20; kill -9 $!")
-                }
+                _ if script.is_strict && has_failed(sent) => script.fail_again(sent),
+                _ if sent.record.exit_code.is_none() => script.call(&sent.record.lines, GIVE_UP),
                 _ if lasts => {
                     let line = script.prepare(&sent.record.lines);
                     let reply = script.keep_reply(&sent.call, line);
                     script.lines.push(reply);
                 }
+                _ if script.is_strict => script.call(&sent.record.lines, " >/dev/null || exit 2"),
                 _ if next.is_some_and(|next| next.record.start_ms < sent.end_ms()) => {
                     script.call(&sent.record.lines, " &");
                     in_background = true;
-                }
-                _ if script.is_strict && sent.record.exit_code == Some(0) => {
-                    script.call(&sent.record.lines, " >/dev/null || exit 2")
                 }
                 _ => script.call(&sent.record.lines, ""),
             }
@@ -250,6 +258,19 @@ impl Script {
         self.lines.push(format!(
             "{name}=$({line} | jq -r .{field}); [ \"${name}\" ] || exit 2"
         ));
+    }
+
+    /// For an earlier call that failed or hung. That may be what sets the bug off, so a script in
+    /// which the service never got to handle it cannot tell.
+    fn fail_again(&mut self, Sent { call, record, .. }: &Sent) {
+        let line = self.prepare(&record.lines) + " 2>errors";
+        let line = match record.exit_code {
+            Some(_) => self.keep_reply(call, line) + " >reply; ",
+            None => format!("{line} >reply{GIVE_UP} || "),
+        };
+        let status = SERVER_ERROR.find(&record.output).map(|it| it.as_str());
+        self.lines
+            .push(format!("{line}{} || exit 2", was_handled(status)));
     }
 
     /// Gives a line that prints the call's reply, and fails if there is none. A call that was refused may make something once

@@ -24,7 +24,14 @@ fn exit_of(op: Op, reading: &Reading, reply: &str, get: &str) -> i32 {
         reading: reading.clone(),
         is_patient: false,
     };
-    let lines = transcript(vec![sent(call, (0, 0), None)]).script(Some(&verdict));
+    run(
+        &transcript(vec![sent(call, (0, 0), None)]).script(Some(&verdict)),
+        reply,
+        get,
+    )
+}
+
+fn run(lines: &[String], reply: &str, get: &str) -> i32 {
     let cli = format!(
         r#"agentuity() {{ case $3 in
             create) echo '{{"sandboxId": "sbx_2"}}';; delete) ;; get) {get};; *) {reply};;
@@ -81,4 +88,47 @@ fn a_call_that_must_succeed_is_not_blamed_for_a_lost_login_or_a_dead_cli() {
         [ACCEPTED, &refused(400), &refused(401), KILLED].map(exit),
         [0, 1, 2, 2]
     );
+}
+
+#[test]
+fn an_earlier_call_that_was_refused_must_reach_the_service_again() {
+    let call = |op| Call::new(op, "org_1", "usw").with("sandbox", "sbx_1");
+    let judgement = json!({ "of": "field", "path": ["status"], "one_of": ["idle"] }).to_string();
+    let reply = Reply {
+        json: Some(json!({ "status": "paused" })),
+        ..Reply::silent(Ending::Exited(0))
+    };
+    let verdict = Verdict {
+        reading: judgement
+            .parse::<Judgement>()
+            .unwrap()
+            .find_wrong(&reply)
+            .unwrap(),
+        is_patient: false,
+    };
+    for op in [Op::Resume, Op::SnapshotCreate] {
+        let mut trigger = sent(call(op), (0, 2), None);
+        (trigger.record.exit_code, trigger.record.output) = (Some(1), "HTTP 500".to_owned());
+        // Rounding can make a call seem to start before the last has ended.
+        let lines =
+            transcript(vec![trigger, sent(call(Op::Get), (1, 1), None)]).script(Some(&verdict));
+        let replies = [
+            ACCEPTED,
+            &refused(409),
+            &refused(500),
+            &refused(503),
+            &refused(401),
+            KILLED,
+        ];
+        assert_eq!(
+            replies.map(|it| run(&lines, it, IDLE)),
+            [0, 0, 0, 2, 2, 2],
+            "{op}"
+        );
+        assert_eq!(
+            run(&lines, ACCEPTED, r#"echo '{"status": "paused"}'"#),
+            1,
+            "{op}"
+        );
+    }
 }
