@@ -28,11 +28,17 @@ pub struct SaveArgs {
 
 pub async fn save(args: SaveArgs, mut config: Config) -> Result<Exit> {
     args.state.apply(&mut config);
+    let mut exit = Exit::Clean;
     for (name, case) in cases_of(args.bug.trim(), &config).await? {
+        if let Some(why) = case.why_it_proves_nothing() {
+            terminal::error(&format!("{name} is not saved, because {why}"));
+            exit = Exit::Incomplete;
+            continue;
+        }
         let path = StandingCase::save(&args.cases.folder(&config), name.as_str(), &case)?;
         terminal::print(&text::line(&path.display().to_string()));
     }
-    Ok(Exit::Clean)
+    Ok(exit)
 }
 
 async fn cases_of(bug: &str, config: &Config) -> Result<Vec<(Fingerprint, Token)>> {

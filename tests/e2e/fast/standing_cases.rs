@@ -113,3 +113,47 @@ fn a_job_that_is_stopped_while_its_case_fails_may_lack_findings() {
         world.run("file stopped").exits(2).says("may lack findings");
     });
 }
+
+#[test]
+fn a_case_that_no_job_could_judge_is_not_saved_and_does_not_pass() {
+    let world = World::new();
+    let run = format!("{RUN} --local --actions A1");
+    world
+        .run(&format!("{run} --fault probe-500 --out found"))
+        .exits(1);
+    world.run("save found").exits(2).says("is not saved");
+
+    let task = world.read("found/tasks.json");
+    let case = task[task.rfind("case1.").unwrap()..].split('\\').next();
+    world.write("cases/by-hand.case", case.unwrap());
+    world.run(&run).exits(2).says("could not be run");
+}
+
+#[test]
+fn a_bug_is_tried_again_in_each_region_and_runtime_that_showed_it() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    let run = "run --driver api --pace off --actions A2";
+    world
+        .run(&format!(
+            "{run} --region usw,usc --runtime base:latest,node:22 --out found"
+        ))
+        .exits(1);
+    world
+        .run(&format!("{run} --region use --runtime python:3.14"))
+        .exits(0);
+    cloud.plant(&[]);
+
+    world.run("replay found --out again").exits(0);
+    let record = world.read("again/record.jsonl");
+    for place in ["usw", "usc", "base:latest", "node:22"] {
+        assert!(record.contains(&format!("\"{place}\"")), "{place}");
+    }
+    let retest = "run --driver api --pace off --actions A1";
+    world
+        .run(&format!("{retest} --region usw,usc"))
+        .exits(0)
+        .prints("does not use its region, use");
+    let report = world.report(retest, 0);
+    assert_eq!(report["retests"][0]["passes"], 5, "{report:#}");
+}

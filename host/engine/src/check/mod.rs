@@ -69,8 +69,3 @@ impl Selection {
 pub fn input_key(check: &str, kind: &str) -> String {
     format!("{check}/{kind}")
 }
-
-/// Tells such a name from a check's id, which cannot hold a slash.
-pub fn is_input_key(name: &str) -> bool {
-    name.contains('/')
-}

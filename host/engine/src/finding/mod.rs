@@ -2,16 +2,17 @@
 
 mod causes;
 mod fingerprint;
+mod met_by;
 mod model;
 mod standing_case;
 mod token;
 
 pub use causes::Causes;
 pub use fingerprint::{Fingerprint, mask};
+pub use met_by::{MetBy, Sighting};
 pub use model::{
     Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Place,
     Priority, TaskState, Triage, Way,
 };
 pub use standing_case::StandingCase;
-pub(crate) use token::MAX_MET_BY;
 pub use token::{Token, replay_command};

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Causes, Fingerprint};
+use super::{Causes, Fingerprint, MetBy};
 use crate::check::{Check, Evidence, Selection};
 use crate::draw::Tape;
 use crate::plan::{ActionRef, SandboxSpec, Seed};
@@ -38,9 +38,9 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// What repeats it. With no steps, creating and deleting a sandbox does.
     pub case: Case,
-    /// The first checks and inputs that failed with it, its own among them. Reading a record fills this in.
+    /// Reading a record fills this in.
     #[serde(skip)]
-    pub met_by: Vec<String>,
+    pub met_by: MetBy,
     pub triage: Option<Triage>,
     /// As it was first met, and then as its minimal case shows it.
     #[serde(default, skip_serializing_if = "Causes::is_empty")]

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::str::FromStr;
 
 use agentuity::DriverKind;
+use agentuity::command::Op;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use flate2::Compression;
@@ -11,18 +12,12 @@ use flate2::read::{ZlibDecoder, ZlibEncoder};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Blame, Case, Finding, Fingerprint, Way};
-use crate::check::{input_key, is_input_key};
+use super::{Blame, Case, Finding, Fingerprint, MetBy, Way};
 use crate::plan::Seed;
 use crate::record::{Header, ServiceKind};
+use crate::run::TOO_NOISY;
 
 const PREFIX: &str = "case1.";
-
-/// A bug that fails more checks than this is not about any one of them.
-const MAX_CHECKS: usize = 8;
-
-/// Room for those checks, and for each the 8 kinds of input that it may fail on.
-pub const MAX_MET_BY: usize = MAX_CHECKS * 9;
 
 /// A task has room for two of these.
 const MAX_TOKEN_BYTES: usize = 12_000;
@@ -41,12 +36,9 @@ pub struct Token {
     /// True unless triage showed that it comes every time.
     pub intermittent: bool,
     pub case: Case,
-    /// The other checks that met the bug. A fix may cover only the case's own.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub other_checks: Vec<String>,
-    /// The inputs that met it beside the case's own, each as `input_key` gives it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub other_inputs: Vec<String>,
+    /// Where else the bug was met.
+    #[serde(default, skip_serializing_if = "MetBy::is_empty")]
+    pub met_by: MetBy,
     /// Older cases have neither of these.
     pub blame: Option<Blame>,
     pub service: Option<ServiceKind>,
@@ -60,8 +52,7 @@ impl Token {
     pub fn new(finding: &Finding, job: &Header) -> Self {
         let triage = finding.triage.as_ref();
         let token = Token {
-            other_checks: Vec::new(),
-            other_inputs: Vec::new(),
+            met_by: MetBy::default(),
             label: finding.label.clone(),
             seed: finding.seed,
             cli_version: job.cli_version.clone(),
@@ -78,34 +69,27 @@ impl Token {
                 .map_or(&finding.case, |minimal| &minimal.case)
                 .clone(),
         };
-        token.with_checks(&finding.met_by)
+        token.also_met_by(finding.met_by.clone())
     }
 
-    /// `met_by` are the checks and the inputs that have met its bug.
     #[must_use]
-    pub fn with_checks(mut self, met_by: &[String]) -> Self {
-        let last = self.case.steps.last();
-        let own = [
-            last.and_then(|it| it.selection.checks.last()),
-            last.and_then(|it| it.input.as_ref()),
-        ];
-        let all = self
-            .other_checks
-            .iter()
-            .chain(&self.other_inputs)
-            .chain(met_by);
-        let others = all.filter(|it| !own.contains(&Some(*it))).unique().cloned();
-        (self.other_inputs, self.other_checks) =
-            others.take(MAX_MET_BY).partition(|it| is_input_key(it));
-        self.other_checks.truncate(MAX_CHECKS);
+    pub fn also_met_by(mut self, more: MetBy) -> Self {
+        self.met_by.merge(more);
+        self.met_by.leave_out(&self.case);
         self
     }
 
-    /// Those of this check's inputs that met the bug.
-    pub fn inputs_of(&self, check: &str) -> Vec<String> {
-        let own = self.case.steps.last().and_then(|it| it.input.as_ref());
-        let (all, prefix) = (self.other_inputs.iter().chain(own), input_key(check, ""));
-        all.filter(|it| it.starts_with(&prefix)).cloned().collect()
+    /// Why its case can pass while the bug is there, in any job, if it can.
+    pub fn why_it_proves_nothing(&self) -> Option<&'static str> {
+        let is_the_probes =
+            self.case.steps.is_empty() && self.label.starts_with(&format!("{} ", Op::Exec));
+        if self.label == TOO_NOISY {
+            Some("it is a rate, which only a whole run measures")
+        } else {
+            (is_the_probes && self.intermittent).then_some(
+                "it was met in a sandbox that had been used, and not confirmed in a fresh one",
+            )
+        }
     }
 
     /// A case names the CLI or the SDK that it was recorded with, unless there was none.

@@ -1,7 +1,6 @@
 //! Works out each bug's state from what the jobs saw of it.
 
 use anyhow::Result;
-use itertools::Itertools;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,7 @@ use super::changes::{self, ChangeKind, NewChange};
 use super::database::{json_at, time_at, to_json};
 use super::digest::{Observation, RetestCase};
 use super::{About, History, Scope};
-use crate::finding::{Fingerprint, MAX_MET_BY, Token};
+use crate::finding::{Fingerprint, MetBy, Token};
 
 /// How many passes in a row fix a bug that has always shown. If it really shows half the time,
 /// that is wrong once in a thousand.
@@ -42,9 +41,9 @@ pub enum BugState {
 pub struct Bug {
     pub fingerprint: Fingerprint,
     pub about: About,
-    /// The first checks and inputs that met it, in any job.
+    /// In any job.
     #[serde(default)]
-    pub met_by: Vec<String>,
+    pub met_by: MetBy,
     pub task: Option<String>,
     pub is_muted: bool,
     pub first_seen: Timestamp,
@@ -111,7 +110,7 @@ impl Bug {
         Bug {
             fingerprint: fingerprint.clone(),
             about,
-            met_by: Vec::new(),
+            met_by: MetBy::default(),
             task: None,
             is_muted: false,
             first_seen: at,
@@ -159,12 +158,7 @@ impl Bug {
         self.regressions += u32::from(was_fixed);
         self.regressed_at = was_fixed.then_some(at).or(self.regressed_at);
         if let Some(about) = seen.about {
-            let all = self
-                .met_by
-                .iter()
-                .chain([&about.found_by])
-                .chain(&about.met_by);
-            self.met_by = all.unique().take(MAX_MET_BY).cloned().collect();
+            self.met_by.merge(about.met_by.clone());
             // A known bug is not shrunk again, so only a finding that was new has the better title.
             let title = if seen.is_news {
                 about.title.clone()
@@ -315,7 +309,7 @@ impl History {
             .unwrap_or_default();
         let token = case.and_then(|it| it.token.parse::<Token>().ok());
         let met_by = bug.map(|it| it.met_by).unwrap_or_default();
-        Ok(token.map(|it| it.with_checks(&met_by)))
+        Ok(token.map(|it| it.also_met_by(met_by)))
     }
 }
 

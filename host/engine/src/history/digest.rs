@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::outages::Availability;
-use crate::finding::{Filing, Fingerprint, Known, Priority, Token};
+use crate::finding::{Filing, Fingerprint, Known, MetBy, Priority, Token};
 use crate::record::{Entry, Header, Record, ServiceKind, Tally, is_loopback};
 
 const FORMAT_VERSION: u32 = 1;
@@ -73,9 +73,9 @@ pub struct About {
     /// The check that found it, or else the action.
     pub found_by: String,
     pub priority: Priority,
-    /// The first checks and inputs that met it in this job.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub met_by: Vec<String>,
+    /// In this job.
+    #[serde(default, skip_serializing_if = "MetBy::is_empty")]
+    pub met_by: MetBy,
     pub is_outage: bool,
     /// False if its plugin has no grant to file, and so none to write to people.
     pub may_be_told: bool,

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 
 use super::{CheckRecord, Header};
 use crate::check::input_key;
-use crate::finding::{Filing, Finding, Fingerprint, Known, MAX_MET_BY};
+use crate::finding::{Filing, Finding, Fingerprint, Known, MetBy, Sighting};
+use crate::plan::SandboxSpec;
 
 /// In the order in which they were first found.
 #[derive(Clone, Debug)]
@@ -81,6 +82,7 @@ impl Findings {
     /// that was triaged. A job's later word beats its earlier.
     pub(super) fn add(&mut self, mut finding: Finding) {
         let job = self.job.clone();
+        finding.met_by = MetBy::of(&finding);
         let Some(entry) = self.entry_mut(&finding.fingerprint) else {
             return self.entries.push(Entry {
                 failed_jobs: job
@@ -101,6 +103,7 @@ impl Findings {
                 filing: None,
             });
         };
+        entry.finding.met_by.merge(finding.met_by.clone());
         let is_same_job = entry.job.id == job.id;
         let is_tracked =
             matches!(finding.known, Some(Known::Task { .. })) && entry.finding.known.is_none();
@@ -136,7 +139,7 @@ impl Findings {
         }
     }
 
-    pub(super) fn add_check(&mut self, check: &CheckRecord) {
+    pub(super) fn add_check(&mut self, check: &CheckRecord, sandbox: &SandboxSpec) {
         for fingerprint in &check.fingerprints {
             let Some(Entry {
                 finding, inputs, ..
@@ -144,12 +147,13 @@ impl Findings {
             else {
                 continue;
             };
-            let kinds = check.failed_inputs.iter().filter(|it| inputs.contains(*it));
-            let keys = kinds.map(|kind| input_key(&check.id, kind));
-            for name in [check.id.clone()].into_iter().chain(keys) {
-                if finding.met_by.len() < MAX_MET_BY && !finding.met_by.contains(&name) {
-                    finding.met_by.push(name);
-                }
+            finding.met_by.add(Sighting {
+                check: Some(check.id.clone()),
+                region: sandbox.region.clone(),
+                runtime: sandbox.runtime.clone(),
+            });
+            for kind in check.failed_inputs.iter().filter(|it| inputs.contains(*it)) {
+                finding.met_by.add_input(input_key(&check.id, kind));
             }
         }
     }

@@ -194,10 +194,10 @@ impl Record {
             Event::Failing { run, check } => _ = self.open_failures.insert((run, check)),
             Event::StepEnded { run, step: mut end } => {
                 for check in &end.checks {
-                    self.findings.add_check(check);
                     self.open_failures.remove(&(run, check.id.clone()));
                 }
                 if let Some((step, sandbox)) = self.runs.current_step(run) {
+                    (end.checks.iter()).for_each(|it| self.findings.add_check(it, sandbox));
                     end.name_its_check(&step.action);
                     self.coverage.add(&step.action, sandbox, &end);
                     step.end = Some(end);

@@ -113,7 +113,7 @@ impl FoundAt {
                 steps: Vec::new(),
                 way: Way::Client,
             },
-            met_by: Vec::new(),
+            met_by: Default::default(),
             triage: None,
             causes: Causes::default(),
             known: None,

@@ -52,6 +52,7 @@ pub use inventory::Provisioning;
 pub use job::{Job, Options};
 pub use minimal::Surroundings;
 pub use noise::Points;
+pub(crate) use noise::TOO_NOISY;
 pub use offer::{Runtimes, Wanted, check_offer};
 pub use replay::Replay;
 pub use retest::{OpenBug, Retests};

@@ -12,7 +12,7 @@ use super::noise::TOO_NOISY;
 use super::phases::Judged;
 use super::replay::{Attempt, OTHER_SERVICE};
 use super::{Job, NOT_REACHED, Options, Points, StepRunner};
-use crate::finding::{Finding, Known, StandingCase, Token};
+use crate::finding::{Finding, Known, Sighting, StandingCase, Token};
 use crate::history::Bug;
 use crate::record::{Event, Events, JobKind, Observer, Record, Retest};
 
@@ -73,11 +73,16 @@ impl Observer for FailureRelay {
 
 impl Job {
     pub async fn retest(&self, mut retests: Retests) {
+        // A standing case speaks only for this job's regions, but a bug is fixed only in all.
+        for case in &mut retests.cases {
+            let is_used = |it: &Sighting| self.surroundings.regions.contains(&it.region);
+            case.token.met_by.sightings.retain(is_used);
+        }
         let cases = retests.cases.iter_mut().map(|it| &mut it.token);
         for token in cases.chain(retests.bugs.iter_mut().map(|it| &mut it.case)) {
-            token
-                .other_checks
-                .retain(|id| !retests.excluded.contains(id));
+            let is_wanted =
+                |it: &Sighting| !it.check.iter().any(|id| retests.excluded.contains(id));
+            token.met_by.sightings.retain(is_wanted);
         }
         let retests = &retests;
         let at_once = self.scheduler.lanes.max(LEAST_AT_ONCE);
@@ -110,9 +115,10 @@ impl Job {
             region: token.case.sandbox.region.clone(),
             ..Retest::default()
         };
-        retest.doubt = self.obstacle(token, retests);
+        let flaw = token.why_it_proves_nothing().map(String::from);
+        retest.doubt = self.obstacle(token, retests).filter(|_| flaw.is_none());
         if retest.doubt.is_none() {
-            let (outcome, found) = match self.missing_runtime(token) {
+            let (outcome, found) = match flaw.or_else(|| self.missing_runtime(token)) {
                 Some(why) => (Outcome::Problem(why), Vec::new()),
                 None => self.try_with_room(token, retests, &mut retest).await,
             };
@@ -202,13 +208,14 @@ impl Job {
     /// Why this job may not run the case, if it may not.
     fn obstacle(&self, token: &Token, retests: &Retests) -> Option<String> {
         let case = &token.case;
-        let region = &case.sandbox.region;
+        let elsewhere = token.met_by.sightings.iter().map(|it| &it.region);
+        let mut regions = [&case.sandbox.region].into_iter().chain(elsewhere);
         let mut ids = case.steps.iter().flat_map(|it| &it.selection.checks);
         if let Some(why) = self.cannot_show(token) {
             Some(why.to_owned())
         } else if let Some(id) = ids.find(|id| retests.excluded.contains(id)) {
             Some(format!("{id} is excluded"))
-        } else if !self.surroundings.regions.contains(region) {
+        } else if let Some(region) = regions.find(|it| !self.surroundings.regions.contains(it)) {
             Some(format!("this job does not use its region, {region}"))
         } else if token.service > Some(self.steps.service) {
             Some(OTHER_SERVICE.to_owned())

@@ -6,7 +6,7 @@ use agentuity::command::Op;
 
 use crate::action::{Action, ActionRunner};
 use crate::check::Selection;
-use crate::finding::{Case, CaseStep, Token};
+use crate::finding::{Case, CaseStep, Sighting, Token};
 use crate::plan::{Focus, Plan, PlannedStep, Seed};
 use crate::record::{CheckRecord, StepResult};
 use crate::run::bug::OUTAGE;
@@ -144,33 +144,48 @@ impl Attempt {
 
     /// Wherever else the bug was met, since a fix may cover only what the case has kept.
     pub fn beyond_the_case(token: &Token, actions: &dyn ActionRunner) -> Vec<Attempt> {
-        let of_check = |id: &String| {
-            let action = actions.actions().iter().find(|it| it.check(id).is_some())?;
-            let step = PlannedStep {
-                action: action.into(),
-                selection: Selection {
-                    checks: vec![id.clone()],
-                    ..Selection::default()
-                },
-                pause_ms: 0,
-            };
-            let plan = Plan {
-                seed: token.seed,
-                sandbox: token.case.sandbox.clone(),
-                focus: Focus::Even,
-                steps: vec![step],
-            };
-            Some(Attempt::of_whole_check(token, id, plan.into()))
-        };
         // Any check meets an outage, so the case's own shows all there is to see.
         if token.label.starts_with(OUTAGE) {
             return Vec::new();
         }
-        let others = token.other_checks.iter().filter_map(of_check);
+        let elsewhere = |sighting: &Sighting| {
+            let mut attempt = match sighting.other_check(&token.case) {
+                Some(id) => Attempt::of_other_check(token, id, actions)?,
+                None => Attempt::of_own_check(token, actions).or_else(|| {
+                    Attempt::all_of(&token.case, token.seed, actions)
+                        .into_iter()
+                        .next()
+                })?,
+            };
+            let sandbox = &mut attempt.assignment.plan.sandbox;
+            sandbox.region.clone_from(&sighting.region);
+            sandbox.runtime.clone_from(&sighting.runtime);
+            Some(attempt)
+        };
+        let others = token.met_by.sightings.iter().filter_map(elsewhere);
         Attempt::of_own_check(token, actions)
             .into_iter()
             .chain(others)
             .collect()
+    }
+
+    fn of_other_check(token: &Token, id: &str, actions: &dyn ActionRunner) -> Option<Attempt> {
+        let action = actions.actions().iter().find(|it| it.check(id).is_some())?;
+        let step = PlannedStep {
+            action: action.into(),
+            selection: Selection {
+                checks: vec![id.to_owned()],
+                ..Selection::default()
+            },
+            pause_ms: 0,
+        };
+        let plan = Plan {
+            seed: token.seed,
+            sandbox: token.case.sandbox.clone(),
+            focus: Focus::Even,
+            steps: vec![step],
+        };
+        Some(Attempt::of_whole_check(token, id, plan.into()))
     }
 
     /// The case's own check as its seed draws it, before any shrinking and with all its inputs.
@@ -189,7 +204,7 @@ impl Attempt {
         Attempt {
             assignment,
             proof: Proof::WholeCheck {
-                inputs: token.inputs_of(check),
+                inputs: token.met_by.inputs_of(check, &token.case),
                 allows_other_bugs: false,
             },
             may_skip: false,

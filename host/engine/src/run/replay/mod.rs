@@ -3,13 +3,11 @@
 mod attempts;
 
 use agentuity::DriverKind;
-use agentuity::command::Op;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 pub(super) use self::attempts::Attempt;
 pub use self::attempts::Tested;
-use super::noise::TOO_NOISY;
 use super::phases::Judged;
 use super::{Job, NOT_REACHED, StepRunner};
 use crate::finding::{Blame, Case, CaseStep, Finding, Token, Way};
@@ -243,13 +241,7 @@ impl Job {
     pub(super) fn cannot_show(&self, token: &Token) -> Option<&'static str> {
         let (found_through, driver) = (token.driver(), self.client.capabilities().kind);
         let is_any_drivers = found_through == driver || token.blame == Some(Blame::Service);
-        let is_the_probes =
-            token.case.steps.is_empty() && token.label.starts_with(&format!("{} ", Op::Exec));
-        match found_through {
-            _ if token.label == TOO_NOISY => Some("it is a rate, which only a whole run measures"),
-            _ if is_the_probes && token.intermittent => {
-                Some("it was met in a sandbox that had been used, and not confirmed in a fresh one")
-            }
+        token.why_it_proves_nothing().or(match found_through {
             DriverKind::Cli | DriverKind::Api if driver == DriverKind::Sdk => Some(
                 "it was not found through the SDK, which sends other requests; replay it with --driver cli or api",
             ),
@@ -266,7 +258,7 @@ impl Job {
                 Some("it was found through a newer CLI or SDK, and may be that version's own")
             }
             DriverKind::Cli | DriverKind::Sdk | DriverKind::Api => None,
-        }
+        })
     }
 
     fn has_an_older_client_than(&self, token: &Token) -> bool {
