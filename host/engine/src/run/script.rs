@@ -157,7 +157,8 @@ impl Transcript {
         let keeps_errors = verdict.is_some_and(|it| {
             it.reading.is_telling().is_some() || self.calls.iter().rev().skip(1).any(has_failed)
         });
-        if has_files || keeps_errors {
+        script.has_a_folder = has_files || keeps_errors;
+        if script.has_a_folder {
             script
                 .lines
                 .push(r#"dir=$(mktemp -d) && cd "$dir" || exit 2"#.to_owned());
@@ -225,6 +226,8 @@ struct Script {
     variables: Vec<(String, String)>,
     /// Whether a set-up that fails ends it.
     is_strict: bool,
+    /// Whether it works in a folder of its own, which `$dir` names.
+    has_a_folder: bool,
     /// A service may refuse to delete a paused sandbox.
     resumes_first: bool,
 }
@@ -367,7 +370,7 @@ impl Script {
                 self.lines.push(format!("{is_right} || exit 1"));
                 self.call(
                     &look.shell_lines(),
-                    " | jq .status | grep -qv terminated || exit 2",
+                    " | jq .status | grep -qvE 'terminated|deleted|failed' || exit 2",
                 );
             }
             None => self.lines.push(is_right),
@@ -380,9 +383,10 @@ impl Script {
             .variables
             .iter()
             .map(|(_, name)| name.as_str())
+            .chain(self.has_a_folder.then_some("dir"))
             .join(" ");
         let start = [
-            format!("( unset dir {unset}"),
+            format!("( unset {unset}"),
             format!("clean_up() {{ {}; }} >/dev/null", self.clean_up.join("; ")),
             "trap clean_up EXIT; trap 'exit 2' HUP INT TERM".to_owned(),
         ];

@@ -60,7 +60,13 @@ fn a_refusal_counts_only_from_a_sandbox_that_is_still_there() {
     assert_eq!(exit(ACCEPTED, IDLE), 1);
     assert_eq!(exit(&refused(404), IDLE), 0);
     assert_eq!(exit(&refused(404), &refused(404)), 2);
-    assert_eq!(exit(&refused(404), r#"echo '{"status": "terminated"}'"#), 2);
+    for status in ["terminated", "deleted", "failed"] {
+        assert_eq!(
+            exit(&refused(404), &IDLE.replace("idle", status)),
+            2,
+            "{status}"
+        );
+    }
 }
 
 #[test]
