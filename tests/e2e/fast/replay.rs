@@ -301,6 +301,19 @@ fn a_fix_that_breaks_another_input_of_the_check_is_not_green() {
 }
 
 #[test]
+fn the_record_of_a_replay_keeps_the_other_checks_that_met_its_bug() {
+    let world = World::new();
+    let flags = "--seed 1 --keep-going --fault exit-code-zero --actions A2,A11.exit-codes";
+    world
+        .run(&format!("{RUN} --local {flags} --out found"))
+        .exits(1);
+    world.run("replay found --out again").exits(1);
+    world
+        .run("replay again --local --fault exit-code-seven-bits")
+        .exits(1);
+}
+
+#[test]
 fn a_fix_for_the_shrunk_case_alone_does_not_clear_a_check_without_named_inputs() {
     let world = World::new();
     let run = "run --local --driver api --pace off --seed 3 --actions A15 --fault exit-code-zero";

@@ -140,7 +140,7 @@ fn a_bug_is_tried_again_in_each_region_and_runtime_that_showed_it() {
         ))
         .exits(1);
     world
-        .run(&format!("{run} --region use --runtime python:3.14"))
+        .run(&format!("run --driver api --pace off --actions A15,A2 --keep-going --region use --runtime python:3.14"))
         .exits(0);
     cloud.plant(&[]);
 
@@ -151,7 +151,7 @@ fn a_bug_is_tried_again_in_each_region_and_runtime_that_showed_it() {
     }
     let retest = "run --driver api --pace off --actions A1";
     world
-        .run(&format!("{retest} --region usw,usc"))
+        .run(&format!("{retest} --region usw,usc --exclude A15"))
         .exits(0)
         .prints("does not use its region, use");
     let report = world.report(retest, 0);

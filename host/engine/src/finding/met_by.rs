@@ -33,9 +33,9 @@ pub struct Sighting {
 }
 
 impl MetBy {
-    /// Where it was found, and where triage saw it too.
+    /// What it has, with where it was found and where triage saw it too.
     pub fn of(finding: &Finding) -> Self {
-        let mut met_by = MetBy::default();
+        let mut met_by = finding.met_by.clone();
         met_by.add(Sighting {
             check: finding.check.as_ref().map(|it| it.id.clone()),
             region: finding.sandbox.region.clone(),
@@ -77,6 +77,21 @@ impl MetBy {
     pub fn merge(&mut self, more: MetBy) {
         more.sightings.into_iter().for_each(|it| self.add(it));
         more.inputs.into_iter().for_each(|it| self.add_input(it));
+    }
+
+    /// With what the case tries itself, for a finding that has another case.
+    #[must_use]
+    pub fn with(&self, case: &Case) -> Self {
+        let last = case.steps.last();
+        let mut all = MetBy::default();
+        all.add(Sighting {
+            check: last.and_then(|it| it.selection.checks.last().cloned()),
+            region: case.sandbox.region.clone(),
+            runtime: case.sandbox.runtime.clone(),
+        });
+        all.inputs.extend(last.and_then(|it| it.input.clone()));
+        all.merge(self.clone());
+        all
     }
 
     /// Leaves out what the case tries itself.

@@ -38,8 +38,8 @@ pub struct Finding {
     pub commands: Vec<String>,
     /// What repeats it. With no steps, creating and deleting a sandbox does.
     pub case: Case,
-    /// Reading a record fills this in.
-    #[serde(skip)]
+    /// A replay's finding starts with that of the bug that it sought. Reading a record adds the rest.
+    #[serde(default, skip_serializing_if = "MetBy::is_empty")]
     pub met_by: MetBy,
     pub triage: Option<Triage>,
     /// As it was first met, and then as its minimal case shows it.

@@ -22,7 +22,7 @@ use super::sandboxes::Sandboxes;
 use super::second_look::Suspect;
 use super::{Job, noise};
 use crate::draw::Tape;
-use crate::finding::{Case, CaseStep, Finding, Way};
+use crate::finding::{Case, CaseStep, Finding, MetBy, Way};
 use crate::plan::{ActionRef, Order, Plan};
 use crate::record::{Event, JobKind, Probe, Status, StepResult};
 
@@ -55,6 +55,8 @@ pub struct Assignment {
     pub tapes: Vec<Tape>,
     /// It counts only in a job that [has short cuts](Job::has_short_cuts).
     pub way: Way,
+    /// The label of a bug that is looked for again, and where it was met before.
+    pub sought: Option<(String, MetBy)>,
 }
 
 impl From<Plan> for Assignment {
@@ -63,6 +65,7 @@ impl From<Plan> for Assignment {
             plan,
             tapes: Vec::new(),
             way: Way::ShortCuts,
+            sought: None,
         }
     }
 }
@@ -88,6 +91,7 @@ impl Job {
             mut plan,
             tapes,
             way,
+            sought,
         }: Assignment,
         judged: Judged,
     ) -> RunOutcome {
@@ -124,6 +128,7 @@ impl Job {
             job: self,
             number,
             way,
+            sought,
             sandboxes: self
                 .sandboxes(plan.seed, plan.sandbox.clone(), budget)
                 .through(client),
@@ -168,6 +173,7 @@ pub struct Run<'a> {
     pub has_asked_for_a_sandbox: AtomicBool,
     pub number: u64,
     pub way: Way,
+    sought: Option<(String, MetBy)>,
     pub sandboxes: Sandboxes,
     pub queue: Mutex<Queue>,
     pub ledger: tokio::sync::Mutex<Ledger>,
@@ -262,6 +268,9 @@ impl Run<'_> {
             outage,
         }: Met,
     ) -> Next {
+        if let Some((_, met_by)) = self.sought.as_ref().filter(|it| it.0 == finding.label) {
+            finding.met_by.clone_from(met_by);
+        }
         let quirks = &self.job.client.capabilities().quirks;
         let Significance {
             fails_the_run,

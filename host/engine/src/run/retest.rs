@@ -80,9 +80,11 @@ impl Job {
         }
         let cases = retests.cases.iter_mut().map(|it| &mut it.token);
         for token in cases.chain(retests.bugs.iter_mut().map(|it| &mut it.case)) {
-            let is_wanted =
-                |it: &Sighting| !it.check.iter().any(|id| retests.excluded.contains(id));
-            token.met_by.sightings.retain(is_wanted);
+            // The case itself then stands in, so that the region and the runtime are still tried.
+            for sighting in &mut token.met_by.sightings {
+                sighting.check.take_if(|id| retests.excluded.contains(id));
+            }
+            token.met_by.leave_out(&token.case);
         }
         let retests = &retests;
         let at_once = self.scheduler.lanes.max(LEAST_AT_ONCE);

@@ -149,14 +149,14 @@ impl Attempt {
             return Vec::new();
         }
         let elsewhere = |sighting: &Sighting| {
-            let mut attempt = match sighting.other_check(&token.case) {
-                Some(id) => Attempt::of_other_check(token, id, actions)?,
-                None => Attempt::of_own_check(token, actions).or_else(|| {
+            let mut attempt = (sighting.other_check(&token.case))
+                .and_then(|id| Attempt::of_other_check(token, id, actions))
+                .or_else(|| Attempt::of_own_check(token, actions))
+                .or_else(|| {
                     Attempt::all_of(&token.case, token.seed, actions)
                         .into_iter()
                         .next()
-                })?,
-            };
+                })?;
             let sandbox = &mut attempt.assignment.plan.sandbox;
             sandbox.region.clone_from(&sighting.region);
             sandbox.runtime.clone_from(&sighting.runtime);

@@ -283,13 +283,15 @@ impl Job {
             Way::Client | Way::ShortCuts => Way::ShortCuts,
             Way::Direct => Way::Direct,
         };
+        let sought = (token.label.clone(), token.met_by.with(&token.case));
         let ways = [Way::Client]
             .into_iter()
             .chain(self.has_short_cuts().then_some(quick_way));
         attempts
             .into_iter()
             .cartesian_product(ways)
-            .map(|(mut attempt, way)| {
+            .map(move |(mut attempt, way)| {
+                attempt.assignment.sought = Some(sought.clone());
                 attempt.assignment.way = way;
                 attempt
             })
