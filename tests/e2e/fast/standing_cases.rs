@@ -133,14 +133,16 @@ fn a_case_that_no_job_could_judge_is_not_saved_and_does_not_pass() {
 fn a_bug_is_tried_again_in_each_region_and_runtime_that_showed_it() {
     let cloud = Cloud::start("--fault exit-code-zero");
     let world = World::on(&cloud);
-    let run = "run --driver api --pace off --actions A2";
+    let run = "run --driver api --pace off --actions";
     world
         .run(&format!(
-            "{run} --region usw,usc --runtime base:latest,node:22 --out found"
+            "{run} A2 --region usw,usc --runtime base:latest,node:22 --out found"
         ))
         .exits(1);
     world
-        .run(&format!("run --driver api --pace off --actions A15,A2 --keep-going --region use --runtime python:3.14"))
+        .run(&format!(
+            "{run} A15,A2 --keep-going --region use --runtime python:3.14"
+        ))
         .exits(0);
     cloud.plant(&[]);
 
