@@ -36,7 +36,7 @@ const MINIMA: &[(&str, &str, &str)] = &[
     ("dangling-link-500", "B9", "exec, fs ls"),
 ];
 
-/// The commands of a bug's script, apart from creating sandboxes and cleaning up.
+/// The commands that a script runs while its bug is there, apart from creating sandboxes and cleaning up.
 fn commands(bug: &Value) -> Vec<String> {
     let name = |line: &String| {
         let (_, call) = line.split_once("cloud sandbox ")?;
@@ -49,6 +49,7 @@ fn commands(bug: &Value) -> Vec<String> {
     let lines = script(bug);
     let calls = lines.iter().filter(|line| !line.starts_with("clean_up"));
     calls
+        .take_while(|line| !line.ends_with("|| exit 1"))
         .filter_map(name)
         .filter(|name| name != "create")
         .collect()
