@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::containment::misbehaving;
 use super::filing::RUN;
-use crate::support::{Cloud, Proxy, World, bugs, column, cut_reply, plugins, refusal};
+use crate::support::{Cloud, Proxy, World, bugs, case_in, column, cut_reply, plugins, refusal};
 
 #[test]
 fn a_replay_that_could_not_have_seen_the_bug_does_not_call_it_gone() {
@@ -319,10 +319,7 @@ fn a_fix_for_the_shrunk_case_alone_does_not_clear_a_check_without_named_inputs()
     let run = "run --local --driver api --pace off --seed 3 --actions A15 --fault exit-code-zero";
     world.run(&format!("{run} --out found")).exits(1);
     let task = world.read("found/tasks.json");
-    let case = task[task.rfind("case1.").unwrap()..]
-        .split('\\')
-        .next()
-        .unwrap();
+    let case = case_in(&task);
     let replay = format!("replay --case {case}");
     world.run(&format!("{replay} --local")).exits(0);
     world
@@ -341,11 +338,7 @@ fn a_fix_for_one_of_a_bugs_inputs_does_not_clear_it() {
         ))
         .exits(1);
     let task = cloud.tasks("bug")[0]["description"].to_string();
-    let case = task[task.rfind("case1.").unwrap()..]
-        .split('\\')
-        .next()
-        .unwrap()
-        .to_owned();
+    let case = case_in(&task);
     world.run("save found").exits(0);
     for fault in faults {
         cloud.plant(&[fault]);

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::{Cloud, World, at_once, bugs};
+use crate::support::{Cloud, World, at_once, bugs, case_in};
 
 const RUN: &str = "run --driver api --pace off --region usw --no-triage";
 
@@ -124,8 +124,8 @@ fn a_case_that_no_job_could_judge_is_not_saved_and_does_not_pass() {
     world.run("save found").exits(2).says("is not saved");
 
     let task = world.read("found/tasks.json");
-    let case = task[task.rfind("case1.").unwrap()..].split('\\').next();
-    world.write("cases/by-hand.case", case.unwrap());
+    let case = case_in(&task);
+    world.write("cases/by-hand.case", case);
     world.run(&run).exits(2).says("could not be run");
 }
 

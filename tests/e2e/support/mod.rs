@@ -190,6 +190,12 @@ pub fn write_program(path: &Path, script: &str) {
         .exits(0);
 }
 
+/// The last case in a task's description, given as JSON.
+pub fn case_in(task: &str) -> &str {
+    let case = &task[task.rfind("case1.").unwrap()..];
+    case.split('\\').next().unwrap()
+}
+
 /// The findings of a report that are bugs.
 pub fn bugs(report: &Value) -> Vec<&Value> {
     let findings = report["findings"].as_array().unwrap().iter();

@@ -82,22 +82,20 @@ impl MetBy {
     /// With what the case tries itself, for a finding that has another case.
     #[must_use]
     pub fn with(&self, case: &Case) -> Self {
-        let last = case.steps.last();
         let mut all = MetBy::default();
         all.add(Sighting {
-            check: last.and_then(|it| it.selection.checks.last().cloned()),
+            check: case.check().cloned(),
             region: case.sandbox.region.clone(),
             runtime: case.sandbox.runtime.clone(),
         });
-        all.inputs.extend(last.and_then(|it| it.input.clone()));
+        all.inputs.extend(case.input().cloned());
         all.merge(self.clone());
         all
     }
 
     /// Leaves out what the case tries itself.
     pub fn leave_out(&mut self, case: &Case) {
-        let input = case.steps.last().and_then(|it| it.input.as_ref());
-        self.inputs.retain(|it| Some(it) != input);
+        self.inputs.retain(|it| Some(it) != case.input());
         self.sightings.retain(|it| {
             it.other_check(case).is_some()
                 || (&it.region, &it.runtime) != (&case.sandbox.region, &case.sandbox.runtime)
@@ -106,8 +104,7 @@ impl MetBy {
 
     /// Those of this check's inputs that met the bug, the case's own included.
     pub fn inputs_of(&self, check: &str, case: &Case) -> Vec<String> {
-        let own = case.steps.last().and_then(|it| it.input.as_ref());
-        let (all, prefix) = (self.inputs.iter().chain(own), input_key(check, ""));
+        let (all, prefix) = (self.inputs.iter().chain(case.input()), input_key(check, ""));
         all.filter(|it| it.starts_with(&prefix)).cloned().collect()
     }
 }
@@ -115,8 +112,7 @@ impl MetBy {
 impl Sighting {
     /// Its check, unless that is the case's own.
     pub fn other_check(&self, case: &Case) -> Option<&String> {
-        let own = case.steps.last().and_then(|it| it.selection.checks.last());
-        self.check.as_ref().filter(|it| Some(*it) != own)
+        self.check.as_ref().filter(|it| Some(*it) != case.check())
     }
 }
 

@@ -82,6 +82,18 @@ pub struct Case {
     pub way: Way,
 }
 
+impl Case {
+    /// The check that it fails in. A case from before checks had names has none.
+    pub fn check(&self) -> Option<&String> {
+        self.steps.last()?.selection.checks.last()
+    }
+
+    /// The input that it fails on, as `input_key` gives it.
+    pub fn input(&self) -> Option<&String> {
+        self.steps.last()?.input.as_ref()
+    }
+}
+
 /// Which of a run's calls avoid the CLI. It matters to a race that is over before the CLI has started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -190,7 +190,7 @@ impl Attempt {
 
     /// The case's own check as its seed draws it, before any shrinking and with all its inputs.
     fn of_own_check(token: &Token, actions: &dyn ActionRunner) -> Option<Attempt> {
-        let check = token.case.steps.last()?.selection.checks.last()?;
+        let check = token.case.check()?;
         let mut assignment = (Attempt::all_of(&token.case, token.seed, actions).into_iter())
             .next()?
             .assignment;
