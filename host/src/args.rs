@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use engine::action::ActionRunner;
+use engine::finding::StandingCase;
 use engine::plan::Candidate;
 use engine::record::Record;
 use etcetera::BaseStrategy;
@@ -36,8 +37,8 @@ pub struct ServiceArgs {
     driver: Option<DriverKind>,
 
     /// Send through the CLI even the calls that only set up, observe or clean up
-    #[arg(long, env = "FUZZ_HOST_ALL_CLI", value_parser = BoolishValueParser::new())]
-    all_cli: bool,
+    #[arg(long, env = "FUZZ_HOST_ALL_CLI", num_args = 0, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    all_cli: Option<bool>,
 
     /// The agentuity CLI [default: agentuity, from PATH]
     #[arg(long, value_name = "PATH", env = "FUZZ_HOST_CLI")]
@@ -83,8 +84,8 @@ pub struct TellingArgs {
     assignee: Option<String>,
 
     /// Leave the task of a fixed bug open
-    #[arg(long, env = "FUZZ_HOST_NO_CLOSE", value_parser = BoolishValueParser::new())]
-    no_close: bool,
+    #[arg(long, env = "FUZZ_HOST_NO_CLOSE", num_args = 0, default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    no_close: Option<bool>,
 
     /// Write the history's figures here afterwards, for Prometheus's textfile collector
     #[arg(long, value_name = "FILE", env = "FUZZ_HOST_METRICS_FILE")]
@@ -126,7 +127,7 @@ pub enum Format {
 impl ServiceArgs {
     pub fn apply(&self, config: &mut Config) {
         config.driver = self.driver.or(config.driver);
-        config.all_cli |= self.all_cli;
+        set(&mut config.all_cli, self.all_cli);
         config.cli = self.cli.clone().or(config.cli.take());
         config.sdk = self.sdk.clone().or(config.sdk.take());
         self.state.apply(config);
@@ -149,13 +150,13 @@ impl TellingArgs {
         }
         config.assignee = self.assignee.clone().or(config.assignee.take());
         config.metrics_file = self.metrics_file.clone().or(config.metrics_file.take());
-        config.close_fixed &= !self.no_close;
+        set(&mut config.close_fixed, self.no_close.map(|it| !it));
         Ok(())
     }
 }
 
 impl CasesArgs {
-    pub fn named<'a>(&'a self, config: &'a Config) -> Option<&'a PathBuf> {
+    fn named<'a>(&'a self, config: &'a Config) -> Option<&'a PathBuf> {
         self.cases.as_ref().or(config.cases_dir.as_ref())
     }
 
@@ -163,6 +164,19 @@ impl CasesArgs {
         self.named(config)
             .cloned()
             .unwrap_or_else(|| "cases".into())
+    }
+
+    pub fn load(&self, config: &Config) -> Result<Vec<StandingCase>> {
+        if let Some(folder) = self.named(config) {
+            ensure!(
+                folder.is_dir(),
+                "the cases folder {} does not exist; create it, or name another with --cases",
+                folder.display()
+            );
+        }
+        StandingCase::all_in(&self.folder(config))
+            .into_iter()
+            .collect()
     }
 }
 
@@ -184,6 +198,13 @@ impl PluginArgs {
         let loaded: Vec<_> = catalog.actions().iter().map(Candidate::from).collect();
         for warning in config.check_quotas(&loaded)? {
             terminal::warn(&warning);
+        }
+        let is_loaded =
+            |file: &&String| catalog.actions().iter().any(|it| it.origin.name == **file);
+        for file in config.plugins.keys().filter(|it| !is_loaded(it)) {
+            terminal::warn(&format!(
+                "the configuration names {file}, and no action was loaded from such a file"
+            ));
         }
         Ok(catalog)
     }
@@ -256,6 +277,16 @@ pub fn words(lists: &[String]) -> Vec<String> {
         .iter()
         .flat_map(|list| crate::config::parse_list(list))
         .collect()
+}
+
+/// The same for a flag that is an error if it is given with no word.
+pub fn some_words(flag: &str, lists: &[String]) -> Result<Option<Vec<String>>> {
+    let words = words(lists);
+    ensure!(
+        lists.is_empty() || !words.is_empty(),
+        "{flag} is empty; give it a value, or leave it out"
+    );
+    Ok(Some(words).filter(|it| !it.is_empty()))
 }
 
 pub fn positive(text: &str) -> Result<usize, &'static str> {

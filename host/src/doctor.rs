@@ -143,7 +143,12 @@ pub fn plugins(catalog: Result<Catalog>, config: &Config) -> Vec<Diagnosis> {
 }
 
 /// The CLI and its schema, the login, and all that a run asks of the service.
-pub async fn service(environment: &Environment, config: &Config, local: bool) -> Vec<Diagnosis> {
+pub async fn service(
+    environment: &Environment,
+    config: &Config,
+    exact_runtimes: &[String],
+    local: bool,
+) -> Vec<Diagnosis> {
     let mut checks = Vec::new();
     let login = match connect(environment, config, local, &mut checks).await {
         Some(Ok(driver)) => {
@@ -151,6 +156,7 @@ pub async fn service(environment: &Environment, config: &Config, local: bool) ->
             match client.user().await {
                 Ok(user) => {
                     checks.extend(account(&client, &user, &environment.endpoint(), config).await);
+                    checks.push(runtimes(&client, &config.runtimes, exact_runtimes).await);
                     return checks;
                 }
                 Err(error) => Verdict::Fail.on("login", error),
@@ -253,7 +259,7 @@ async fn examine_cli(cli: &CliDriver) -> [Diagnosis; 2] {
     [version, schema]
 }
 
-async fn account(client: &Client, user: &User, endpoint: &str, config: &Config) -> [Diagnosis; 5] {
+async fn account(client: &Client, user: &User, endpoint: &str, config: &Config) -> [Diagnosis; 4] {
     let filing = client.in_org(&config.file_org);
     // One after another: CLI processes that create its database at the same time can fail.
     [
@@ -261,7 +267,6 @@ async fn account(client: &Client, user: &User, endpoint: &str, config: &Config) 
         org("test org", "--test-org", client, Op::List, user).await,
         org("filing org", "--file-org", &filing, Op::TaskList, user).await,
         regions(client, &config.regions).await,
-        runtimes(client, &config.runtimes).await,
     ]
 }
 
@@ -315,7 +320,7 @@ async fn regions(client: &Client, wanted: &[String]) -> Diagnosis {
     }
 }
 
-async fn runtimes(client: &Client, wanted: &[String]) -> Diagnosis {
+async fn runtimes(client: &Client, wanted: &[String], exact: &[String]) -> Diagnosis {
     const NAME: &str = "runtimes";
     let on_offer = match client.runtimes().await {
         Ok(runtimes) => runtimes,
@@ -324,7 +329,7 @@ async fn runtimes(client: &Client, wanted: &[String]) -> Diagnosis {
     let mut missing = wanted.iter().filter(|runtime| !on_offer.contains(runtime));
     let verdict = match missing.clone().count() {
         0 => return Verdict::Pass.on(NAME, wanted.join(", ")),
-        all if all == wanted.len() => Verdict::Fail,
+        all if all == wanted.len() || missing.clone().any(|it| exact.contains(it)) => Verdict::Fail,
         _ => Verdict::Warn,
     };
     let (missing, on_offer) = (missing.join(", "), on_offer.join(", "));

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agentuity::CallError;
 use agentuity::command::Trouble;
 use agentuity::driver::ScriptRunner;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use engine::cleanup::Sweeper;
 use engine::journal::Journal;
 use engine::plan::{Scheduler, Seed};
@@ -28,6 +28,7 @@ use crate::signals::Signals;
 use crate::terminal;
 
 const LATE_START: &str = "the deadline came before testing could start; give --deadline more time";
+const NO_ANSWER: &str = "the service had not answered at all when the deadline came";
 
 /// What a job sets out to do. The record's header describes the fields.
 #[derive(Default)]
@@ -206,15 +207,7 @@ impl<'a> StartedJob<'a> {
         }
         .unzip();
         let Recalled { fixes, unfixed } = recalled.unwrap_or_default();
-        let preparing = run::before(
-            self.deadline.map(Deadline::for_testing),
-            self.prepare(&testing),
-        );
-        match cancel
-            .run_until_cancelled(preparing)
-            .await
-            .map(|it| it.context(LATE_START)?)
-        {
+        match cancel.run_until_cancelled(self.prepare(&testing)).await {
             Some(Ok(runtimes)) => {
                 let job = Arc::new(self.assemble(testing, runtimes, fixes));
                 work(&job).await;
@@ -237,18 +230,19 @@ impl<'a> StartedJob<'a> {
                     None => {}
                 }
             }
-            Some(Err(error)) => {
-                if error
-                    .downcast_ref::<CallError>()
-                    .is_some_and(|it| it.trouble != Some(Trouble::OutOfTime))
-                {
-                    recorder.emit(Event::Unreachable {});
-                }
-                recorder.problem(format!("{error:#}"));
-            }
+            Some(Err(error)) => recorder.problem(format!("{error:#}")),
             None => {}
         }
         self.journal.close();
+        match &self.connection.client.crashes()[..] {
+            [] => {}
+            // Once may be this machine's doing.
+            [cause] => self.warn(format!("The SDK's process died once: {cause}")),
+            all @ [.., cause] => recorder.problem(format!(
+                "the SDK's process died {} times: {cause}",
+                all.len()
+            )),
+        }
         if self.header.files {
             let tracker = self.connection.tracker(&self.header.file_org);
             let filing = file_findings(recorder, &*tracker, self.config, |it| {
@@ -259,13 +253,18 @@ impl<'a> StartedJob<'a> {
         if let Some(memory) = memory {
             self.remember(&memory).await;
         }
+        let end = self.end();
         self.connection.endpoint.close().await;
-        recorder.emit(Event::Finished {
+        recorder.emit(end);
+        recorder.record()
+    }
+
+    fn end(&self) -> Event {
+        Event::Finished {
             wall_ms: crate::STARTED.elapsed().as_millis() as u64,
             command_ms: self.connection.client.meter().busy().as_millis() as u64,
             interrupted: self.signals.received(),
-        });
-        recorder.record()
+        }
     }
 
     /// A history that cannot be used makes the job incomplete, since a regression could go unseen.
@@ -292,7 +291,10 @@ impl<'a> StartedJob<'a> {
     async fn remember(&self, memory: &Memory<'_>) {
         let tracker_of = |org: &str| self.connection.tracker(org);
         let remembering = async {
-            match memory.remember(&self.recorder.record()).await {
+            // The record itself ends later, since it also holds what the job has changed.
+            let mut record = self.recorder.record();
+            record.apply(self.end());
+            match memory.remember(&record).await {
                 Ok(changes) => self.recorder.emit(Event::Changed(changes)),
                 Err(error) => return self.recorder.problem(format!("{error:#}")),
             }
@@ -312,29 +314,46 @@ impl<'a> StartedJob<'a> {
     }
 
     async fn prepare(&self, testing: &Testing) -> Result<Runtimes> {
-        let client = &self.connection.fastest;
-        let wanted = Wanted {
-            regions: testing.regions.clone(),
-            runtimes: self.config.runtimes_or_usual(),
-            exact_runtimes: testing.runtimes.clone(),
-            takes_any_runtime: self.config.runtimes.is_empty(),
-        };
-        let runtimes = run::check_offer(client, &wanted).await?;
+        let runtimes = self.check_offer(testing).await?;
         // An in-process emulator has no orphans, and a replay touches only what it creates.
         if self.header.local.is_none() && self.header.kind != JobKind::Replay {
             let sweeper = Sweeper {
-                client,
+                client: &self.connection.fastest,
                 endpoint: &self.header.endpoint,
                 journals: &args::journals_dir(self.config)?,
                 orphan_age: self.config.orphan_age,
             };
-            let swept = sweeper.sweep().await;
+            let swept = run::before(self.deadline.map(Deadline::for_testing), sweeper.sweep());
+            let swept = swept.await.context(LATE_START)?;
             self.recorder.emit(Event::Swept(swept.sweep));
             for leftover in swept.leftovers {
                 self.recorder.emit(Event::Left(leftover));
             }
         }
         Ok(runtimes)
+    }
+
+    async fn check_offer(&self, testing: &Testing) -> Result<Runtimes> {
+        let wanted = Wanted {
+            regions: testing.regions.clone(),
+            runtimes: self.config.runtimes_or_usual(),
+            exact_runtimes: testing.runtimes.clone(),
+            takes_any_runtime: self.config.runtimes.is_empty(),
+        };
+        let (asking, began) = (
+            run::check_offer(&self.connection.fastest, &wanted),
+            Instant::now(),
+        );
+        let answer = run::before(self.deadline.map(Deadline::for_testing), asking).await;
+        let is_stuck = |it: Deadline| began.elapsed() > it.stuck_after(self.config.slow_call);
+        let is_the_services = |it: &CallError| it.trouble != Some(Trouble::OutOfTime);
+        let error = match answer {
+            Some(Err(error)) if error.downcast_ref().is_some_and(is_the_services) => error,
+            None if self.deadline.is_some_and(is_stuck) => anyhow!(NO_ANSWER),
+            answer => return answer.context(LATE_START)?,
+        };
+        self.recorder.emit(Event::Unreachable {});
+        Err(error)
     }
 
     fn assemble(&self, testing: Testing, runtimes: Runtimes, fixes: Fixes) -> Job {

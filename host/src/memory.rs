@@ -51,8 +51,9 @@ impl<'a> Memory<'a> {
                 recalled.fixes.undone.extend(came_back);
                 if bug.fixed_at.is_some() {
                     recalled.fixes.fixed.insert(bug.fingerprint);
-                } else if let Some(case) = history.case(&self.scope, &bug.fingerprint)? {
-                    recalled.unfixed.push(OpenBug { bug, case });
+                } else {
+                    let cases = history.cases(&self.scope, &bug.fingerprint)?;
+                    recalled.unfixed.push(OpenBug { bug, cases });
                 }
             }
             Ok(recalled)

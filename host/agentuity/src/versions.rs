@@ -158,6 +158,17 @@ impl Quirks {
         self.0.contains(&NoOption(op, name))
     }
 
+    /// How the CLI differs from every tested one in what this call needs, if it does.
+    pub fn change_for(&self, call: &Call) -> Option<String> {
+        let is_in_the_way = |quirk: &&Quirk| match quirk {
+            Changed(op, option, _) => {
+                *op == call.op && option.is_none_or(|it| call.uses_option(it))
+            }
+            _ => false,
+        };
+        self.0.iter().find(is_in_the_way)?.mismatch()
+    }
+
     /// Why the call is not sent, as the end of a sentence about the CLI.
     pub(crate) fn objection(&self, call: &Call) -> Option<String> {
         let op = call.op;
@@ -167,13 +178,7 @@ impl Quirks {
         if call.get("profile").is_some() && self.0.contains(&IgnoresConfigDir) {
             return Some("cannot be given another profile".to_owned());
         }
-        let is_in_the_way = |quirk: &&Quirk| match quirk {
-            Changed(changed, option, _) => {
-                *changed == op && option.is_none_or(|it| call.uses_option(it))
-            }
-            _ => false,
-        };
-        if let Some(mismatch) = self.0.iter().find(is_in_the_way).and_then(Quirk::mismatch) {
+        if let Some(mismatch) = self.change_for(call) {
             return Some(format!("has changed: {mismatch}"));
         }
         (call.download() == Download::Tree && self.0.contains(&UnsafeTreeDownload)).then(|| {

@@ -12,6 +12,7 @@ use strum::{Display, EnumString};
 use crate::check::{Agenda, Check};
 use crate::draw::Source;
 use crate::permission::table_header;
+use crate::plan::ActionRef;
 use crate::step::{CallHandler, Context, Outcome};
 
 /// Holds the actions, and runs one at a time in a box of its own.
@@ -111,6 +112,14 @@ impl Action {
 }
 
 impl Origin {
+    /// Whether it is this action's plugin, perhaps rebuilt or renamed.
+    pub fn is_that_of(&self, action: &ActionRef) -> bool {
+        self.bundled == action.bundled
+            && (self.bundled
+                || self.sha256 == action.sha256
+                || [&self.name, &self.scope].contains(&&action.plugin))
+    }
+
     /// The configuration that gives this plugin `more`, beside what it already has.
     pub fn grant_line(&self, more: &[Grant]) -> String {
         let grants = self.granted.iter().chain(more).sorted().dedup();

@@ -204,29 +204,40 @@ impl Survey {
     /// A journal that another sweep is working on counts as live, so it is left to that sweep.
     pub fn of(folder: &Path) -> Self {
         let mut survey = Survey::default();
-        for path in fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-        {
+        let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = entries.inspect_err(|error| survey.note_unreadable(folder, error));
+        for path in entries.iter().flatten().map(|entry| entry.path()) {
             let Some(job_id) = path
                 .file_stem()
                 .filter(|_| path.extension() == Some(EXTENSION.as_ref()))
             else {
                 continue;
             };
-            match File::open(&path) {
+            let locked = File::open(&path).and_then(|file| Ok(file.try_lock().map(|()| file)?));
+            match locked.map(|file| Abandoned::read(path.clone(), file)) {
+                Ok(Ok(journal)) => survey.abandoned.push(journal),
+                Ok(Err(error)) if path.exists() => survey.unreadable.push(format!("{error:#}")),
+                Ok(Err(_)) => {}
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                Ok(file) if file.try_lock().is_ok() => match Abandoned::read(path.clone(), file) {
-                    Ok(journal) => survey.abandoned.push(journal),
-                    Err(error) if path.exists() => survey.unreadable.push(format!("{error:#}")),
-                    Err(_) => {}
-                },
-                _ => survey.live.push(job_id.to_string_lossy().into_owned()),
+                Err(error) => {
+                    if error.kind() != io::ErrorKind::WouldBlock {
+                        survey.note_unreadable(&path, &error);
+                    }
+                    // One that cannot be opened may be that of another user's live job.
+                    survey.live.push(job_id.to_string_lossy().into_owned());
+                }
             }
         }
         survey
+    }
+
+    fn note_unreadable(&mut self, path: &Path, error: &io::Error) {
+        if error.kind() != io::ErrorKind::NotFound {
+            let path = path.display();
+            self.unreadable.push(format!(
+                "cannot read {path}, so what a dead job has left may still exist: {error}"
+            ));
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use flate2::read::GzDecoder;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
@@ -36,20 +37,25 @@ pub fn end_last_line(mut file: &File) -> io::Result<()> {
 
 /// Hands over each line in order, and `None` for one that a kill or a full disk cut short.
 ///
-/// The first line is an object whose only value has a `format_version`, of at most `newest`.
+/// The first line is an object whose only value has a `format_version`, of at most `newest`. A
+/// file whose name ends in `.gz` is unpacked as it is read.
 pub fn read<T: DeserializeOwned>(
     path: &Path,
     newest: u32,
     mut each: impl FnMut(Option<T>) -> Result<()>,
 ) -> Result<()> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let mut reader = BufReader::new(file);
+    let mut reader = BufReader::new(match path.extension() == Some("gz".as_ref()) {
+        true => Box::new(GzDecoder::new(file)) as Box<dyn Read>,
+        false => Box::new(file),
+    });
     let mut line = Vec::new();
     for number in 1.. {
         line.clear();
         let mut read_on = |line: &mut Vec<u8>| {
             let most = UNCHECKED_BYTES.max(line.len() as u64);
-            reader.by_ref().take(most).read_until(b'\n', line)
+            let read = reader.by_ref().take(most).read_until(b'\n', line);
+            read.with_context(|| format!("cannot read {}", path.display()))
         };
         if read_on(&mut line)? == 0 {
             break;

@@ -117,12 +117,18 @@ impl Review {
         (action, selection): &(&Action, Selection),
     ) -> Result<(), String> {
         for seed in std::mem::take(&mut self.suspects) {
-            let attempt = job
-                .attempt(action, selection.clone(), seed, planner.plan(seed).sandbox)
-                .await?;
-            self.caught += u32::from(attempt.verdict == Verdict::Pass);
-            self.judge(seed, &attempt);
+            let attempt =
+                || job.attempt(action, selection.clone(), seed, planner.plan(seed).sandbox);
+            let first = attempt().await?;
+            self.caught += u32::from(first.verdict == Verdict::Pass);
+            self.assertions += u64::from(first.assertions);
+            self.judge(seed, &first);
+            if self.is_broken() {
+                break;
+            }
+            self.compare(seed, &first, &attempt().await?);
         }
+        self.judge_assertions();
         Ok(())
     }
 
@@ -205,12 +211,19 @@ impl Review {
     fn finish(mut self) -> Self {
         self.untested_checks
             .retain(|id, _| !self.tested_checks.contains(id));
-        if self.passed > 0 && self.failed == 0 && self.assertions == 0 {
+        if !self.has_suspects() {
+            self.judge_assertions();
+        }
+        self
+    }
+
+    fn judge_assertions(&mut self) {
+        let has_passed = self.passed + self.caught > 0;
+        if has_passed && !self.has(FlawKind::FalseAlarm) && self.assertions == 0 {
             let details =
                 "it made no assertion on any seed, so only the host's own rules can fail it";
             self.flag(FlawKind::AssertsNothing, None, details.to_owned());
         }
-        self
     }
 
     pub fn exit(reviews: &[Review]) -> Exit {

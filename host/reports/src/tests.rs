@@ -29,7 +29,6 @@ fn shrunk(bug: Finding) -> Finding {
         typescript: Vec::new(),
         was_run: true,
         category: None,
-        causes: Default::default(),
         case: bug.case.clone(),
         script: ["printf a > in.txt".to_owned()]
             .into_iter()

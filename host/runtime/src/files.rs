@@ -88,10 +88,12 @@ pub(super) fn bundled(embedded: &[(&Path, &'static [u8])]) -> Result<Vec<PluginF
     Ok(files.collect())
 }
 
-/// The plugins in `folder`, by name. A missing folder has none.
+/// The plugins in `folder`, by name. A missing folder has none, but a link that leads nowhere is an error.
 pub(super) fn in_folder(folder: &Path) -> Result<Vec<PluginFile>> {
     match list(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !folder.is_symlink() => {
+            Ok(Vec::new())
+        }
         listed => {
             listed.with_context(|| format!("cannot read the plugins folder {}", folder.display()))
         }

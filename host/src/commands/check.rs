@@ -20,7 +20,7 @@ use strum::IntoEnumIterator;
 use text::count;
 use text::markdown::inline;
 
-use crate::args::{self, Format, FormatArgs, ServiceArgs, positive, words};
+use crate::args::{self, Format, FormatArgs, ServiceArgs, positive, some_words};
 use crate::config::Config;
 use crate::job::{Goal, StartedJob, Testing};
 use crate::terminal;
@@ -144,7 +144,7 @@ impl CheckArgs {
     }
 
     fn choose<'a>(&self, actions: &'a [Action]) -> Result<Vec<(&'a Action, Selection)>> {
-        if self.actions.is_empty() {
+        let Some(wanted) = some_words("--actions", &self.actions)? else {
             let (slow, quick): (Vec<_>, _) =
                 actions.iter().partition(|action| action.tier == Tier::Slow);
             for action in slow {
@@ -155,9 +155,9 @@ impl CheckArgs {
             }
             let whole = |action: &'a Action| (action, Selection::of(&action.checks));
             return Ok(quick.into_iter().map(whole).collect());
-        }
+        };
         let candidates = actions.iter().map(Candidate::from).collect_vec();
-        let choice = Choice::new(&candidates, &words(&self.actions), &[], &[])?;
+        let choice = Choice::new(&candidates, &wanted, &[], &[])?;
         let chosen = |action: &'a Action| {
             let candidate = choice.candidates().find(|it| it.action.id == action.id)?;
             Some((action, Selection::of(&candidate.checks)))

@@ -1,13 +1,17 @@
 //! `fuzz-host doctor`.
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use clap::Args;
+use engine::action::ActionRunner;
 use engine::exit::Exit;
+use engine::finding::StandingCase;
+use engine::plan::Candidate;
 use itertools::Itertools;
+use runtime::Catalog;
 use serde_json::json;
 
-use super::run::check_names_and_cases;
-use crate::args::{self, CasesArgs, Format, FormatArgs, PluginArgs, ServiceArgs};
+use super::choice::ChoiceArgs;
+use crate::args::{self, CasesArgs, Format, FormatArgs, PluginArgs, ServiceArgs, TellingArgs};
 use crate::config::Config;
 use crate::connect::Endpoint;
 use crate::doctor::{self, Diagnosis, Verdict};
@@ -15,6 +19,9 @@ use crate::terminal;
 
 #[derive(Args)]
 pub struct DoctorArgs {
+    #[command(flatten)]
+    choice: ChoiceArgs,
+
     #[command(flatten)]
     plugins: PluginArgs,
 
@@ -26,14 +33,41 @@ pub struct DoctorArgs {
 
     #[command(flatten)]
     service: ServiceArgs,
+
+    #[command(flatten)]
+    telling: TellingArgs,
+}
+
+impl DoctorArgs {
+    /// Refuses what a run would: a name of no action or check, or a case that cannot be run.
+    fn vet(&self, config: &Config, catalog: &Catalog) -> Result<()> {
+        let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
+        self.choice.choose(&loaded, config)?;
+        for StandingCase { name, token } in self.cases.load(config)? {
+            if let Some(why) = token.why_it_proves_nothing() {
+                bail!("the standing case {name} cannot be run: {why}");
+            }
+            for action in token.case.steps.iter().map(|it| &it.action) {
+                ensure!(
+                    catalog.find(&action.id).is_some(),
+                    "the standing case {name} needs {} of {}, which is not loaded",
+                    action.id,
+                    action.plugin
+                );
+            }
+        }
+        Ok(())
+    }
 }
 
 pub async fn doctor(args: DoctorArgs, mut config: Config) -> Result<Exit> {
     args.service.apply(&mut config);
-    let local = args.service.local;
+    let applied = (args.choice.apply(&mut config)).and_then(|()| args.telling.apply(&mut config));
+    let (local, exact_runtimes) = (args.service.local, args.choice.exact_runtimes(&config));
     let catalog = args.plugins.load(&config).await;
-    let refusal = (catalog.as_ref().ok())
-        .and_then(|catalog| check_names_and_cases(&config, catalog, &args.cases).err());
+    let refusal = applied
+        .err()
+        .or_else(|| args.vet(&config, catalog.as_ref().ok()?).err());
     let mut checks = vec![
         doctor::configuration(&config, refusal),
         doctor::state_folder(args::state_dir(&config)),
@@ -42,7 +76,9 @@ pub async fn doctor(args: DoctorArgs, mut config: Config) -> Result<Exit> {
     checks.push(doctor::isolation(local).await);
     match Endpoint::open(&args.service, &config, None).await {
         Ok(endpoint) => {
-            checks.extend(doctor::service(&endpoint.environment, &config, local).await);
+            checks.extend(
+                doctor::service(&endpoint.environment, &config, &exact_runtimes, local).await,
+            );
             endpoint.close().await;
         }
         Err(error) => checks.push(Verdict::Fail.on("emulator", format!("{error:#}"))),

@@ -17,6 +17,7 @@ use engine::permission::may_file;
 use engine::record::{Entry, Header, JobKind, Record, Recorder, is_loopback};
 use itertools::Itertools;
 
+use super::report::note_shard_gap;
 use crate::args::{self, FormatArgs, ServiceArgs, TellingArgs, words};
 use crate::config::Config;
 use crate::connect::{Connection, LOCAL_TASKS};
@@ -107,10 +108,9 @@ pub async fn file(mut args: FileArgs, mut config: Config) -> Result<Exit> {
     }
 
     // What is in memory has the tasks' ids even if the disk is full.
-    args.format.print(&match filed.into_iter().exactly_one() {
-        Ok(record) => record,
-        Err(_) => Record::load(&args.records)?,
-    });
+    let mut record = (filed.into_iter().exactly_one()).or_else(|_| Record::load(&args.records))?;
+    note_shard_gap(&mut record);
+    args.format.print(&record);
     for folder in &args.records {
         reports::write_all(&Record::load(slice::from_ref(folder))?, folder)?;
     }
@@ -185,10 +185,11 @@ async fn remember(folders: &[PathBuf], config: &Config, connection: &Connection)
     let mut by_scope = HashMap::new();
     for folder in folders {
         let record = Record::load(slice::from_ref(folder))?;
-        if let (Ok(memory), false) = (
-            Memory::of(&record.header, config),
-            record.header.kind == JobKind::Replay,
-        ) {
+        let memory = Memory::of(&record.header, config);
+        // With `--local` and `--out`, a job needs no state folder.
+        let needs_none = record.header.local.is_some() && memory.is_err();
+        if record.header.kind != JobKind::Replay && !needs_none {
+            let memory = memory?;
             memory.remember(&record).await?;
             by_scope.insert(Scope::of(&record.header), memory);
         }

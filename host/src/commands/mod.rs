@@ -1,6 +1,7 @@
 //! The subcommands. Each has a file with its arguments and what it does.
 
 mod check;
+mod choice;
 mod cleanup;
 
 mod doctor;

@@ -1,6 +1,7 @@
 //! `fuzz-host report`.
 
 use std::path::PathBuf;
+use std::slice;
 
 use anyhow::Result;
 use clap::Args;
@@ -27,6 +28,25 @@ pub struct ReportArgs {
 /// Exits as the recorded jobs did, so that the step that merges shards can fail a pipeline.
 pub fn report(args: &ReportArgs) -> Result<Exit> {
     let mut record = Record::load(&args.records)?;
+    note_shard_gap(&mut record);
+    // A later job may have made up for an earlier one, as by filing what that could not.
+    if record.jobs > 1 && record.exit() == Exit::Clean {
+        for folder in &args.records {
+            if let Some(problem) = Record::load(slice::from_ref(folder))?.main_problem() {
+                record.apply(Event::Problem(format!("{}: {problem}", folder.display())));
+            }
+        }
+    }
+    args.format.print(&record);
+    if let Some(folder) = &args.out {
+        reports::write_all(&record, folder)?;
+    } else {
+        reports::write_step_summary(&record)?;
+    }
+    Ok(record.exit())
+}
+
+pub(super) fn note_shard_gap(record: &mut Record) {
     match record.shard_gap() {
         Some(gap) if record.jobs > 1 => record.apply(Event::Problem(gap)),
         Some(gap) => {
@@ -36,11 +56,4 @@ pub fn report(args: &ReportArgs) -> Result<Exit> {
         }
         None => {}
     }
-    args.format.print(&record);
-    if let Some(folder) = &args.out {
-        reports::write_all(&record, folder)?;
-    } else {
-        reports::write_step_summary(&record)?;
-    }
-    Ok(record.exit())
 }

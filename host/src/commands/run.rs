@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentuity::DriverKind;
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use emulator::ConditionSettings;
 use engine::action::ActionRunner;
-use engine::check::Evidence;
 use engine::exit::Exit;
-use engine::finding::StandingCase;
 use engine::plan::{
     Candidate, Choice, Costs, Estimate, Order, Pace, Plan, Planner, Scheduler, Seed, Speed, resolve,
 };
@@ -21,9 +19,9 @@ use engine::run::{Campaign, Options, Retests, Shard};
 use itertools::Itertools;
 use runtime::Catalog;
 
+use super::choice::{ChoiceArgs, excluded};
 use crate::args::{
     CasesArgs, Format, FormatArgs, PluginArgs, ServiceArgs, TellingArgs, one_of, positive, set,
-    words,
 };
 use crate::config::{Config, parse_duration};
 use crate::job::{Goal, StartedJob, Testing};
@@ -57,29 +55,12 @@ pub struct RunArgs {
     #[arg(long, value_name = "N", env = "FUZZ_HOST_SEED")]
     seed: Option<Seed>,
 
-    /// Use this region, or one of these [default: the seed picks usw, usc or use]
-    #[arg(long, value_name = "R", env = "FUZZ_HOST_REGION")]
-    region: Vec<String>,
-
-    /// Use this runtime, or one of these [default: the seed picks from the service's list]
-    #[arg(long, value_name = "NAME", env = "FUZZ_HOST_RUNTIME")]
-    runtime: Vec<String>,
+    #[command(flatten)]
+    choice: ChoiceArgs,
 
     /// How many actions the seed picks [default: 10]
     #[arg(long, value_name = "N", env = "FUZZ_HOST_COUNT", value_parser = positive)]
     count: Option<usize>,
-
-    /// Run exactly these: actions, checks, categories, `core`, `all` or `slow`. Quotas do not apply
-    #[arg(long, value_name = "A1,B2", env = "FUZZ_HOST_ACTIONS")]
-    actions: Vec<String>,
-
-    /// Leave out these actions, checks or categories
-    #[arg(long, value_name = "A1,F", env = "FUZZ_HOST_EXCLUDE")]
-    exclude: Vec<String>,
-
-    /// Leave out the checks that no source promises
-    #[arg(long, env = "FUZZ_HOST_PROMISED_ONLY", value_parser = BoolishValueParser::new())]
-    promised_only: bool,
 
     /// Whether there are pauses between steps [default: seeded]
     #[arg(long, env = "FUZZ_HOST_PACE", ignore_case = true, value_parser = one_of::<Pace>())]
@@ -253,7 +234,9 @@ impl RunArgs {
         let catalog = Arc::new(self.plugins.load(config).await?);
         let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
         // An action may be unknown because its plugin did not load.
-        let choice = choose(&loaded, &words(&self.actions), config)
+        let choice = self
+            .choice
+            .choose(&loaded, config)
             .inspect_err(|_| _ = super::list::exit_for(&catalog))?;
         let goal = Goal {
             seed: self
@@ -322,10 +305,7 @@ impl RunArgs {
                 .max_sandboxes
                 .unwrap_or(jobs.saturating_mul(for_each_job)),
             regions: config.regions.clone(),
-            runtimes: match self.runtime.is_empty() {
-                true => Vec::new(),
-                false => config.runtimes.clone(),
-            },
+            runtimes: self.choice.exact_runtimes(config),
         })
     }
 
@@ -333,7 +313,7 @@ impl RunArgs {
     fn retests(&self, config: &Config, catalog: &Catalog) -> Result<Retests> {
         let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
         Ok(Retests {
-            cases: standing_cases(&self.cases, config)?,
+            cases: self.cases.load(config)?,
             bugs: Vec::new(),
             budget: config.retests as u32,
             excluded: resolve(&loaded, &excluded(&loaded, config))?
@@ -351,23 +331,7 @@ impl RunArgs {
         self.service.apply(config);
         self.telling.apply(config)?;
         set(&mut config.retests, self.retests.map(usize::from));
-        let lists = [
-            ("--region", &self.region),
-            ("--runtime", &self.runtime),
-            ("--actions", &self.actions),
-        ];
-        for (flag, list) in lists {
-            ensure!(
-                list.is_empty() || !words(list).is_empty(),
-                "{flag} is empty; give it a value, or leave it out"
-            );
-        }
-        let given = |list: &[String]| (!list.is_empty()).then(|| words(list));
-        let lower_case = |words: Vec<String>| words.iter().map(|it| it.to_lowercase()).collect();
-        set(&mut config.regions, given(&self.region).map(lower_case));
-        set(&mut config.runtimes, given(&self.runtime).map(lower_case));
-        set(&mut config.exclude, given(&self.exclude));
-        config.promised_only |= self.promised_only;
+        self.choice.apply(config)?;
         set(&mut config.count, self.count);
         set(&mut config.pace, self.pace);
         set(&mut config.orphan_age, self.orphan_age);
@@ -426,43 +390,6 @@ fn label(text: &str) -> Result<String, String> {
 
 fn costs() -> Costs {
     serde_json::from_str(include_str!("../../costs.json")).expect("a script wrote it")
-}
-
-fn standing_cases(cases: &CasesArgs, config: &Config) -> Result<Vec<StandingCase>> {
-    if let Some(folder) = cases.named(config) {
-        ensure!(
-            folder.is_dir(),
-            "the cases folder {} does not exist; create it, or name another with --cases",
-            folder.display()
-        );
-    }
-    StandingCase::all_in(&cases.folder(config))
-        .into_iter()
-        .try_collect()
-}
-
-/// Refuses what a default run would: a name of no action or check, or a case that cannot be read.
-pub fn check_names_and_cases(config: &Config, catalog: &Catalog, cases: &CasesArgs) -> Result<()> {
-    let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
-    choose(&loaded, &[], config)?;
-    standing_cases(cases, config).map(drop)
-}
-
-fn choose(loaded: &[Candidate], wanted: &[String], config: &Config) -> Result<Choice> {
-    let muted_checks = config.known.iter().filter(|it| it.contains('.'));
-    resolve(loaded, &muted_checks.cloned().collect_vec()).context("in `known`")?;
-    Choice::new(loaded, wanted, &excluded(loaded, config), &config.always)
-}
-
-fn excluded(loaded: &[Candidate], config: &Config) -> Vec<String> {
-    let checks = loaded.iter().flat_map(|it| &it.checks);
-    let unpromised =
-        checks.filter(|it| config.promised_only && it.evidence() == Evidence::Expected);
-    unpromised
-        .map(|it| &it.id)
-        .chain(&config.exclude)
-        .cloned()
-        .collect()
 }
 
 pub fn planner(config: &Config, choice: Choice) -> Planner {

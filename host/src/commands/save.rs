@@ -68,8 +68,12 @@ async fn cases_of(bug: &str, config: &Config) -> Result<Vec<(Fingerprint, Token)
         )
     })?;
     let find = |history: &mut History| {
-        for scope in history.scopes()? {
-            if let Some(case) = history.case(&scope, &fingerprint)? {
+        let mut scopes = history.scopes()?;
+        // The same fingerprint on an emulator may stand for another bug than the service has.
+        scopes.sort_by_key(|it| (it.is_emulator, it.is_built_in()));
+        for scope in scopes {
+            if let Some(case) = history.cases(&scope, &fingerprint)?.into_iter().next() {
+                terminal::say(&text::line(&format!("The case is from {scope}.")));
                 return Ok(Some(case));
             }
         }

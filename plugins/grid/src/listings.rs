@@ -54,6 +54,15 @@ pub const LIMITS: Check = Check::new(
         for (list, has_offset) in listings {
             let command = list().name().to_owned();
             check::input(&format!("`{command}`"), || {
+                // The org may have nothing but what this check makes.
+                incidentally(|| match command.as_str() {
+                    "list" => _ = lifecycle::ready(org::create()),
+                    "snapshot list" => {
+                        let take = |()| saved::create_snapshot(sandbox.create_snapshot(), None);
+                        saved::snapshot_listed(sandbox, &[(); 2].map(take)[1]);
+                    }
+                    _ => {}
+                });
                 list().incidental().run();
                 for limit in [1, MAX_PAGE] {
                     let items = list().with("limit", limit).run();

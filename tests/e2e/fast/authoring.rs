@@ -104,3 +104,20 @@ fn the_committed_components_were_built_from_the_present_sources() {
         "run scripts/build-bundled"
     );
 }
+
+#[test]
+fn a_planted_fault_hides_no_flaw_and_an_empty_list_checks_nothing() {
+    let world = World::new();
+    world.write("it.wasm", plugins::built("misbehaving"));
+    for (action, flaw) in [
+        ("by-the-clock", "Not deterministic"),
+        ("no-assertion", "Asserts nothing"),
+    ] {
+        let check = format!("check it.wasm --seeds 2 --actions {action} --fault exec-500");
+        world.run(&check).exits(1).prints(flaw);
+    }
+    world
+        .run("check it.wasm --actions ,")
+        .exits(2)
+        .says("is empty");
+}

@@ -158,6 +158,11 @@ fn a_duration_ends_it() {
         report["wall_ms"].as_u64().unwrap() >= 4000,
         "it ended early"
     );
+    let notes = report["notes"].to_string();
+    assert!(
+        notes.contains("The duration was up before all runs had started."),
+        "{notes}"
+    );
     // The run that is under way when time is up is completed.
     assert_eq!(report["coverage"]["actions"]["A1"]["pass"], runs.len());
     assert_eq!(cloud.live(), [""; 0]);

@@ -68,6 +68,8 @@ fn a_call_that_takes_effect_twice_is_no_bug_and_leaves_no_twin() {
         (results(&report), &report["sandboxes"]),
         (vec!["pass".to_owned()], &json!(2))
     );
+    let notes = report["notes"].to_string();
+    assert!(notes.contains("sent twice may be why"), "{notes}");
 }
 
 #[test]

@@ -300,3 +300,19 @@ fn a_renamed_plugin_keeps_its_tasks_and_another_plugin_cannot_use_them() {
     }
     assert_eq!(cloud.tasks("bug").len(), 2);
 }
+
+#[test]
+fn a_report_of_several_records_fails_for_a_failed_filing_in_any_order() {
+    let world = World::new();
+    let run = "run --local --driver api --pace off --no-triage --actions A1,A2,B1,B2,B3,B4";
+    world
+        .run(&format!(
+            "{run} --fault no-duration,task-create-fails --out a"
+        ))
+        .exits(2);
+    world
+        .run(&format!("{run} --fault no-duration --out b"))
+        .exits(0);
+    world.run("report a b").exits(2).prints("its filing failed");
+    world.run("report b a").exits(2);
+}

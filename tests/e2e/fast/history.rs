@@ -469,11 +469,11 @@ fn records_of_other_machines_and_of_the_first_release_are_taken_in_once() {
 }
 
 #[test]
-fn a_history_and_a_digest_of_version_1_open() {
-    for stored in ["history.sqlite", "digests"] {
+fn each_version_of_the_history_and_of_digests_opens() {
+    for stored in ["v1/history.sqlite", "v1/digests", "v2/history.sqlite"] {
         let world = World::new();
         fs::create_dir(world.path("state")).unwrap();
-        let fixture = checkout().join("tests/fixtures/history-v1").join(stored);
+        let fixture = checkout().join(format!("tests/fixtures/history-{stored}"));
         world
             .program("cp")
             .arg("-r")

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, World, checkout, column};
+use crate::support::{Cloud, World, checkout, column, plugins};
 
 #[test]
 fn a_flag_beats_a_variable_which_beats_the_file() {
@@ -22,6 +22,64 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     world.env.push(("FUZZ_HOST_COUNT".into(), "4".into()));
     assert_eq!(planned(&world, ""), (json!("use"), 4));
     assert_eq!(planned(&world, "--region USC --count 5"), (json!("usc"), 5));
+}
+
+#[test]
+fn a_variable_switches_off_what_the_file_switches_on() {
+    let mut world = World::new();
+    world.write("fuzz-host.toml", "promised_only = true");
+    let planned = |world: &World, flags| {
+        let plan = world.report(&format!("run --dry-run --actions A1,A14 {flags}"), 0);
+        column(&plan["actions"], "id")
+    };
+    assert_eq!(planned(&world, ""), ["A1"]);
+    world
+        .env
+        .push(("FUZZ_HOST_PROMISED_ONLY".into(), "false".into()));
+    assert_eq!(planned(&world, ""), ["A1", "A14"]);
+    assert_eq!(planned(&world, "--promised-only"), ["A1"]);
+}
+
+#[test]
+fn a_run_warns_of_a_configured_plugin_that_is_not_there() {
+    let world = World::new();
+    world.write(
+        "fuzz-host.toml",
+        "[plugins.'gone.wasm']\noverrides = ['A1']",
+    );
+    world.run("run --dry-run").exits(0).says("gone.wasm");
+}
+
+#[test]
+fn doctor_refuses_the_variables_that_a_run_refuses() {
+    for (name, value) in [
+        ("REGION", "nope"),
+        ("RUNTIME", "bun:1,nope:1"),
+        ("ACTIONS", "ZZ9"),
+        ("WEBHOOK", "ftp://127.0.0.1/x"),
+    ] {
+        let mut world = World::new();
+        world.env.push((format!("FUZZ_HOST_{name}"), value.into()));
+        let report = world.report("doctor --local --driver api", 2);
+        assert_eq!(checks(&report, "fail").len(), 1, "{name}");
+    }
+}
+
+#[test]
+fn doctor_refuses_a_standing_case_whose_plugin_is_not_loaded() {
+    let world = World::new();
+    world.write("mine/it.wasm", plugins::built("misbehaving"));
+    world.write("fuzz-host.toml", "[plugins.'it.wasm']\ngrants = ['create']");
+    let run = "run --local --driver api --no-triage --plugins mine --actions same-bug --out found";
+    world.run(run).exits(1);
+    world.run("save found").exits(0);
+    world
+        .run("doctor --local --driver api --plugins mine")
+        .exits(0);
+    world
+        .run("doctor --local --driver api")
+        .exits(2)
+        .prints("which is not loaded");
 }
 
 #[test]

@@ -159,3 +159,49 @@ fn a_bug_is_tried_again_in_each_region_and_runtime_that_showed_it() {
     let report = world.report(retest, 0);
     assert_eq!(report["retests"][0]["passes"], 5, "{report:#}");
 }
+
+#[test]
+fn a_case_runs_in_any_region_where_its_bug_showed() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let (world, run) = (World::on(&cloud), "run --driver api --pace off --no-file");
+    world
+        .run(&format!("{run} --actions A2 --out found"))
+        .exits(1);
+    world.run("save found").exits(0);
+    for region in ["usw", "usc", "use"] {
+        world
+            .run(&format!("{run} --actions D2 --retests 0 --region {region}"))
+            .exits(1);
+    }
+}
+
+#[test]
+fn a_fingerprint_is_saved_with_the_case_of_the_outside_service() {
+    let cloud = Cloud::start("--fault exit-code-seven-bits");
+    let (world, run) = (World::on(&cloud), format!("{RUN} --no-file --retests 0"));
+    let served = world.report(&format!("{run} --actions A2 --seed 6"), 1);
+    let local = world.report(
+        &format!("{run} --actions A2 --local --fault exit-code-zero"),
+        1,
+    );
+    let fingerprint = &bugs(&served)[0]["fingerprint"];
+    assert_eq!(&bugs(&local)[0]["fingerprint"], fingerprint);
+    world
+        .run(&format!("save {fingerprint}"))
+        .exits(0)
+        .says(&cloud.url);
+    world.run(&format!("{run} --actions D2")).exits(1);
+}
+
+#[test]
+fn a_link_to_a_folder_that_has_moved_is_an_error() {
+    for name in ["cases", "plugins"] {
+        let world = World::new();
+        std::os::unix::fs::symlink("moved", world.path(name)).unwrap();
+        world
+            .run(&format!("{RUN} --local --actions A1"))
+            .exits(2)
+            .says(name);
+        world.run("doctor --local --driver api").exits(2);
+    }
+}

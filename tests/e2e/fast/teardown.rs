@@ -313,6 +313,20 @@ fn a_full_disk_still_ends_in_teardown() {
     assert_ne!(cloud.state()["total_created"], 0);
 }
 
+#[test]
+fn a_cleanup_that_cannot_read_the_journals_is_not_green() {
+    let cloud = Cloud::start("");
+    let world = World::on(&cloud);
+    // Unlike a mode, these stop root too.
+    world.write("file/journals", "");
+    std::fs::create_dir_all(world.path("loop/journals")).unwrap();
+    std::os::unix::fs::symlink("job.jsonl", world.path("loop/journals/job.jsonl")).unwrap();
+    for (state, named) in [("file", "file/journals,"), ("loop", "job.jsonl,")] {
+        let ran = world.run(&format!("cleanup --driver api --state-dir {state}"));
+        ran.exits(2).says(named);
+    }
+}
+
 fn journals(world: &World) -> Vec<String> {
     let files = std::fs::read_dir(world.path("state/journals"))
         .into_iter()

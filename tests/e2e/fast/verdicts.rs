@@ -259,6 +259,7 @@ fn merged_shards_must_be_the_whole_campaign() {
             .exits(0);
     }
     world.run("report a b c").exits(0);
+    world.run("file a c").exits(0).prints("shard 2/3 of");
     world
         .run("report a c")
         .exits(2)

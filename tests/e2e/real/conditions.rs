@@ -123,6 +123,14 @@ esac
 }
 
 #[test]
+fn a_job_of_which_a_newer_cli_stops_most_has_tested_too_little() {
+    let world = World::new();
+    newer_cli(&world);
+    let run = "run --local --pace off --cli ./newer --actions A1,B1,F9.mkdir-again";
+    world.run(run).exits(2).says("too little was tested");
+}
+
+#[test]
 fn a_newer_cli_is_called_untested_and_what_it_has_renamed_is_skipped() {
     let world = World::new();
     newer_cli(&world);

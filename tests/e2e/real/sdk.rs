@@ -193,6 +193,17 @@ fn a_process_that_dies_or_sticks_costs_one_step_and_leaks_nothing() {
 }
 
 #[test]
+fn a_process_that_dies_after_it_has_answered_is_not_green() {
+    let world = World::new().with_tools();
+    write_changed_sdk(
+        &world,
+        "it.execute = async (options) => { const result = await execute(options); setTimeout(() => Promise.reject(new Error('stray'))); return result; }",
+    );
+    let run = "run --driver sdk --local --sdk sdk --actions A1,A2,A5";
+    world.run(run).exits(2).says("stray");
+}
+
+#[test]
 fn what_is_missing_is_named_with_the_command_that_installs_it() {
     let mut world = World::new();
     world

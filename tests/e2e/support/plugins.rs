@@ -40,3 +40,11 @@ pub fn minimal(id: &str, parts: &[(&str, &str)]) -> Vec<u8> {
     });
     wat::parse_str(text).unwrap()
 }
+
+/// The same with an id of two bytes, such as a bundled action's.
+pub fn with_short_id(id: &str) -> Vec<u8> {
+    // The id's length is at address 12.
+    let shorten =
+        r#"(func $shorten (i32.store8 $memory (i32.const 12) (i32.const 2))) (start $shorten)"#;
+    minimal(&format!("{id}.."), &[("MODULE", shorten)])
+}

@@ -104,6 +104,10 @@ impl Client {
         self.driver.capabilities()
     }
 
+    pub fn crashes(&self) -> Vec<String> {
+        self.driver.crashes()
+    }
+
     /// A call in this org and region, to be given its values and sent.
     pub fn prepare(&self, op: Op) -> Call {
         Call::new(op, &self.org, &self.region)

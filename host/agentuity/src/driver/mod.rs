@@ -26,6 +26,11 @@ pub trait Driver: Send + Sync {
     async fn call(&self, call: &Call) -> Reply;
 
     fn capabilities(&self) -> &Capabilities;
+
+    /// The cause of each death of a process that outlives its calls. No reply need show one.
+    fn crashes(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 #[derive(

@@ -278,12 +278,12 @@ impl Reading {
     /// call's stdout in the file `reply`, and its stderr in `errors`.
     pub fn is_telling(&self) -> Option<String> {
         Some(match self.subject {
-            Subject::Success if self.wrong == "true" => was_handled(None),
+            Subject::Success if self.accepts_a_refusal() => was_handled(None),
             Subject::Success => {
                 r"grep -q . reply errors && ! grep -qE ': (401|429)\b|PAYMENT' errors".to_owned()
             }
-            Subject::ServerError if self.is_of_valid_call => replied_or(r": 5..\b"),
-            Subject::ServerError => was_handled(Some("5..")),
+            Subject::ServerError if self.accepts_a_refusal() => was_handled(Some("5..")),
+            Subject::ServerError => replied_or(r": 5..\b"),
             _ => return None,
         })
     }

@@ -4,6 +4,7 @@ mod causes;
 mod fingerprint;
 mod met_by;
 mod model;
+mod outage;
 mod standing_case;
 mod token;
 
@@ -14,5 +15,6 @@ pub use model::{
     Blame, Case, CaseStep, Filing, Finding, FindingType, Known, Minimal, NO_DIRECT_LOGIN, Place,
     Priority, TaskState, Triage, Way,
 };
+pub use outage::{is_outage_label, outage_label};
 pub use standing_case::StandingCase;
 pub use token::{Token, replay_command};

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Causes, Fingerprint, MetBy};
+use super::{Causes, Fingerprint, MetBy, is_outage_label};
 use crate::check::{Check, Evidence, Selection};
 use crate::draw::Tape;
 use crate::plan::{ActionRef, SandboxSpec, Seed};
@@ -187,9 +187,6 @@ pub struct Minimal {
     pub was_run: bool,
     /// The part of the service that its calls point at.
     pub category: Option<String>,
-    /// Triage hands these to the finding.
-    #[serde(skip)]
-    pub causes: Causes,
     /// The fingerprint with which this case fails. A simpler input can change the error's words.
     pub shows_as: Option<Fingerprint>,
 }
@@ -287,7 +284,7 @@ impl Finding {
 
     /// Whether it stands for all that a region answers with one 5xx.
     pub fn is_outage(&self) -> bool {
-        self.label.starts_with("the service answers ")
+        is_outage_label(&self.label)
             && self.fingerprint == Fingerprint::new("", &self.label, "", "")
     }
 

@@ -21,11 +21,12 @@ pub struct StandingCase {
 }
 
 impl StandingCase {
-    /// Each `*.case` file in the folder, which need not exist.
+    /// Each `*.case` file in the folder, which need not exist. A link that leads nowhere is an error.
     pub fn all_in(folder: &Path) -> Vec<Result<StandingCase>> {
         let entries = match fs::read_dir(folder) {
             Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+                    && !folder.is_symlink() =>
             {
                 return Vec::new();
             }

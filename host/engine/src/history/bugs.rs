@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
+use super::cases::KeptCases;
 use super::changes::{self, ChangeKind, NewChange};
 use super::database::{json_at, time_at, to_json};
-use super::digest::{Observation, RetestCase};
+use super::digest::Observation;
 use super::{About, History, Scope};
 use crate::finding::{Fingerprint, MetBy, Token};
 
@@ -60,7 +61,7 @@ pub struct Bug {
     pub passes: u32,
     pub fixed_at: Option<Timestamp>,
     pub regressions: u32,
-    /// The start of the last job that saw it come back.
+    /// When it last came back.
     #[serde(default)]
     pub regressed_at: Option<Timestamp>,
 }
@@ -189,7 +190,7 @@ impl Bug {
 }
 
 /// Stores one observation. It gives the bug's row, and whether anything changed. A case that is no
-/// better than the stored one is taken out of `seen`, so that digests stay small.
+/// better than the stored ones is taken out of `seen`, so that digests stay small.
 pub(super) fn observe(
     database: &Connection,
     scope: i64,
@@ -202,14 +203,14 @@ pub(super) fn observe(
          ON CONFLICT DO UPDATE SET scope = scope RETURNING id, retest_case",
     )?;
     let read = |row: &Row| Ok((row.get(0)?, json_at(row, 1)?));
-    let (bug, kept): (i64, Option<RetestCase>) =
+    let (bug, kept): (i64, Option<KeptCases>) =
         upsert.query_row((scope, fingerprint.as_str()), read)?;
-    seen.case
-        .take_if(|case| kept.is_some_and(|kept| *case != kept && !case.replaces(&kept)));
-    if let Some(case) = &seen.case {
+    let cases = seen.case.as_ref().and_then(|it| KeptCases::with(kept, it));
+    seen.case.take_if(|_| cases.is_none());
+    if let Some(cases) = &cases {
         database
             .prepare_cached("UPDATE bugs SET retest_case = ? WHERE id = ?")?
-            .execute((to_json(case), bug))?;
+            .execute((to_json(cases), bug))?;
     }
     let mut describe = database.prepare_cached(
         "INSERT INTO abouts (json) VALUES (?) ON CONFLICT DO UPDATE SET json = json RETURNING id",
@@ -221,7 +222,7 @@ pub(super) fn observe(
         .transpose()?;
     // A record learns nothing after its job but the tasks that `fuzz-host file` gives it.
     let mut insert = database.prepare_cached(
-        "INSERT INTO observations VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        "INSERT INTO observations VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
          ON CONFLICT DO UPDATE SET task = ?4, is_news = ?6 WHERE task IS NULL AND ?4 IS NOT NULL",
     )?;
     let changed = insert.execute(params![
@@ -232,7 +233,8 @@ pub(super) fn observe(
         seen.is_muted,
         seen.is_news,
         seen.shows,
-        seen.passes
+        seen.passes,
+        seen.met_at.map(Timestamp::as_millisecond)
     ])?;
     Ok((bug, changed > 0))
 }
@@ -242,9 +244,9 @@ pub(super) fn settle(database: &Connection, scope: i64, id: i64) -> Result<()> {
     let query = "SELECT json_quote(fingerprint) FROM bugs WHERE id = ?";
     let fingerprint: Fingerprint = database.query_row(query, [id], |row| json_at(row, 0))?;
     let mut query = database.prepare_cached(
-        "SELECT job, at, abouts.json, task, is_muted, is_news, shows, passes
+        "SELECT job, coalesce(met_at, at) AS moment, abouts.json, task, is_muted, is_news, shows, passes
          FROM observations JOIN jobs ON jobs.id = job LEFT JOIN abouts ON abouts.id = about
-         WHERE bug = ? ORDER BY at, record_id",
+         WHERE bug = ? ORDER BY moment, record_id",
     )?;
     let (mut bug, mut all) = (None::<Bug>, Vec::<NewChange>::new());
     let mut rows = query.query([id])?;
@@ -258,6 +260,7 @@ pub(super) fn settle(database: &Connection, scope: i64, id: i64) -> Result<()> {
             is_news: row.get(5)?,
             shows: row.get(6)?,
             passes: row.get(7)?,
+            met_at: None,
         };
         // A retest may arrive before the record that found its bug.
         bug = bug.or_else(|| Some(Bug::first(&fingerprint, seen.about.clone()?, at)));
@@ -298,18 +301,18 @@ impl History {
         Ok(bugs)
     }
 
-    /// The case that a bug is retested with, and the checks that have met it in other jobs.
-    pub fn case(&self, scope: &Scope, bug: &Fingerprint) -> Result<Option<Token>> {
+    /// The cases that a bug is retested with, its task's first, each with all the checks that have met it.
+    pub fn cases(&self, scope: &Scope, bug: &Fingerprint) -> Result<Vec<Token>> {
         let query = "SELECT retest_case, standing FROM bugs WHERE scope = ? AND fingerprint = ?";
         let read = |row: &Row| Ok((json_at(row, 0)?, json_at(row, 1)?));
-        let (case, bug): (Option<RetestCase>, Option<Bug>) = self
+        let (cases, bug): (Option<KeptCases>, Option<Bug>) = self
             .database
             .query_row(query, (self.scope_id(scope)?, bug.as_str()), read)
             .optional()?
             .unwrap_or_default();
-        let token = case.and_then(|it| it.token.parse::<Token>().ok());
         let met_by = bug.map(|it| it.met_by).unwrap_or_default();
-        Ok(token.map(|it| it.also_met_by(met_by)))
+        let tokens = cases.iter().flat_map(KeptCases::tokens);
+        Ok(tokens.map(|it| it.also_met_by(met_by.clone())).collect())
     }
 }
 

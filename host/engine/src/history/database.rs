@@ -18,7 +18,10 @@ use crate::files::take_turn;
 const FILE_NAME: &str = "history.sqlite";
 
 /// A released step is never changed. A change of the tables is one more step.
-pub(super) const SCHEMA: &[M] = &[M::up(include_str!("schema-1.sql"))];
+pub(super) const SCHEMA: &[M] = &[
+    M::up(include_str!("schema-1.sql")),
+    M::up(include_str!("schema-2.sql")),
+];
 
 /// `fhdh` in ASCII, as the first step of the schema sets it.
 const APPLICATION_ID: i32 = 1_718_114_408;

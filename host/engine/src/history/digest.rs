@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flate2::Compression;
@@ -14,8 +14,9 @@ use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::cases::RetestCase;
 use super::outages::Availability;
-use crate::finding::{Filing, Fingerprint, Known, MetBy, Priority, Token};
+use crate::finding::{Filing, Fingerprint, Known, MetBy, Priority};
 use crate::record::{Entry, Header, Record, ServiceKind, Tally, is_loopback};
 
 const FORMAT_VERSION: u32 = 1;
@@ -50,6 +51,9 @@ pub struct Digest {
     pub(super) availability: Availability,
     /// What may still exist, by name.
     pub(super) leftovers: BTreeMap<String, String>,
+    /// Whether its record had no end: its job was killed, or the record was copied too early.
+    #[serde(default)]
+    is_unfinished: bool,
 }
 
 /// What one job learnt of one bug.
@@ -65,6 +69,9 @@ pub(super) struct Observation {
     /// How often its case showed it, in confirmations and retests.
     pub shows: u32,
     pub passes: u32,
+    /// When it last showed in this job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub met_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,14 +89,6 @@ pub struct About {
     /// Whether its job filed what it found.
     pub is_to_be_filed: bool,
     pub file_org: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct RetestCase {
-    pub token: String,
-    pub is_confirmed: bool,
-    pub plugin_sha256: String,
-    pub at: Timestamp,
 }
 
 impl Scope {
@@ -135,16 +134,6 @@ impl std::fmt::Display for Scope {
     }
 }
 
-impl RetestCase {
-    /// A shrunk case is quicker than one as it was met, until its plugin changes and its draws may no longer fit.
-    pub fn replaces(&self, kept: &RetestCase) -> bool {
-        match self.plugin_sha256 == kept.plugin_sha256 {
-            true => self.is_confirmed && (!kept.is_confirmed || self.at > kept.at),
-            false => self.at > kept.at,
-        }
-    }
-}
-
 impl Digest {
     /// Of the record of one job.
     pub fn of(record: &Record) -> Self {
@@ -166,6 +155,7 @@ impl Digest {
                 let bug = bugs.entry(fingerprint.clone()).or_default();
                 bug.shows += retest.shows;
                 bug.passes += retest.passes;
+                bug.met_at = bug.met_at.max(retest.shown_at);
                 bug.is_muted |= retest.known.as_ref().is_some_and(Known::is_muted);
                 if let Some(Known::Task { id, .. }) = &retest.known {
                     bug.task.get_or_insert_with(|| id.clone());
@@ -190,7 +180,29 @@ impl Digest {
                 .iter()
                 .map(|it| (it.name.clone(), it.to_string()))
                 .collect(),
+            is_unfinished: record.unfinished > 0,
         }
+    }
+
+    /// Whether it is from a later copy of the same job's record.
+    pub(super) fn supersedes(&self, kept: &Digest) -> bool {
+        let progress = |it: &Digest| {
+            let results = it.checks.values().flat_map(BTreeMap::values);
+            let results: u64 = results.map(|it| it.total()).sum();
+            (
+                !it.is_unfinished,
+                results,
+                it.bugs.len(),
+                it.leftovers.len(),
+            )
+        };
+        kept.is_unfinished && progress(self) > progress(kept)
+    }
+
+    pub(super) fn path_in(&self, folder: &Path) -> PathBuf {
+        // An id comes from a file, and must not be able to name another folder.
+        let name = percent_encoding::utf8_percent_encode(&self.id, UNSAFE_IN_NAMES);
+        folder.join(format!("{name}{EXTENSION}"))
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -215,10 +227,8 @@ impl Digest {
             std::fs::create_dir_all(folder)?;
             let mut packed = GzEncoder::new(Vec::new(), Compression::best());
             std::io::Write::write_all(&mut packed, &serde_json::to_vec(self)?)?;
-            // An id comes from a file, and must not be able to name another folder.
-            let name = percent_encoding::utf8_percent_encode(&self.id, UNSAFE_IN_NAMES);
             Ok(crate::files::replace(
-                &folder.join(format!("{name}{EXTENSION}")),
+                &self.path_in(folder),
                 &packed.finish()?,
             )?)
         };
@@ -251,18 +261,14 @@ impl Observation {
                 is_to_be_filed: entry.job.files,
                 file_org: entry.job.file_org.clone(),
             }),
-            case: Some(RetestCase {
-                token: Token::new(finding, &entry.job).encode(),
-                is_confirmed: shows > 0,
-                plugin_sha256: finding.action.sha256.clone(),
-                at: entry.job.started_at,
-            }),
+            case: Some(RetestCase::of(entry)),
             task: entry.task_id().map(str::to_owned),
             is_muted: finding.known.as_ref().is_some_and(Known::is_muted),
             is_news: finding.known.is_none()
                 && !matches!(entry.filing, Some(Filing::Tracked { .. })),
             shows,
             passes: attempts.saturating_sub(shows),
+            met_at: Some(entry.last_met),
         }
     }
 }

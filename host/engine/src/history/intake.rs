@@ -6,15 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use super::changes::{self, ChangeKind, NewChange};
-use super::database::to_json;
 use super::digest::EXTENSION;
-use super::status::day_of;
+use super::rows::{add_results, job_row, scope_row, take_back};
 use super::{Digest, History, bugs, outages, slowdowns};
-use crate::record::{FILE_NAME, JobKind, Record};
+use crate::record::{FILE_NAME, JobKind, Record, record_in};
 
 /// Folders of the state folder.
 const DIGESTS: &str = "digests";
@@ -49,24 +46,30 @@ impl History {
     }
 
     /// Adds all of these or none, and says how many were new. Of a job that it has already, it takes
-    /// what has been learnt about its bugs since, such as their tasks.
+    /// what has been learnt about its bugs since, such as their tasks, and the rest of an unfinished one.
     pub fn take_in(&mut self, jobs: impl IntoIterator<Item = Intake>) -> Result<usize> {
         let mut jobs = jobs.into_iter().peekable();
         if jobs.peek().is_none() {
             return Ok(0);
         }
         self.check_integrity()?;
+        let digests = self.state_dir.join(DIGESTS);
         let transaction = self.database.transaction()?;
         let (mut added, mut touched_bugs, mut scopes) =
             (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for Intake { mut digest, tells } in jobs {
             let scope = scope_row(&transaction, &digest)?;
             let (job, is_new) = job_row(&transaction, scope, &digest, tells)?;
-            if is_new {
-                add_results(&transaction, scope, job, &digest)?;
-                added.push((digest.started_at, scope, job));
+            let kept = (!is_new).then(|| Digest::read(&digest.path_in(&digests)));
+            let superseded = kept.and_then(Result::ok).filter(|it| digest.supersedes(it));
+            if let Some(kept) = &superseded {
+                take_back(&transaction, scope, job, kept)?;
             }
-            let mut has_changed = is_new;
+            let mut has_changed = is_new || superseded.is_some();
+            if has_changed {
+                add_results(&transaction, scope, job, &digest)?;
+            }
+            added.extend(is_new.then_some((digest.started_at, scope, job)));
             for (fingerprint, observation) in &mut digest.bugs {
                 let (bug, is_changed) =
                     bugs::observe(&transaction, scope, job, fingerprint, observation)?;
@@ -74,7 +77,7 @@ impl History {
                 has_changed |= is_changed;
             }
             if has_changed {
-                digest.write(&self.state_dir.join(DIGESTS))?;
+                digest.write(&digests)?;
             }
             scopes.insert(scope);
         }
@@ -142,7 +145,7 @@ impl History {
         let records = dead
             .into_iter()
             .chain(unknown)
-            .filter(|it| it.record.join(FILE_NAME).is_file() && !is_in_use(&it.record));
+            .filter(|it| record_in(&it.record).is_some() && !is_in_use(&it.record));
         let records = records.map(|it| (digest_of_record(&it.record), it.tells));
 
         // One file that cannot be read must not keep all others out.
@@ -161,7 +164,6 @@ impl History {
 
 /// The jobs in a record's folder, a state folder, or any folder of records or digests.
 pub fn find_digests(folder: &Path) -> Result<impl Iterator<Item = Result<Digest>> + use<>> {
-    crate::record::unpack(folder)?;
     let within = [
         folder.to_owned(),
         folder.join(DIGESTS),
@@ -172,7 +174,7 @@ pub fn find_digests(folder: &Path) -> Result<impl Iterator<Item = Result<Digest>
         .flat_map(|it| entries(it))
         .chain([folder.to_owned()]);
     let found = candidates
-        .filter(|it| is_digest(it) || it.join(FILE_NAME).is_file())
+        .filter(|it| is_digest(it) || record_in(it).is_some())
         .collect_vec();
     ensure!(
         !found.is_empty(),
@@ -211,90 +213,4 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
         .map(|it| it.path())
         .sorted()
         .collect()
-}
-
-fn scope_row(database: &Connection, Digest { scope, .. }: &Digest) -> Result<i64> {
-    let mut upsert = database.prepare_cached(
-        "INSERT INTO scopes (service, org, is_emulator) VALUES (?, ?, ?)
-         ON CONFLICT DO UPDATE SET is_emulator = is_emulator RETURNING id",
-    )?;
-    Ok(
-        upsert.query_row((&scope.service, &scope.org, scope.is_emulator), |row| {
-            row.get(0)
-        })?,
-    )
-}
-
-/// The job's row, and whether that is new.
-fn job_row(database: &Connection, scope: i64, job: &Digest, tells: bool) -> Result<(i64, bool)> {
-    let mut update = database
-        .prepare_cached("UPDATE jobs SET tells = max(tells, ?) WHERE record_id = ? RETURNING id")?;
-    if let Some(id) = update
-        .query_row((tells, &job.id), |row| row.get(0))
-        .optional()?
-    {
-        return Ok((id, false));
-    }
-    let mut insert = database.prepare_cached(
-        "INSERT INTO jobs (record_id, scope, at, label, sandbox_ms, calls, retried_calls, availability, tells)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-    )?;
-    let [sandbox_ms, calls, retried] = [job.sandbox_ms, job.calls, job.retried_calls].map(stored);
-    let (at, availability) = (job.started_at.as_millisecond(), to_json(&job.availability));
-    Ok((
-        insert.insert(params![
-            job.id,
-            scope,
-            at,
-            job.label,
-            sandbox_ms,
-            calls,
-            retried,
-            availability,
-            tells
-        ])?,
-        true,
-    ))
-}
-
-fn add_results(database: &Connection, scope: i64, job: i64, digest: &Digest) -> Result<()> {
-    let mut offer = database.prepare_cached(
-        "INSERT INTO checks VALUES (?1, ?2, ?3, ?4)
-         ON CONFLICT DO UPDATE SET last_offered = max(last_offered, ?3), last_tested = max(last_tested, ?4)",
-    )?;
-    let mut count = database.prepare_cached(
-        "INSERT INTO results VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE
-         SET passed = passed + ?5, failed = failed + ?6, skipped = skipped + ?7, errors = errors + ?8",
-    )?;
-    let (at, day) = (
-        digest.started_at.as_millisecond(),
-        day_of(digest.started_at),
-    );
-    for (check, by_region) in &digest.checks {
-        let was_tested = by_region.values().any(|it| it.pass > 0 || it.fail > 0);
-        offer.execute((scope, check, at, if was_tested { at } else { 0 }))?;
-        for (region, it) in by_region {
-            let [pass, fail, skip, error] = [it.pass, it.fail, it.skip, it.error].map(stored);
-            count.execute((scope, day, check, region, pass, fail, skip, error))?;
-        }
-    }
-    let mut time = database.prepare_cached("INSERT INTO timings VALUES (?, ?, ?)")?;
-    for (command, &median) in &digest.medians_us {
-        time.execute((job, command, stored(median)))?;
-    }
-    for (name, text) in &digest.leftovers {
-        let leak = NewChange {
-            kind: ChangeKind::Leak,
-            job,
-            text: format!("May still exist: {text}"),
-            is_news: true,
-        };
-        changes::add_once(database, scope, name, &leak)?;
-    }
-    Ok(())
-}
-
-/// No true count is this high, and below it no sum of a century's counts overflows.
-fn stored(count: u64) -> i64 {
-    count.min(1 << 40) as i64
 }

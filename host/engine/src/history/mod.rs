@@ -5,11 +5,13 @@
 //! which order they arrive, and the database can be rebuilt.
 
 mod bugs;
+mod cases;
 mod changes;
 mod database;
 mod digest;
 mod intake;
 mod outages;
+mod rows;
 mod slowdowns;
 mod status;
 mod tell;

@@ -25,6 +25,9 @@ pub(super) struct Availability {
     pub up: BTreeSet<String>,
     /// The cause, by region.
     pub down: BTreeMap<String, String>,
+    /// Why the job was not done in full, if it was not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
 }
 
 impl Availability {
@@ -56,10 +59,14 @@ impl Availability {
             .map(|it| &it.region);
         let up = tested
             .chain(retested)
-            .filter(|it| !is_down && !down.contains_key(*it))
+            .filter(|it| !is_down && !record.tested_too_little && !down.contains_key(*it))
             .cloned()
             .collect();
-        Availability { up, down }
+        Availability {
+            up,
+            down,
+            problem: record.main_problem(),
+        }
     }
 }
 

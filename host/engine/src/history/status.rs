@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{OptionalExtension, Row};
 use serde::Serialize;
 
-use super::database::time_at;
+use super::database::{json_at, time_at};
 use super::{Bug, Change, ChangeKind, History, Scope, outages};
 use crate::record::Tally;
 
@@ -48,6 +48,8 @@ pub struct JobRow {
     pub id: String,
     pub at: Timestamp,
     pub label: Option<String>,
+    /// Why it was not done in full, if it was not.
+    pub problem: Option<String>,
 }
 
 /// Changes count if their job started after `since`, and not after `until`.
@@ -144,9 +146,11 @@ impl History {
                 id: row.get(0)?,
                 at: time_at(row, 1)?,
                 label: row.get(2)?,
+                problem: json_at::<outages::Availability>(row, 3)?.problem,
             })
         };
-        let query = "SELECT record_id, at, label FROM jobs WHERE scope = ? ORDER BY at DESC";
+        let query =
+            "SELECT record_id, at, label, availability FROM jobs WHERE scope = ? ORDER BY at DESC";
         let last_job = self.database.query_row(query, [id], job).optional()?;
         // Another machine's clock may be ahead.
         let today = day_of(last_job.as_ref().map_or(now, |it| it.at.max(now)));

@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 use super::*;
 use crate::finding::{Finding, Triage};
 use crate::record::samples::{self, Outcome};
-use crate::record::{Event, Header, JobKind, Retest};
+use crate::record::{Event, Header, JobKind, Record, Retest};
 
 fn hour(number: i64) -> Timestamp {
     samples::header(JobKind::Run).started_at + SignedDuration::from_hours(number)
@@ -321,6 +321,28 @@ async fn a_database_that_is_damaged_foreign_or_newer_is_named_and_left_as_it_is(
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_whole_record_replaces_a_copy_that_was_taken_while_its_job_ran() {
+    let bug = Outcome::Fail(samples::bug('1', "B2").into());
+    let steps = [
+        (samples::action("A1"), Outcome::Pass),
+        (samples::action("B2"), bug),
+    ];
+    let whole = job(0, samples::run(0, "usw", &steps));
+    let mut early = Record::new(Header {
+        id: whole.id.clone(),
+        ..samples::header(JobKind::Run)
+    });
+    (samples::run(0, "usw", &steps[..1]).into_iter()).for_each(|it| early.apply(it));
+    let early = Digest::of(&early);
+    let facts = |it: Status| format!("{:?}", (it.last_job, it.bugs, it.checks, it.days));
+
+    let alone = facts(status([whole.clone()]).await);
+    assert!(facts(status([early.clone()]).await).contains("the record is incomplete"));
+    assert_eq!(facts(status([early.clone(), whole.clone()]).await), alone);
+    assert_eq!(facts(status([whole, early]).await), alone);
 }
 
 #[test]

@@ -59,6 +59,9 @@ pub enum Event {
         /// The kind of input that it was met with.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         input: Option<String>,
+        /// When it was met. Without it, the job's start stands in.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        at: Option<Timestamp>,
     },
     /// Confirming and shrinking have begun.
     Triaging {
@@ -85,8 +88,10 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         was_down: bool,
     },
-    /// The service could not be asked what it offers, so no run started.
+    /// The service could not be asked what it offers, or a campaign has given up on it.
     Unreachable {},
+    /// A problem says why.
+    TestedTooLittle {},
     Retested(Retest),
     /// What the history says is different since the job before.
     Changed(Vec<Change>),
@@ -325,6 +330,8 @@ pub struct Retest {
     pub known: Option<Known>,
     pub region: String,
     pub shows: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown_at: Option<Timestamp>,
     pub passes: u32,
     /// Why it was not tried, or a try told nothing.
     pub doubt: Option<String>,

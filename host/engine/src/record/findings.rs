@@ -25,7 +25,6 @@ pub struct Entry {
     pub finding: Finding,
     /// The job that `finding` was taken from, since several jobs may have found it.
     pub job: Arc<Header>,
-    /// The start of the last job that found it.
     pub last_met: Timestamp,
     /// How often it was seen.
     pub count: u64,
@@ -158,10 +157,16 @@ impl Findings {
         }
     }
 
-    pub(super) fn seen(&mut self, fingerprint: &Fingerprint, input: Option<String>) {
+    pub(super) fn seen(
+        &mut self,
+        fingerprint: &Fingerprint,
+        input: Option<String>,
+        at: Option<Timestamp>,
+    ) {
         if let Some(entry) = self.entry_mut(fingerprint) {
             entry.count += 1;
             entry.inputs.extend(input);
+            entry.last_met = entry.last_met.max(at.unwrap_or_default());
         }
     }
 

@@ -25,7 +25,7 @@ pub use event::{
     Probe, RegionSweep, Retest, ServiceKind, Status, StepRecord, StepResult, Sweep, is_loopback,
 };
 pub use findings::{Entry, Findings};
-pub(crate) use pack::unpack;
+pub(crate) use pack::record_in;
 pub use prune::prune;
 pub use runs::{RunBrief, RunDetail, Runs, Step};
 pub use state::Record;

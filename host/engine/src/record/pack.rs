@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
@@ -14,6 +14,12 @@ pub(super) const PACKED_NAME: &str = "record.jsonl.gz";
 
 /// A smaller record or report stays as it is.
 pub(super) const LARGE_BYTES: u64 = 500_000;
+
+/// The file of the record in this folder, packed or not.
+pub fn record_in(folder: &Path) -> Option<PathBuf> {
+    let files = [FILE_NAME, PACKED_NAME].map(|name| folder.join(name));
+    files.into_iter().find(|it| it.is_file())
+}
 
 /// Its large reports go, since `fuzz-host report` renders them again.
 pub(super) fn pack(folder: &Path) -> io::Result<()> {
@@ -35,7 +41,7 @@ pub(super) fn pack(folder: &Path) -> io::Result<()> {
 }
 
 /// Makes a packed record an ordinary one again. Any other folder is left as it is.
-pub fn unpack(folder: &Path) -> io::Result<()> {
+pub(super) fn unpack(folder: &Path) -> io::Result<()> {
     let packed = folder.join(PACKED_NAME);
     if folder.join(FILE_NAME).exists() || !packed.is_file() {
         return Ok(());

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::pack::{LARGE_BYTES, PACKED_NAME, pack};
+use super::pack::{LARGE_BYTES, PACKED_NAME, pack, record_in, unpack};
 use super::{Entry, FILE_NAME, JobKind, Record};
 
 /// So that whoever runs fuzz-host now and then keeps all their history.
@@ -41,11 +41,7 @@ pub fn prune(records_folder: &Path) {
     let mut folders: Vec<PathBuf> = entries
         .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
         .map(|entry| entry.path())
-        .filter(|folder| {
-            [FILE_NAME, PACKED_NAME]
-                .iter()
-                .any(|name| folder.join(name).is_file())
-        })
+        .filter(|folder| record_in(folder).is_some())
         .collect();
     // Their names start with the time, so this puts the oldest first.
     folders.sort();
@@ -78,7 +74,7 @@ fn fate(folder: &Path, newer: usize) -> Option<Fate> {
 }
 
 fn prune_if_settled(folder: &Path, fate: Fate) -> Result<()> {
-    super::unpack(folder)?;
+    unpack(folder)?;
     let file = File::open(folder.join(FILE_NAME))?;
     // The lock stops `fuzz-host file` from opening the record while it is being removed.
     file.try_lock()?;
@@ -198,6 +194,8 @@ mod tests {
         assert_eq!(files_beside(0..23), [FILE_NAME, "report.html", "report.md"]);
         assert_eq!(files_beside(23..24), [PACKED_NAME, "report.md"]);
         assert_eq!(Record::load(&folder).unwrap().notes, [note]);
+        assert_eq!(crate::history::find_digests(records).unwrap().count(), 25);
+        drop(Recorder::reopen(&folder).unwrap());
         backdate(&folder[0]);
         assert_eq!(files_beside(24..99), [PACKED_NAME, "report.md"]);
         assert_eq!(files_beside(99..100), [""; 0]);

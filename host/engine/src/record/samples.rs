@@ -157,6 +157,7 @@ pub fn found(run: u64, finding: &Finding) -> [Event; 2] {
             run,
             fingerprint: finding.fingerprint.clone(),
             input: None,
+            at: None,
         },
     ]
 }

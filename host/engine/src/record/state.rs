@@ -53,6 +53,7 @@ pub struct Record {
     pub problems: Vec<String>,
     pub leftovers: Vec<Leftover>,
     pub was_unreachable: bool,
+    pub tested_too_little: bool,
     pub retests: Vec<Retest>,
     /// `None` if no history was asked.
     pub changes: Option<Vec<Change>>,
@@ -79,6 +80,7 @@ impl Record {
             problems: Vec::new(),
             leftovers: Vec::new(),
             was_unreachable: false,
+            tested_too_little: false,
             retests: Vec::new(),
             changes: None,
         }
@@ -127,6 +129,15 @@ impl Record {
             .or_else(|| self.why_it_may_lack_findings())
     }
 
+    /// The first reason why its job was not done in full, if it was not. A bug is none.
+    pub fn main_problem(&self) -> Option<String> {
+        (self.problems.first().cloned())
+            .or_else(|| Some(format!("this may still exist: {}", self.leftovers.first()?)))
+            .or_else(|| Some(format!("it was interrupted by {}", self.interrupted?)))
+            .or_else(|| self.why_incomplete().map(String::from))
+            .or_else(|| self.filing_failed().then(|| "its filing failed".to_owned()))
+    }
+
     /// What is wrong with its shards as a whole campaign, if anything is.
     pub fn shard_gap(&self) -> Option<String> {
         let campaigns = self
@@ -155,7 +166,7 @@ impl Record {
             })
     }
 
-    /// Whether most of its runs could test nothing.
+    /// Whether it gave up on the service, or most of its runs could test nothing.
     pub fn was_down(&self) -> bool {
         let runs = &self.runs.ended;
         self.was_unreachable || runs.iter().filter(|it| it.was_down).count() * 2 > runs.len()
@@ -213,8 +224,11 @@ impl Record {
                 remark(&mut self.problems, FINDING_LOST.to_owned())
             }
             Event::Seen {
-                fingerprint, input, ..
-            } => self.findings.seen(&fingerprint, input),
+                fingerprint,
+                input,
+                at,
+                ..
+            } => self.findings.seen(&fingerprint, input, at),
             Event::Triaging { .. } => {}
             Event::Probed { run, probe } => self.runs.add_probe(run, probe),
             Event::RunEnded {
@@ -233,6 +247,7 @@ impl Record {
                 self.runs.end(run, status, was_down, self.is_campaign());
             }
             Event::Unreachable {} => self.was_unreachable = true,
+            Event::TestedTooLittle {} => self.tested_too_little = true,
             Event::Retested(retest) => {
                 // One that a signal has cut off ends in doubt.
                 if retest.doubt.is_none() {

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use text::secrets;
 
+use super::pack::{record_in, unpack};
 use super::state::LINE_LOST;
 use super::{Event, FORMAT_VERSION, Header, Record};
 use crate::lines;
@@ -79,8 +80,10 @@ impl Recorder {
         let mut record = Record::load(folders)?;
         record.findings.forget_tasks_that_a_job_lacks();
         let mut files = Vec::new();
-        for path in folders.iter().map(|folder| file_of(folder)) {
+        for folder in folders {
+            let path = file_of(folder);
             let cannot = || format!("cannot add to {}", path.display());
+            unpack(folder).with_context(cannot)?;
             let file = OpenOptions::new()
                 .read(true)
                 .append(true)
@@ -211,14 +214,12 @@ impl Record {
         let mut merged: Option<Record> = None;
         let mut ids = BTreeSet::new();
         for folder in folders {
-            super::unpack(folder)
-                .with_context(|| format!("cannot unpack the record in {}", folder.display()))?;
-            let path = file_of(folder);
-            ensure!(
-                path.is_file(),
-                "{} holds no {FILE_NAME}; name the folder that a run wrote",
-                folder.display()
-            );
+            let path = record_in(folder).with_context(|| {
+                format!(
+                    "{} holds no {FILE_NAME}; name the folder that a run wrote",
+                    folder.display()
+                )
+            })?;
             let jobs_before = ids.len();
             let mut cut_lines = 0;
             lines::read(&path, FORMAT_VERSION, |event: Option<Event>| {

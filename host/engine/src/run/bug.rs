@@ -5,13 +5,10 @@ use agentuity::command::{Call, Reply};
 
 use super::cause;
 use super::exchange::Exchange;
-use crate::finding::{Causes, Fingerprint};
+use crate::finding::{Causes, Fingerprint, outage_label};
 use crate::judge;
 use crate::record::CommandRecord;
 use crate::step::{Failure, FailureKind};
-
-/// How the label of an outage starts.
-pub const OUTAGE: &str = "the service answers";
 
 #[derive(Clone, Debug)]
 pub struct Bug {
@@ -86,7 +83,7 @@ impl Bug {
     /// Makes it the one finding of an outage, whichever action or command met that.
     #[must_use]
     pub fn into_outage(mut self, status: u16, region: &str) -> Self {
-        self.failure.label = format!("{OUTAGE} {status} to many commands in {region}");
+        self.failure.label = outage_label(status, region);
         self.failure.kind = FailureKind::Crash;
         self.fingerprint = Fingerprint::new("", &self.failure.label, "", "");
         (self.outage, self.causes) = (Some(status), Causes::default());

@@ -90,6 +90,7 @@ pub struct Log {
     pub suggestions: Vec<Suggestion>,
     pub trouble: Option<Trouble>,
     pub lacked_a_sandbox: bool,
+    pub met_a_changed_cli: bool,
     pub sandboxes_made: u32,
     /// The ids of what the step has deleted itself, or tried to.
     pub deleted: BTreeSet<String>,
@@ -212,6 +213,8 @@ impl StepCalls {
             ..
         } = &self.sandboxes;
         if let Some(reason) = client.capabilities().objection(call) {
+            self.log.lock().met_a_changed_cli |=
+                client.capabilities().quirks.change_for(call).is_some();
             return Err(Verdict::Skip(reason));
         }
         let skip = |reason: &str| self.skip_for_lack(reason.to_owned());

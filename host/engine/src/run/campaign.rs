@@ -11,6 +11,7 @@ use super::Job;
 use super::phases::Judged;
 use super::reach::Reach;
 use crate::plan::Plan;
+use crate::record::Event;
 
 /// After this many runs in a row that could test nothing, the service is plainly down.
 const MAX_RUNS_DOWN: u32 = 5;
@@ -54,6 +55,7 @@ impl Campaign {
     /// Runs that are under way when time is up, or when the campaign stops, end as usual.
     pub async fn conduct(self, job: &Arc<Job>, plans: impl Iterator<Item = Plan>) {
         let start = Instant::now();
+        let is_over = || self.duration.is_some_and(|it| start.elapsed() >= it);
         let mut plans = self.share(plans);
         let mut running = JoinSet::new();
         let (mut down, mut leaking, mut stopped) = (0, 0, false);
@@ -63,11 +65,7 @@ impl Campaign {
                 .steps
                 .deadline
                 .is_some_and(|it| Instant::now() >= it.for_checks(true));
-            stopped |= job.should_stop()
-                || was_late
-                || self
-                    .duration
-                    .is_some_and(|duration| start.elapsed() >= duration);
+            stopped |= job.should_stop() || was_late || is_over();
             let free = if stopped {
                 0
             } else {
@@ -87,6 +85,7 @@ impl Campaign {
                     reach.add_run(outcome.reach);
                     match (down, leaking) {
                         (MAX_RUNS_DOWN, _) => {
+                            job.events.emit(Event::Unreachable {});
                             format!("the service is down: {down} runs in a row could test nothing")
                         }
                         (_, MAX_RUNS_LEAKING) => {
@@ -101,11 +100,17 @@ impl Campaign {
                     .problem(format!("the campaign stopped early, because {reason}"));
             }
         }
-        if was_late && self.runs.is_some() && plans.next().is_some() {
+        let limit = match (was_late, is_over()) {
+            (true, _) => Some("The deadline came"),
+            (false, true) => Some("The duration was up"),
+            (false, false) => None,
+        };
+        if let Some(limit) = limit.filter(|_| self.runs.is_some() && plans.next().is_some()) {
             job.events
-                .note("The deadline came before all runs had started.".to_owned());
+                .note(format!("{limit} before all runs had started."));
         }
         if let Some(shortfall) = reach.shortfall().filter(|_| !job.should_stop()) {
+            job.events.emit(Event::TestedTooLittle {});
             job.events.problem(shortfall);
         }
     }

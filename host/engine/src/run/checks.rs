@@ -120,10 +120,8 @@ impl Checks<'_> {
             began: Instant::now()
                 .checked_sub(self.results.duration)
                 .unwrap_or_else(Instant::now),
-            record: self
-                .records_at_once()
-                .then(|| (run.job.events.clone(), run.number)),
-            failures: Some((run.job.events.clone(), run.number)),
+            record: Some((run.job.events.clone(), run.number)),
+            records_commands: self.records_at_once(),
             takes_short_cuts: run.way != Way::Client,
             ends_at: run.ends_at(),
             ..Step::new(sandbox, action, self.left.clone(), source)
@@ -174,7 +172,7 @@ impl Checks<'_> {
                 return Next::Continue;
             }
             Ended::Skip(reason) => {
-                self.skip(&check, &reason, &seen.progress, seen.lacked_a_sandbox);
+                self.skip(&check, &reason, &seen.progress, seen.was_stopped);
                 return Next::Continue;
             }
             Ended::Unexamined(reason) => {
@@ -196,10 +194,10 @@ impl Checks<'_> {
                 self.fail(&check, place, &found_at, &bug).await
             }
             Ended::Disturbed(bug) if may_retry => {
-                tracing::info!(
-                    "{check} is repeated, since a retry may be why {}",
-                    bug.failure.label
-                );
+                run.job.events.note(format!(
+                    "{check} was repeated, since a call that was sent twice may be why {}.",
+                    title_of(&bug.failure.label)
+                ));
                 self.doubted.push(*bug);
                 self.unjudged += 1;
                 Next::Continue
@@ -276,12 +274,7 @@ impl Checks<'_> {
         let run = self.run;
         for (scope, suggestion) in &seen.suggestions {
             let finding = found_at.enhancement(scope, suggestion, &seen.commands);
-            self.report(Met {
-                finding,
-                input: None,
-                outage: None,
-            })
-            .await;
+            self.report(Met::now(finding, None, None)).await;
         }
         run.add_points(&seen.points, &seen.case_step, found_at);
         for note in &seen.notes {
@@ -369,11 +362,11 @@ impl Checks<'_> {
         if let Some(record) = record.filter(|it| !it.fingerprints.contains(&bug.fingerprint)) {
             record.fingerprints.push(bug.fingerprint.clone());
         }
-        self.report(Met {
-            finding: found_at.bug(bug),
-            input: failed_input(place, bug),
-            outage: bug.outage,
-        })
+        self.report(Met::now(
+            found_at.bug(bug),
+            failed_input(place, bug),
+            bug.outage,
+        ))
         .await
     }
 
@@ -384,11 +377,12 @@ impl Checks<'_> {
             self.run.problem(reason.clone());
             self.error(check, reason);
         }
+        self.run.outcome.lock().tested.ran_out_of_time = true;
         self.skip_the_rest(NOT_REACHED, Skipped::OutOfTime)
     }
 
-    fn skip(&mut self, check: &str, reason: &str, progress: &Progress, lacked_a_sandbox: bool) {
-        let how = match lacked_a_sandbox || progress.lacked_a_set_up {
+    fn skip(&mut self, check: &str, reason: &str, progress: &Progress, was_stopped: bool) {
+        let how = match was_stopped {
             true => Skipped::Stopped,
             false => Skipped::DoesNotApply,
         };

@@ -57,8 +57,8 @@ impl Deadline {
     }
 
     /// A call that has been waited for so long when time runs out was not merely unlucky.
-    pub(super) fn stuck_after(self) -> Duration {
-        (self.length / 3).max(LEAST_STUCK)
+    pub fn stuck_after(self, slow_call: Duration) -> Duration {
+        (self.length / 3).max(LEAST_STUCK).min(slow_call)
     }
 }
 

@@ -220,6 +220,7 @@ impl FindingLog {
         run: u64,
         finding: &mut Finding,
         input: Option<String>,
+        at: Timestamp,
         quirks: &Quirks,
     ) -> Significance {
         let mut met = self.met.lock().await;
@@ -243,7 +244,7 @@ impl FindingLog {
                 // On disk before the look-up, which takes time and may be cut off.
                 self.events.emit(Event::Found(Box::new(finding.clone())));
             }
-            let tracked = self.look_up(finding).await.inspect_err(|error| {
+            let tracked = self.look_up(finding, at).await.inspect_err(|error| {
                 self.events.note(format!(
                     "Existing tasks could not be read, so findings count as new until they can: {error}"
                 ));
@@ -278,6 +279,7 @@ impl FindingLog {
             run,
             fingerprint,
             input,
+            at: Some(at),
         });
         Significance {
             fails_the_run: self.job.counts(finding),
@@ -306,19 +308,17 @@ impl FindingLog {
         self.met.lock().await.values().any(|it| it.label == label)
     }
 
-    async fn look_up(&self, finding: &Finding) -> Result<Option<Known>, CallError> {
+    async fn look_up(&self, finding: &Finding, at: Timestamp) -> Result<Option<Known>, CallError> {
         if self.job.kind == JobKind::Replay {
             return Ok(None);
         }
         if finding.is_muted(&self.muted) {
             return Ok(Some(Known::Configured));
         }
-        let standing = self.index().await?.standing(
-            &*self.tracker,
-            finding,
-            self.job.started_at,
-            self.regression_grace,
-        );
+        let standing =
+            self.index()
+                .await?
+                .standing(&*self.tracker, finding, at, self.regression_grace);
         Ok(standing.await?.known())
     }
 
@@ -340,7 +340,7 @@ impl FindingLog {
         Ok(self
             .index()
             .await?
-            .standing_of(fingerprint, self.job.started_at, self.regression_grace)
+            .standing_of(fingerprint, Timestamp::now(), self.regression_grace)
             .known())
     }
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use text::secrets::excerpt;
 
+use jiff::Timestamp;
+
 use super::exchange::MAX_OUTPUT_CHARS;
 use super::phases::{Next, Run};
 use crate::draw::Tape;
@@ -34,6 +36,19 @@ pub struct Met {
     pub finding: Finding,
     pub input: Option<String>,
     pub outage: Option<u16>,
+    /// Another job may see the bug fixed before this one's turn to be recorded comes.
+    pub at: Timestamp,
+}
+
+impl Met {
+    pub fn now(finding: Finding, input: Option<String>, outage: Option<u16>) -> Self {
+        Met {
+            finding,
+            input,
+            outage,
+            at: Timestamp::now(),
+        }
+    }
 }
 
 /// The steps that are not in the record yet.

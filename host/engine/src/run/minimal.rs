@@ -13,7 +13,7 @@ use super::exchange::MAX_OUTPUT_CHARS;
 use super::resend::{Renaming, fewest_calls, without};
 use super::script::{Transcript, Verdict};
 use super::trial::{Reproduction, Trial, Trials};
-use crate::finding::{Blame, Case, Minimal, Place, Triage};
+use crate::finding::{Blame, Case, Causes, Minimal, Place, Triage};
 use crate::plan::SandboxSpec;
 
 /// For the two other regions, the other runtime, and the script's own run.
@@ -37,13 +37,14 @@ pub struct Surroundings {
     pub scripts: Option<ScriptRunner>,
 }
 
-/// `trials` keeps to the driver under test, and `fastest` is known to show the bug too.
+/// `trials` keeps to the driver under test, and `fastest` is known to show the bug too. It gives
+/// the causes that the minimal case points at.
 pub async fn describe(
     [trials, fastest]: [Trials<'_>; 2],
     found: Reproduction,
     triage: &mut Triage,
     around: &Surroundings,
-) {
+) -> Causes {
     let ends_at = trials.steps.deadline.map(Deadline::for_testing);
     let is_bundled = found.case.steps.iter().all(|it| it.action.bundled);
     let may_try = || trials.sandboxes.left() > RESERVED_SANDBOXES;
@@ -115,8 +116,8 @@ pub async fn describe(
         was_run,
         shows_as: Some(bug.fingerprint),
         category: area(&transcript).filter(|_| is_bundled).map(String::from),
-        causes,
     });
+    causes
 }
 
 fn length(script: &[String]) -> usize {

@@ -161,6 +161,7 @@ impl Job {
         let stopped_early =
             self.should_stop() || (run.has_surely_failed() && !self.options.keep_going);
         if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone && !stopped_early) {
+            self.events.emit(Event::TestedTooLittle {});
             run.problem(shortfall);
         }
         run.teardown().await;
@@ -266,6 +267,7 @@ impl Run<'_> {
             mut finding,
             input,
             outage,
+            at,
         }: Met,
     ) -> Next {
         if let Some((_, met_by)) = self.sought.as_ref().filter(|it| it.0 == finding.label) {
@@ -279,7 +281,7 @@ impl Run<'_> {
         } = self
             .job
             .findings
-            .add(self.number, &mut finding, input, quirks)
+            .add(self.number, &mut finding, input, at, quirks)
             .await;
         // A later look-up may find it known, and a run that had stopped would then be green.
         let stops = fails_the_run && is_first && was_looked_up && !self.job.options.keep_going;
@@ -305,12 +307,8 @@ impl Run<'_> {
     pub async fn phase_bug(&self, place: FoundAt, bug: &Bug) {
         let outage = self.outcome.lock().outage;
         if outage.is_none() || outage != bug.server_error() {
-            self.add_finding(Met {
-                finding: place.bug(bug),
-                input: None,
-                outage: bug.outage,
-            })
-            .await;
+            self.add_finding(Met::now(place.bug(bug), None, bug.outage))
+                .await;
         }
     }
 
@@ -324,7 +322,7 @@ impl Run<'_> {
         let steps = &self.job.steps;
         if steps
             .deadline
-            .is_some_and(|it| waited > it.stuck_after().min(steps.slow_call))
+            .is_some_and(|it| waited > it.stuck_after(steps.slow_call))
         {
             self.problem(format!(
                 "{what} had been waited for too long when the deadline came"

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use itertools::Itertools;
+use jiff::Timestamp;
 use tokio::sync::RwLock;
 
 use super::noise::TOO_NOISY;
@@ -43,7 +44,8 @@ pub struct Retests {
 
 pub struct OpenBug {
     pub bug: Bug,
-    pub case: Token,
+    /// Its task's case, and perhaps a later one.
+    pub cases: Vec<Token>,
 }
 
 /// What one try of a case showed.
@@ -51,6 +53,9 @@ enum Outcome {
     Shown,
     Passed,
     Doubtful(String),
+    /// Its plugin has changed so that the case no longer fits.
+    Outdated(String),
+    OutOfTime(String),
     LackedRoom(String),
     /// It met what gives a job the exit status 2.
     Problem(String),
@@ -74,12 +79,20 @@ impl Observer for FailureRelay {
 impl Job {
     pub async fn retest(&self, mut retests: Retests) {
         // A standing case speaks only for this job's regions, but a bug is fixed only in all.
+        let regions = &self.surroundings.regions;
         for case in &mut retests.cases {
-            let is_used = |it: &Sighting| self.surroundings.regions.contains(&it.region);
-            case.token.met_by.sightings.retain(is_used);
+            let is_used = |it: &Sighting| regions.contains(&it.region);
+            let Token { case, met_by, .. } = &mut case.token;
+            met_by.sightings.retain(is_used);
+            if let (false, Some(other)) = (
+                regions.contains(&case.sandbox.region),
+                met_by.sightings.first(),
+            ) {
+                case.sandbox.region.clone_from(&other.region);
+            }
         }
         let cases = retests.cases.iter_mut().map(|it| &mut it.token);
-        for token in cases.chain(retests.bugs.iter_mut().map(|it| &mut it.case)) {
+        for token in cases.chain(retests.bugs.iter_mut().flat_map(|it| &mut it.cases)) {
             // The case itself then stands in, so that the region and the runtime are still tried.
             for sighting in &mut token.met_by.sightings {
                 sighting.check.take_if(|id| retests.excluded.contains(id));
@@ -124,14 +137,13 @@ impl Job {
                 Some(why) => (Outcome::Problem(why), Vec::new()),
                 None => self.try_with_room(token, retests, &mut retest).await,
             };
-            let is_problem = matches!(outcome, Outcome::Problem(_));
+            let is_excused = match outcome {
+                Outcome::Problem(_) => false,
+                Outcome::OutOfTime(_) => true,
+                _ => self.must_end_retests(),
+            };
             retest.count(outcome);
-            let is_excused = |doubt: &str| doubt.contains(NOT_REACHED) || self.must_end_retests();
-            if let Some(why) = retest
-                .doubt
-                .as_ref()
-                .filter(|it| is_problem || !is_excused(it))
-            {
+            if let Some(why) = retest.doubt.as_ref().filter(|_| !is_excused) {
                 self.events
                     .problem(format!("the standing case {name} could not be run: {why}"));
             }
@@ -145,10 +157,13 @@ impl Job {
 
     async fn retest_bug(
         &self,
-        OpenBug { bug, case }: &OpenBug,
+        OpenBug { bug, cases }: &OpenBug,
         retests: &Retests,
         take_try: impl Fn() -> bool,
     ) {
+        let Some((mut case, mut later)) = self.usable(cases, retests) else {
+            return;
+        };
         if retests.budget == 0
             || self.findings.has_found(&bug.fingerprint).await
             || self.must_end_retests()
@@ -175,6 +190,7 @@ impl Job {
         }
         retest.doubt = (is_muted.then(|| "it is muted".to_owned()))
             .or_else(|| self.obstacle(case, retests))
+            .or_else(|| self.obstacle(later?, retests))
             .or_else(|| self.missing_runtime(case));
         let needed = bug.passes_needed();
         let wanted = needed
@@ -188,18 +204,61 @@ impl Job {
                 }
                 break;
             }
-            let (outcome, mut found) = self.try_with_room(case, retests, &mut retest).await;
-            retest.count(outcome);
-            for finding in &mut found {
-                if case.shows_as.as_ref() == Some(&finding.fingerprint) {
-                    finding.fingerprint = bug.fingerprint.clone();
+            let mut try_once = async |case| {
+                self.try_for_bug(bug, case, counts, retests, &mut retest)
+                    .await
+            };
+            let outcome = match (try_once(case).await, later.take()) {
+                (Outcome::Outdated(_), Some(later)) => {
+                    case = later;
+                    try_once(case).await
                 }
-            }
-            // Any other bug that the case meets is news, even under the same label.
-            found.retain(|it| counts || it.fingerprint != bug.fingerprint);
-            self.adopt(found, case, &mut retest).await;
+                (Outcome::Passed, Some(later)) => match try_once(later).await {
+                    Outcome::Outdated(_) => Outcome::Passed,
+                    outcome => outcome,
+                },
+                (outcome, _) => outcome,
+            };
+            retest.count(outcome);
         }
         self.events.emit(Event::Retested(retest));
+    }
+
+    /// The case for every try, and another for the first try alone. Of two, it leaves out one that
+    /// would keep the bug open for ever.
+    fn usable<'a>(
+        &self,
+        cases: &'a [Token],
+        retests: &Retests,
+    ) -> Option<(&'a Token, Option<&'a Token>)> {
+        let has_runtime = |it: &&Token| self.missing_runtime(it).is_none();
+        // A known bug is not attributed again, so the driver that met it says nothing.
+        let matters = |it: &&Token| it.blame.is_some() || self.obstacle(it, retests).is_none();
+        let main = cases.first()?;
+        Some(match cases.get(1).filter(has_runtime) {
+            Some(later) if !has_runtime(&main) => (later, None),
+            later => (main, later.filter(matters)),
+        })
+    }
+
+    /// `counts` says whether the bug itself is a finding of the job, as any other that it meets is.
+    async fn try_for_bug(
+        &self,
+        bug: &Bug,
+        case: &Token,
+        counts: bool,
+        retests: &Retests,
+        retest: &mut Retest,
+    ) -> Outcome {
+        let (outcome, mut found) = self.try_with_room(case, retests, retest).await;
+        for finding in &mut found {
+            if case.shows_as.as_ref() == Some(&finding.fingerprint) {
+                finding.fingerprint = bug.fingerprint.clone();
+            }
+        }
+        found.retain(|it| counts || it.fingerprint != bug.fingerprint);
+        self.adopt(found, case, retest).await;
+        outcome
     }
 
     /// While deletes fail, each further sandbox would be one more left behind.
@@ -240,7 +299,7 @@ impl Job {
             let quirks = &self.client.capabilities().quirks;
             if self
                 .findings
-                .add(0, &mut finding, None, quirks)
+                .add(0, &mut finding, None, Timestamp::now(), quirks)
                 .await
                 .is_first
                 && finding.known.is_none()
@@ -324,10 +383,15 @@ impl Job {
             if aside.findings.has_met(&token.label).await {
                 outcome = Outcome::Shown;
             } else if let Some(doubt) = attempt.doubt(&token.label, &run) {
-                outcome = match run.tested.lacked_a_sandbox {
-                    true => Outcome::LackedRoom(doubt),
-                    false => Outcome::Doubtful(doubt),
+                outcome = if run.tested.lacked_a_sandbox {
+                    Outcome::LackedRoom(doubt)
+                } else if run.tested.ran_out_of_time {
+                    Outcome::OutOfTime(doubt)
+                } else {
+                    Outcome::Doubtful(doubt)
                 };
+            } else if let Some(why) = attempt.why_outdated(&run) {
+                outcome = Outcome::Outdated(why);
             } else {
                 continue;
             }
@@ -340,9 +404,10 @@ impl Job {
             .leftovers
             .into_iter()
             .for_each(|it| self.events.emit(Event::Left(it)));
-        if let (Outcome::Passed | Outcome::Doubtful(_), Some(problem)) =
-            (&outcome, record.problems.first())
-        {
+        if let (false, Some(problem)) = (
+            matches!(outcome, Outcome::Shown | Outcome::LackedRoom(_)),
+            record.problems.first(),
+        ) {
             outcome = Outcome::Problem(problem.clone());
         }
         let bugs = record
@@ -357,11 +422,15 @@ impl Job {
 impl Retest {
     fn count(&mut self, outcome: Outcome) {
         match outcome {
-            Outcome::Shown => self.shows += 1,
-            Outcome::Passed => self.passes += 1,
-            Outcome::Doubtful(doubt) | Outcome::LackedRoom(doubt) | Outcome::Problem(doubt) => {
-                self.doubt = Some(doubt)
+            Outcome::Shown => {
+                (self.shows, self.shown_at) = (self.shows + 1, Some(Timestamp::now()))
             }
+            Outcome::Passed => self.passes += 1,
+            Outcome::Doubtful(doubt)
+            | Outcome::Outdated(doubt)
+            | Outcome::OutOfTime(doubt)
+            | Outcome::LackedRoom(doubt)
+            | Outcome::Problem(doubt) => self.doubt = Some(doubt),
         }
     }
 }

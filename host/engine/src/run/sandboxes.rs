@@ -181,15 +181,19 @@ impl Sandboxes {
 
     /// Creates a sandbox for this action's plugin and waits until it is ready.
     pub async fn open(&self, action: Option<&Action>, wait: Wait) -> Result<Sandbox, SetupError> {
+        self.open_for(self.tenant_for(action), wait).await
+    }
+
+    fn tenant_for(&self, action: Option<&Action>) -> Tenant {
         let mut tenant = Tenant::of(action);
         tenant.network &= !self.spec.lacks_network;
-        self.open_for(tenant, wait).await
+        tenant
     }
 
     /// What [`Sandboxes::open`] asks for, for a case that has no step to name the action.
     pub fn spec_for(&self, action: Option<&Action>) -> SandboxSpec {
         SandboxSpec {
-            lacks_network: self.spec.lacks_network || !Tenant::of(action).network,
+            lacks_network: !self.tenant_for(action).network,
             ..self.spec.clone()
         }
     }

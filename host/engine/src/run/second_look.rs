@@ -130,11 +130,7 @@ impl Run<'_> {
     }
 
     async fn add_bug(&self, found_at: &FoundAt, bug: &Bug) {
-        let met = Met {
-            finding: found_at.bug(bug),
-            input: None,
-            outage: bug.outage,
-        };
+        let met = Met::now(found_at.bug(bug), None, bug.outage);
         self.add_finding(met).await;
     }
 
@@ -165,18 +161,16 @@ impl Run<'_> {
                 sandboxes,
                 ..self.trials(&finding.label)
             };
-            finding.triage = Some(
-                triage(
-                    trials,
-                    &finding.case,
-                    job.direct.as_ref(),
-                    job.options.shrink_time,
-                    &job.surroundings,
-                )
-                .await,
-            );
-            let of_minimal = finding.minimal().map(|it| it.causes.clone());
-            finding.causes.add(of_minimal.unwrap_or_default());
+            let (triage, causes) = triage(
+                trials,
+                &finding.case,
+                job.direct.as_ref(),
+                job.options.shrink_time,
+                &job.surroundings,
+            )
+            .await;
+            finding.triage = Some(triage);
+            finding.causes.add(causes);
             job.findings.end_script_in_replay(&mut finding);
             job.events.emit(Event::Found(Box::new(finding)));
         }

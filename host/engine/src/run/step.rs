@@ -55,12 +55,12 @@ pub struct Step<'a> {
     pub source: Source,
     /// What the times of its commands are counted from.
     pub began: Instant,
-    /// Where each command is recorded as it ends, and under which run.
+    /// Where a failure is written at once, since examining it can be cut off, and under which run.
     pub record: Option<(Events, u64)>,
+    /// Whether each command is written there too, as it ends.
+    pub records_commands: bool,
     /// Whether the calls that only set up or observe take the fastest driver.
     pub takes_short_cuts: bool,
-    /// Where a failure is written at once, with its run's number, since examining it can be cut off.
-    pub failures: Option<(Events, u64)>,
     /// The label of a bug that is looked for.
     pub sought: Option<&'a str>,
     /// When it is cut off, if that is before the job's time for testing ends.
@@ -83,7 +83,7 @@ impl<'a> Step<'a> {
             source,
             began: Instant::now(),
             record: None,
-            failures: None,
+            records_commands: false,
             takes_short_cuts: false,
             sought: None,
             ends_at: None,
@@ -103,6 +103,8 @@ pub struct Observed {
     pub earlier_bug: Option<Box<Bug>>,
     /// Whether it was skipped for a quota, a cap or a spent budget.
     pub lacked_a_sandbox: bool,
+    /// Whether it was skipped although it applies.
+    pub was_stopped: bool,
     pub sandboxes_made: u32,
     pub duration: Duration,
     pub commands: Vec<CommandRecord>,
@@ -164,7 +166,7 @@ impl StepRunner {
                 &sandboxes.client
             }
             .clone(),
-            record: step.record,
+            record: step.record.clone().filter(|_| step.records_commands),
             slow_call: self.slow_call,
             began: step.began,
             keeps_calls: step.sought.is_some(),
@@ -218,7 +220,7 @@ impl StepRunner {
             }
             Verdict::Fail(failure) => {
                 if let (Some((events, run)), Some(check)) =
-                    (step.failures, last_check(&step.selection, &progress))
+                    (step.record, last_check(&step.selection, &progress))
                 {
                     events.emit(Event::Failing { run, check });
                 }
@@ -270,6 +272,7 @@ impl StepRunner {
                 ..case_step(action, step.selection, &progress, outcome.source.finish())
             },
             runtimes: log.runtimes,
+            was_stopped: log.lacked_a_sandbox || log.met_a_changed_cli || progress.lacked_a_set_up,
             progress,
             ended,
             earlier_bug,
@@ -291,7 +294,7 @@ impl StepRunner {
         let (op, since) = log.waiting.first().filter(|_| action.tier != Tier::Slow)?;
         let patience = match op.spec().moves_disk {
             true => self.slow_call,
-            false => self.deadline?.stuck_after().min(self.slow_call),
+            false => self.deadline?.stuck_after(self.slow_call),
         };
         let waited = since.elapsed();
         (waited > patience).then(|| {

@@ -14,7 +14,7 @@ use super::sandboxes::{Sandbox, Wait};
 use super::script::Transcript;
 use super::trial::{Reproduction, Trial, Trials};
 use crate::draw::{Oracle, Tape, Test, shrink};
-use crate::finding::{Blame, Case, Triage};
+use crate::finding::{Blame, Case, Causes, Triage};
 
 /// How many fresh sandboxes a bug is rerun in.
 const CONFIRMATIONS: u32 = 3;
@@ -39,17 +39,18 @@ fn shrink_time_at(typical_call: Duration) -> Duration {
     (typical_call * SHRINK_CALLS).clamp(SHRINK_LEAST, SHRINK_MOST)
 }
 
-/// `direct` reaches the same service without Agentuity's client code, if that can be done.
+/// `direct` reaches the same service without Agentuity's client code, if that can be done. The
+/// causes are those of the minimal case.
 pub async fn triage(
     trials: Trials<'_>,
     case: &Case,
     direct: Option<&Client>,
     shrink_time: Option<Duration>,
     around: &Surroundings,
-) -> Triage {
+) -> (Triage, Causes) {
     let (mut triage, reproduction) = confirm(trials, case).await;
     let Some(mut best) = reproduction else {
-        return triage;
+        return (triage, Causes::default());
     };
 
     let direct = direct.map(|client| trials.sandboxes.through(client));
@@ -92,8 +93,8 @@ pub async fn triage(
     }
     let simpler = simplify_draws(fastest, &best.case, deadline).await;
     let found = *verify(trials, simpler).await.unwrap_or(best);
-    minimal::describe([trials, fastest], found, &mut triage, around).await;
-    triage
+    let causes = minimal::describe([trials, fastest], found, &mut triage, around).await;
+    (triage, causes)
 }
 
 /// Tries the failing check alone first, with no pause before it: most bugs need nothing else, and then every later

@@ -16,9 +16,16 @@ const GAUGES: &[Gauge] = &[
         "When the last job started.",
         |it| one(it.last_job.as_ref().map(|job| job.at.as_second() as f64)),
     ),
-    ("outage", "1 while the service cannot be tested.", |it| {
-        one(Some(it.outage.is_some().into()))
-    }),
+    (
+        "last_job_incomplete",
+        "1 if the last job was not done in full, for any reason.",
+        |it| one(it.last_job.as_ref().map(|job| job.problem.is_some().into())),
+    ),
+    (
+        "outage",
+        "1 from a job that found the service down until one that could test it.",
+        |it| one(Some(it.outage.is_some().into())),
+    ),
     ("bugs", "Bugs, by state.", |it| {
         let bugs = |state| it.bugs.iter().filter(|bug| bug.state() == state).count() as f64;
         BugState::iter()

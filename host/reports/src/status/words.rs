@@ -56,7 +56,10 @@ pub fn alerts(status: &Status) -> Vec<String> {
             count(status.untold, "change")
         )
     });
-    outage.into_iter().chain(untold).collect()
+    let problem = (status.last_job.as_ref())
+        .and_then(|it| it.problem.as_ref())
+        .map(|it| format!("The last job was not done in full: {it}"));
+    [outage, problem, untold].into_iter().flatten().collect()
 }
 
 pub fn changes_heading(status: &Status) -> String {

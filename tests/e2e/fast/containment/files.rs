@@ -72,13 +72,7 @@ fn each_unusable_file_gets_one_line_and_the_others_still_run() {
 #[test]
 fn a_bundled_id_is_taken_over_only_if_the_configuration_says_so() {
     let world = World::new();
-    // The template's id has four bytes. This sets its length, at address 12, to two.
-    let shorter =
-        r#"(func $shorten (i32.store8 $memory (i32.const 12) (i32.const 2))) (start $shorten)"#;
-    world.write(
-        "plugins/mine.wasm",
-        plugins::minimal("A1..", &[("MODULE", shorter)]),
-    );
+    world.write("plugins/mine.wasm", plugins::with_short_id("A1"));
     let origin = |listed: Value| listed["actions"][0]["origin"].clone();
 
     let ran = world.run("list --format json").exits(2);

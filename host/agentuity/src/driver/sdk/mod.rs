@@ -50,6 +50,7 @@ impl SdkDriver {
             vars: environment.cli_vars("", ""),
             key: environment.login().ok_or(StartError::NoLogin)?.key,
             max_bytes: options.max_output_bytes.max(options.max_download_bytes),
+            deaths: Arc::default(),
         };
         let bridge = Bridge::start(&launcher)
             .await
@@ -167,6 +168,10 @@ impl Driver for SdkDriver {
             duration: started.elapsed(),
             ..reply
         }
+    }
+
+    fn crashes(&self) -> Vec<String> {
+        self.launcher.deaths.lock().clone()
     }
 
     fn capabilities(&self) -> &Capabilities {

@@ -37,6 +37,8 @@ pub(super) struct Launcher {
     pub vars: BTreeMap<OsString, OsString>,
     pub key: String,
     pub max_bytes: u64,
+    /// Why each process that it has started has ended.
+    pub deaths: Arc<Mutex<Vec<String>>>,
 }
 
 /// bridge.mjs writes these.
@@ -116,8 +118,10 @@ impl Bridge {
             bridge.shared.clone(),
             launcher.max_bytes.saturating_mul(LINE_GROWTH),
         );
+        let deaths = launcher.deaths.clone();
         tokio::spawn(async move {
             let cause = attend(child, outbox, &shared, max_line_bytes).await;
+            deaths.lock().push(cause.clone());
             *shared.cause_of_death.lock() = Some(cause);
             shared.waiting.lock().clear();
         });

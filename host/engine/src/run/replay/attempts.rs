@@ -6,10 +6,9 @@ use agentuity::command::Op;
 
 use crate::action::{Action, ActionRunner};
 use crate::check::Selection;
-use crate::finding::{Case, CaseStep, Sighting, Token};
+use crate::finding::{Case, CaseStep, Sighting, Token, is_outage_label};
 use crate::plan::{Focus, Plan, PlannedStep, Seed};
 use crate::record::{CheckRecord, StepResult};
-use crate::run::bug::OUTAGE;
 use crate::run::phases::{Assignment, RunOutcome};
 use crate::run::step::Observed;
 
@@ -31,6 +30,7 @@ pub struct Tested {
     pub stopped: BTreeSet<String>,
     /// Whether a check found no room for a sandbox of its own.
     pub lacked_a_sandbox: bool,
+    pub ran_out_of_time: bool,
 }
 
 impl Tested {
@@ -145,7 +145,7 @@ impl Attempt {
     /// Wherever else the bug was met, since a fix may cover only what the case has kept.
     pub fn beyond_the_case(token: &Token, actions: &dyn ActionRunner) -> Vec<Attempt> {
         // Any check meets an outage, so the case's own shows all there is to see.
-        if token.label.starts_with(OUTAGE) {
+        if is_outage_label(&token.label) {
             return Vec::new();
         }
         let elsewhere = |sighting: &Sighting| {
@@ -171,6 +171,11 @@ impl Attempt {
 
     fn of_other_check(token: &Token, id: &str, actions: &dyn ActionRunner) -> Option<Attempt> {
         let action = actions.actions().iter().find(|it| it.check(id).is_some())?;
+        // A stranger's plugin that overrides a bundled action cannot speak for it.
+        let is_bundled = token.case.steps.iter().all(|it| it.action.bundled);
+        if is_bundled && !action.origin.bundled {
+            return None;
+        }
         let step = PlannedStep {
             action: action.into(),
             selection: Selection {
@@ -272,6 +277,25 @@ impl Attempt {
                         .to_owned(),
                 )
             }
+            Proof::Check {
+                id,
+                runtime: Some(runtime),
+                ..
+            } if !tested.runtimes.contains(runtime) => {
+                Some(format!("{id} did not use the runtime {runtime} this time"))
+            }
+            // Recorded draws may stop short of the assertion, so only fresh ones must reach it.
+            Proof::Label if self.assignment.tapes.is_empty() && !tested.could_have_given(label) => {
+                Some("none of its action's checks could have shown it".to_owned())
+            }
+            _ => None,
+        }
+    }
+
+    /// For a run with no other doubt: why today's check did not do what the case did, if it did not.
+    pub fn why_outdated(&self, run: &RunOutcome) -> Option<String> {
+        let tested = &run.tested;
+        match &self.proof {
             Proof::Check { id, .. } if tested.checks.iter().all(|it| it.id != *id) => {
                 Some(format!("there is no check {id} any more"))
             }
@@ -282,22 +306,11 @@ impl Attempt {
             }
             Proof::Check {
                 id,
-                runtime: Some(runtime),
-                ..
-            } if !tested.runtimes.contains(runtime) => {
-                Some(format!("{id} did not use the runtime {runtime} this time"))
-            }
-            Proof::Check {
-                id,
                 changed: Some(action),
                 ..
             } if tested.off_their_tapes.contains(action) => Some(format!(
                 "{id} has changed, and its recorded draws no longer fit it"
             )),
-            // Recorded draws may stop short of the assertion, so only fresh ones must reach it.
-            Proof::Label if self.assignment.tapes.is_empty() && !tested.could_have_given(label) => {
-                Some("none of its action's checks could have shown it".to_owned())
-            }
             _ => None,
         }
     }

@@ -241,7 +241,12 @@ impl Job {
     pub(super) fn cannot_show(&self, token: &Token) -> Option<&'static str> {
         let (found_through, driver) = (token.driver(), self.client.capabilities().kind);
         let is_any_drivers = found_through == driver || token.blame == Some(Blame::Service);
+        let is_taken_over = token.case.steps.iter().any(|step| {
+            let today = self.steps.actions.find(&step.action.id);
+            today.is_some_and(|it| !it.origin.is_that_of(&step.action))
+        });
         token.why_it_proves_nothing().or(match found_through {
+            _ if is_taken_over => Some("another plugin has its action's id now"),
             DriverKind::Cli | DriverKind::Api if driver == DriverKind::Sdk => Some(
                 "it was not found through the SDK, which sends other requests; replay it with --driver cli or api",
             ),
@@ -355,7 +360,7 @@ impl Job {
                 let outcome = self
                     .conduct(number, attempt.assignment.clone(), Judged::ByCaller)
                     .await;
-                doubt = attempt.doubt(label, &outcome);
+                doubt = (attempt.doubt(label, &outcome)).or_else(|| attempt.why_outdated(&outcome));
             }
             if self.findings.has_met(label).await {
                 continue;

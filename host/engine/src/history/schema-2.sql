@@ -1,0 +1,2 @@
+-- When the job last met the bug. Jobs overlap, so its start does not say what came first.
+ALTER TABLE observations ADD COLUMN met_at INTEGER;

@@ -1,0 +1,96 @@
+//! A task is closed only by its own case, and no job misses that its bug is back.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Barrier};
+
+use serde_json::json;
+
+use crate::support::{Cloud, Proxy, World, bugs, column, plugins};
+
+const RUN: &str = "run --driver api --pace off --region usw";
+
+fn task_states(cloud: &Cloud) -> Vec<String> {
+    column(&json!(cloud.tasks("bug")), "status")
+}
+
+/// As many as it takes to fix a bug that always showed.
+fn retest(world: &World) {
+    for _ in 0..2 {
+        world.run(&format!("{RUN} --actions D2")).exits(0);
+    }
+}
+
+#[test]
+fn a_later_case_from_another_plugin_does_not_replace_the_filed_one() {
+    let cloud = Cloud::start("--fault exit-code-seven-bits");
+    let world = World::on(&cloud);
+    let filed = world.report(&format!("{RUN} --actions A2 --seed 6"), 1);
+    cloud.plant(&["exit-code-zero"]);
+    let known = world.report(&format!("{RUN} --actions B7"), 0);
+    assert_eq!(
+        bugs(&known)[0]["fingerprint"],
+        bugs(&filed)[0]["fingerprint"]
+    );
+
+    cloud.plant(&["exit-code-seven-bits"]);
+    retest(&world);
+    assert_eq!(task_states(&cloud), ["open"]);
+    cloud.plant(&[]);
+    retest(&world);
+    assert_eq!(task_states(&cloud), ["done"]);
+}
+
+#[test]
+fn a_job_that_began_before_the_fix_was_seen_still_tells_a_regression() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let (holds, gate) = (Arc::new(AtomicBool::new(false)), Arc::new(Barrier::new(2)));
+    let (is_held, its_gate) = (holds.clone(), gate.clone());
+    let proxy = Proxy::before(&cloud, move |request| {
+        if request == "POST /sandbox" && is_held.swap(false, SeqCst) {
+            tokio::task::block_in_place(|| [its_gate.wait(), its_gate.wait()]);
+        }
+        None
+    });
+    let world = proxy.world();
+    world.run(&format!("{RUN} --actions A2")).exits(1);
+
+    cloud.plant(&[]);
+    holds.store(true, SeqCst);
+    let long = world.spawn(&format!("{RUN} --actions A2"));
+    gate.wait();
+    retest(&world);
+    assert_eq!(task_states(&cloud), ["done"]);
+    cloud.plant(&["exit-code-zero"]);
+    gate.wait();
+    long.wait().exits(1);
+    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(world.report("status", 0)["bugs"][0]["state"], "regressed");
+}
+
+#[test]
+fn a_listing_is_tested_with_items_of_the_checks_own() {
+    for listing in ["List", "ListSnapshots"] {
+        for option in ["limit", "offset"] {
+            let fault = format!("--fault mutant:{listing}:any:ignore:{option}");
+            let run = format!("{RUN} --local --no-triage --actions J3.limits {fault}");
+            World::new().run(&run).exits(1);
+        }
+    }
+}
+
+#[test]
+fn a_plugin_that_takes_over_an_id_cannot_call_that_actions_bug_gone() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world
+        .run(&format!("{RUN} --actions A2 --out found"))
+        .exits(1);
+    world.write("plugins/mine.wasm", plugins::with_short_id("A2"));
+    world.write(
+        "fuzz-host.toml",
+        "[plugins.'mine.wasm']\noverrides = ['A2']",
+    );
+    let ran = world.run(&format!("{RUN} --actions D2"));
+    ran.exits(0).prints("another plugin has its action's id");
+    world.run("replay found").exits(2);
+}
