@@ -1,8 +1,10 @@
 //! Arguments that several subcommands share. A flag beats its variable, which beats the file.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use agentuity::DriverKind;
 use anyhow::{Context, Result, ensure};
@@ -246,6 +248,11 @@ pub fn sources(config: &Config) -> Sources {
 
 pub fn journals_dir(config: &Config) -> Result<PathBuf> {
     Ok(state_dir(config)?.join("journals"))
+}
+
+/// A journal that a sweep is working on looks like a live job's to any other sweep.
+pub async fn sweeping_turn(config: &Config, patience: Duration) -> Result<File> {
+    Ok(engine::files::take_turn(&state_dir(config)?, "sweep.lock", patience).await?)
 }
 
 pub fn records_dir(config: &Config) -> Result<PathBuf> {

@@ -11,6 +11,7 @@ use agentuity::driver::{self, ApiDriver, CliDriver, Driver, Environment, Options
 use agentuity::versions::TESTED;
 use anyhow::Result;
 use engine::action::ActionRunner;
+use engine::history::History;
 use itertools::Itertools;
 use runtime::Catalog;
 use serde::Serialize;
@@ -65,7 +66,7 @@ pub fn configuration(config: &Config, refusal: Option<anyhow::Error>) -> Diagnos
 /// Looks at the nearest folder that exists, so as not to create one.
 pub fn state_folder(folder: Result<PathBuf>) -> Diagnosis {
     const NAME: &str = "state folder";
-    let folder = match folder {
+    let folder = match folder.and_then(|it| History::examine(&it).map(|()| it)) {
         Ok(folder) => folder,
         Err(error) => return Verdict::Fail.on(NAME, format!("{error:#}")),
     };

@@ -305,7 +305,9 @@ impl<'a> StartedJob<'a> {
                 .for_each(|it| self.warn(it));
         };
         let remembering = run::before(self.deadline.map(Deadline::for_everything), remembering);
-        self.signals.cancel.run_until_cancelled(remembering).await;
+        if self.signals.cancel.run_until_cancelled(remembering).await == Some(None) {
+            self.warn("The deadline came before the history, the tasks of fixed bugs, the webhook and the metrics were all seen to. The next job does that.".to_owned());
+        }
     }
 
     fn warn(&self, warning: String) {
@@ -317,6 +319,8 @@ impl<'a> StartedJob<'a> {
         let runtimes = self.check_offer(testing).await?;
         // An in-process emulator has no orphans, and a replay touches only what it creates.
         if self.header.local.is_none() && self.header.kind != JobKind::Replay {
+            // A run does not wait, since the other sweep reports what it cannot delete.
+            let _turn = args::sweeping_turn(self.config, Duration::ZERO).await;
             let sweeper = Sweeper {
                 client: &self.connection.fastest,
                 endpoint: &self.header.endpoint,

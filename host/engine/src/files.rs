@@ -35,3 +35,11 @@ pub async fn take_turn(folder: &Path, name: &str, patience: Duration) -> io::Res
         }
     }
 }
+
+/// Whether the error says that there is no such file, as opposed to one that cannot be reached.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
+}

@@ -13,6 +13,9 @@ use crate::config::{Config, parse_duration};
 use crate::connect::Connection;
 use crate::terminal;
 
+/// How long another sweep may take.
+const TURN: Duration = Duration::from_mins(5);
+
 #[derive(Args)]
 pub struct CleanupArgs {
     /// Delete fuzz-test-* sandboxes and snapshots older than this; 0 takes all [default: 30m]
@@ -32,6 +35,7 @@ pub async fn cleanup(args: CleanupArgs, mut config: Config) -> Result<Exit> {
     let Connection {
         client, endpoint, ..
     } = Connection::open(&args.service, &config, None).await?;
+    let turn = args::sweeping_turn(&config, TURN).await;
     let sweeper = Sweeper {
         client: &client,
         endpoint: &endpoint.environment.endpoint(),
@@ -39,11 +43,16 @@ pub async fn cleanup(args: CleanupArgs, mut config: Config) -> Result<Exit> {
         orphan_age: config.orphan_age,
     };
     let Swept {
-        sweep,
+        mut sweep,
         leftovers,
         elsewhere,
         ..
     } = sweeper.sweep().await;
+    // With no journals, as in a state folder that cannot be made, no other sweep holds any.
+    if let (Err(error), true) = (turn, sweeper.journals.exists()) {
+        let failure = format!("another sweep may hold a dead job's journal: {error:#}");
+        sweep.failures.push(failure);
+    }
     endpoint.close().await;
     for other in elsewhere {
         terminal::warn(&format!(

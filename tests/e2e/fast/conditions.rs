@@ -258,3 +258,10 @@ fn no_command_takes_a_lagging_look_up_for_a_missing_sandbox() {
         .run(&format!("{run} --jobs 6 --actions J2"))
         .exits(0);
 }
+
+#[test]
+fn an_error_that_the_deadline_keeps_from_being_tried_again_is_named() {
+    let run = "--local --fault first-resume-502 --no-triage --actions D1,D11 --deadline 8s";
+    let notes = World::new().report(&format!("{RUN} {run}"), 0)["notes"].to_string();
+    assert!(notes.contains("not tried again: resume"), "{notes}");
+}

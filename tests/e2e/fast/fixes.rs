@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 
+use axum::http::StatusCode;
 use serde_json::json;
 
-use crate::support::{Cloud, Proxy, World, bugs, column, plugins};
+use crate::support::{Cloud, Proxy, World, bugs, column, plugins, refusal};
 
 const RUN: &str = "run --driver api --pace off --region usw";
 
@@ -93,4 +94,85 @@ fn a_plugin_that_takes_over_an_id_cannot_call_that_actions_bug_gone() {
     let ran = world.run(&format!("{RUN} --actions D2"));
     ran.exits(0).prints("another plugin has its action's id");
     world.run("replay found").exits(2);
+}
+
+const CUT: &str = "env-cut-at-newline";
+
+/// Two checks meet two faults with one fingerprint.
+const OF_THE_TASK: &str = "--actions C6.drawn-values";
+const BOTH_FAULTS: [&str; 2] = [CUT, "env-dollars-expanded"];
+
+#[test]
+fn a_history_that_did_not_file_a_task_runs_its_case_before_closing_it() {
+    let cloud = Cloud::start(&format!("--fault {CUT}"));
+    World::on(&cloud)
+        .run(&format!("{RUN} {OF_THE_TASK}"))
+        .exits(1);
+    cloud.plant(&BOTH_FAULTS);
+    let other = World::on(&cloud);
+    other
+        .run(&format!("{RUN} --actions C2.several --seed 11"))
+        .exits(0);
+    cloud.plant(&[CUT]);
+    retest(&other);
+    assert_eq!(task_states(&cloud), ["open"]);
+    cloud.plant(&[]);
+    retest(&other);
+    assert_eq!(task_states(&cloud), ["done"]);
+}
+
+#[test]
+fn a_reopened_task_stays_open_while_any_of_its_cases_fails() {
+    let (first, second) = (
+        format!("{RUN} {OF_THE_TASK}"),
+        format!("{RUN} --actions C2.several --seed 11"),
+    );
+    for left in BOTH_FAULTS {
+        let cloud = Cloud::start(&format!("--fault {CUT}"));
+        let world = World::on(&cloud);
+        world.run(&first).exits(1);
+        cloud.plant(&[]);
+        retest(&world);
+        cloud.plant(&BOTH_FAULTS);
+        world.run(&second).exits(1);
+        cloud.plant(&[left]);
+        retest(&world);
+        assert_eq!(task_states(&cloud), ["open"], "{left}");
+    }
+}
+
+#[test]
+fn an_outage_is_not_gone_while_another_check_still_meets_it() {
+    let (cloud, is_half_over) = (
+        Cloud::start("--fault outage"),
+        Arc::new(AtomicBool::new(false)),
+    );
+    let fails = is_half_over.clone();
+    let proxy = Proxy::before(&cloud, move |request| {
+        let is_hit = request.contains("/fs/list") || request.contains("checkpoint");
+        (is_hit && fails.load(SeqCst))
+            .then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "internal server error"))
+    });
+    let world = proxy.world();
+    world
+        .run(&format!(
+            "{RUN} --actions A1,B3,E1 --keep-going --out found"
+        ))
+        .exits(1);
+    cloud.plant(&[]);
+    is_half_over.store(true, SeqCst);
+    world.run("replay found").exits(1);
+}
+
+#[test]
+fn to_mute_one_check_leaves_a_bug_open_that_another_meets() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world.write("fuzz-host.toml", "known = ['B7.missing-folder']");
+    world.run(&format!("{RUN} --actions A2")).exits(1);
+    world.run(&format!("{RUN} --actions B7")).exits(0);
+    assert_eq!(world.report("status", 0)["bugs"][0]["state"], "ongoing");
+    world
+        .run(&format!("{RUN} --actions D2 --fail-on-known"))
+        .exits(1);
 }

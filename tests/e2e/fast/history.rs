@@ -466,6 +466,9 @@ fn records_of_other_machines_and_of_the_first_release_are_taken_in_once() {
             .any(|it| it.starts_with("A2"))
     );
     here.run("import home").exits(2).says("holds no record");
+    // Unlike a mode, a loop of links stops root too.
+    std::os::unix::fs::symlink("unreadable", there.path("state/records/unreadable")).unwrap();
+    here.run(&import).exits(2).says("unreadable");
 }
 
 #[test]

@@ -1,14 +1,17 @@
 //! Nothing of ours is left, and nothing of anyone else's is deleted, however a run ends.
 
 use std::fs::File;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Json;
+use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::{
-    BINARY, Cloud, Finish, Proxy, Running, TEST_ORG, World, column, endless_reply, wait_until,
+    BINARY, Cloud, Finish, Proxy, Running, TEST_ORG, World, column, endless_reply, refusal,
+    wait_until,
 };
 
 /// Takes a snapshot, then reaches an exec, which the `exec-hangs` fault holds for ever.
@@ -28,7 +31,7 @@ pub fn await_hang(world: &World) {
 fn a_signal_during_a_create_waits_for_its_id() {
     let cloud = Cloud::start("--latency 400ms");
     let world = World::on(&cloud);
-    let run = world.spawn("run --driver api --actions A1 --out record");
+    let run = world.spawn("run --driver api --actions A1");
     world.await_event("record", "planned");
     wait_until("the create", || {
         journals(&world).concat().contains("creating")
@@ -45,7 +48,7 @@ fn a_signal_during_a_create_waits_for_its_id() {
 fn a_second_signal_leaves_at_once_and_names_what_remains() {
     let cloud = Cloud::start("--fault exec-hangs,delete-ignored");
     let world = World::on(&cloud);
-    let run = world.spawn("run --driver api --actions A1 --out record");
+    let run = world.spawn("run --driver api --actions A1");
     world.await_event("record", "step-started");
     run.signal(Signal::INT).signal(Signal::TERM);
     run.wait()
@@ -81,7 +84,7 @@ fn a_signal_names_the_live_sandboxes_before_teardown_can_hang() {
 fn a_repeated_sigterm_does_not_cut_teardown_short() {
     let cloud = Cloud::start("--fault exec-hangs --latency 400ms");
     let world = World::on(&cloud);
-    let run = world.spawn("run --driver api --actions A1 --out record");
+    let run = world.spawn("run --driver api --actions A1");
     world.await_event("record", "step-started");
     run.signal(Signal::TERM);
     std::thread::sleep(std::time::Duration::from_millis(100));
@@ -325,6 +328,32 @@ fn a_cleanup_that_cannot_read_the_journals_is_not_green() {
         let ran = world.run(&format!("cleanup --driver api --state-dir {state}"));
         ran.exits(2).says(named);
     }
+}
+
+#[test]
+fn two_cleanups_at_once_both_name_what_a_dead_job_has_left() {
+    let cloud = Cloud::start("--fault exec-hangs");
+    let world = World::on(&cloud);
+    let run = world.spawn("run --driver api --actions A1");
+    wait_until("a sandbox", || cloud.live().len() == 1);
+    run.signal(Signal::KILL);
+    run.wait();
+    cloud.plant(&["delete-fails"]);
+    for cleanup in [(); 2].map(|()| world.spawn("cleanup --driver api")) {
+        cleanup.wait().exits(3);
+    }
+}
+
+#[test]
+fn a_probe_that_cannot_be_judged_is_not_green() {
+    let (cloud, is_deleted) = (Cloud::start(""), AtomicBool::new(false));
+    let proxy = Proxy::before(&cloud, move |request| {
+        let is_late = is_deleted.fetch_or(request.starts_with("DELETE"), Ordering::SeqCst);
+        (is_late && request.ends_with("/execute"))
+            .then(|| refusal(StatusCode::UNAUTHORIZED, "the key has expired"))
+    });
+    let ran = proxy.world().run("run --driver api --actions A1");
+    ran.exits(2).says("could not be judged");
 }
 
 fn journals(world: &World) -> Vec<String> {

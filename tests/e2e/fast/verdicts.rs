@@ -276,6 +276,11 @@ fn merged_shards_must_be_the_whole_campaign() {
         .run("campaign --local --driver api --actions A1 --runs 6 --shard 2/3 --out longer")
         .exits(0);
     world.run("report a longer c").exits(2).prints("is missing");
+    world.run("campaign --local --driver api --actions A1 --runs 3 --shard 2/3 --test-org org_other --out elsewhere");
+    world
+        .run("report a elsewhere c")
+        .exits(2)
+        .prints("is missing");
 }
 
 #[test]

@@ -51,7 +51,9 @@ fn a_stream_that_a_gateway_drops_once_is_no_bug() {
         let run = format!("run --pace off --no-triage --all-cli --cli {cli} --actions {check}");
         let report = proxy.world().report(&run, 0);
         assert!(
-            dropped.load(Ordering::Relaxed) && report["actions"][0]["result"] == "pass",
+            dropped.load(Ordering::Relaxed)
+                && report["actions"][0]["result"] == "pass"
+                && report["retried"]["502"] == 1,
             "{version} {check} {method}: {report}"
         );
     });

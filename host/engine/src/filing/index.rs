@@ -211,6 +211,10 @@ impl Index {
         tasks.max_by_key(relevance)
     }
 
+    pub fn id_of(&self, fingerprint: &Fingerprint) -> Option<&str> {
+        Some(&self.task_of(fingerprint)?.id)
+    }
+
     pub fn was_done_before(&self, fingerprint: &Fingerprint, time: Timestamp) -> bool {
         self.task_of(fingerprint).is_some_and(|task| {
             matches!(task.state, TaskState::Done | TaskState::ClosedInBulk)

@@ -1,7 +1,7 @@
 //! A case that is saved as a file, and runs in every job.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -24,10 +24,7 @@ impl StandingCase {
     /// Each `*.case` file in the folder, which need not exist. A link that leads nowhere is an error.
     pub fn all_in(folder: &Path) -> Vec<Result<StandingCase>> {
         let entries = match fs::read_dir(folder) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-                    && !folder.is_symlink() =>
-            {
+            Err(error) if crate::files::is_absent(&error) && !folder.is_symlink() => {
                 return Vec::new();
             }
             Err(error) => {

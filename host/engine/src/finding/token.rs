@@ -109,6 +109,12 @@ impl Token {
         }
     }
 
+    /// Each that stands in this text, once.
+    pub fn all_in(text: &str) -> impl Iterator<Item = Token> {
+        let words = text.split_whitespace().filter(|it| it.starts_with(PREFIX));
+        words.unique().filter_map(|it| it.parse().ok())
+    }
+
     pub fn encode(&self) -> String {
         let json = serde_json::to_vec(self).expect("a token is plain data");
         let mut packed = Vec::new();

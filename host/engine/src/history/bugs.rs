@@ -131,7 +131,13 @@ impl Bug {
     /// Adds what the next job saw, and says if that fixed it or brought it back.
     fn add(&mut self, at: Timestamp, seen: Observation) -> Option<ChangeKind> {
         self.last_tried = at;
-        self.is_muted = seen.is_muted;
+        // To mute one check is not to mute the bug, while another that meets it is not.
+        let is_another_checks = |it: &About| it.found_by != self.about.found_by;
+        let is_muted_aside = seen.is_muted
+            && seen.task.is_none()
+            && !self.is_muted
+            && seen.about.as_ref().is_some_and(is_another_checks);
+        self.is_muted = seen.is_muted && !is_muted_aside;
         self.task = seen.task.or(self.task.take());
         if seen.passes > 0 {
             self.last_pass = Some(at);
@@ -166,7 +172,9 @@ impl Bug {
             } else {
                 self.about.title.clone()
             };
-            self.about = About { title, ..about };
+            if !is_muted_aside {
+                self.about = About { title, ..about };
+            }
         }
         was_fixed.then_some(ChangeKind::Regressed)
     }
@@ -301,7 +309,7 @@ impl History {
         Ok(bugs)
     }
 
-    /// The cases that a bug is retested with, its task's first, each with all the checks that have met it.
+    /// The cases that a bug is retested with, the main one first, each with all the checks that have met it.
     pub fn cases(&self, scope: &Scope, bug: &Fingerprint) -> Result<Vec<Token>> {
         let query = "SELECT retest_case, standing FROM bugs WHERE scope = ? AND fingerprint = ?";
         let read = |row: &Row| Ok((json_at(row, 0)?, json_at(row, 1)?));

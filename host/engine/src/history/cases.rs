@@ -11,17 +11,14 @@ use crate::record::Entry;
 pub(super) struct RetestCase {
     token: String,
     is_confirmed: bool,
-    /// Whether it is the one that the bug's task was filed or reopened with.
-    #[serde(default)]
-    is_filed: bool,
     plugin_sha256: String,
     at: Timestamp,
 }
 
-/// A later case may show another part of the bug, so it never takes the place of the task's own.
+/// A later case may show another part of the bug, so it never takes the place of the main one.
 #[derive(Serialize, Deserialize)]
 pub(super) struct KeptCases {
-    /// The one in its task, or else the first that was confirmed, or else the first.
+    /// The first that was confirmed, or else the first.
     #[serde(default)]
     main: Option<RetestCase>,
     /// It goes on where a plugin has changed so that the main one no longer fits.
@@ -35,18 +32,13 @@ impl RetestCase {
         RetestCase {
             token: Token::new(finding, &entry.job).encode(),
             is_confirmed: finding.triage.as_ref().is_some_and(|it| it.reproduced > 0),
-            is_filed: finding.known.is_none() && entry.task_id().is_some(),
             plugin_sha256: finding.action.sha256.clone(),
             at: entry.job.started_at,
         }
     }
 
     fn replaces_main(&self, kept: &RetestCase) -> bool {
-        match (self.is_filed, kept.is_filed) {
-            (true, true) => self.at > kept.at,
-            (false, false) => (self.is_confirmed, kept.at) > (kept.is_confirmed, self.at),
-            (is_filed, _) => is_filed,
-        }
+        (self.is_confirmed, kept.at) > (kept.is_confirmed, self.at)
     }
 
     /// A shrunk case is quicker than one as it was met, until its plugin changes and its draws may no longer fit.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use rusqlite::types::Type;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Row};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row};
 use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -62,13 +62,17 @@ impl History {
             .with_context(|| format!("cannot use the history {}", path.display()))
     }
 
-    /// Reads every page, so that nothing is written into a file that is damaged elsewhere.
-    pub(super) fn check_integrity(&self) -> Result<()> {
-        let verdict: String = self
-            .database
-            .query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-        ensure!(verdict == "ok", "{DAMAGED}");
-        Ok(())
+    /// Refuses a history that a job could not use, and writes nothing.
+    pub fn examine(state_dir: &Path) -> Result<()> {
+        let path = state_dir.join(FILE_NAME);
+        let examine = || {
+            let database = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            is_outdated(&database)?;
+            check_integrity(&database)
+        };
+        (path.exists().then(examine).unwrap_or(Ok(())))
+            .map_err(explain)
+            .with_context(|| format!("cannot use the history {}", path.display()))
     }
 
     /// The one that was tested last comes first.
@@ -101,6 +105,14 @@ const DAMAGED: &str = "it is damaged, and was left as it is; move it away, and i
 
 fn open(path: &Path) -> Result<Connection> {
     let mut database = Connection::open(path)?;
+    if is_outdated(&database)? {
+        Migrations::from_slice(SCHEMA).to_latest(&mut database)?;
+    }
+    Ok(database)
+}
+
+/// It refuses a database that is not one of ours, or is newer.
+fn is_outdated(database: &Connection) -> Result<bool> {
     database.busy_timeout(LOCKED_FOR)?;
     let number = |query| database.query_row(query, [], |row| row.get::<_, i32>(0));
     let is_empty = number("SELECT count(*) FROM sqlite_schema")? == 0;
@@ -112,10 +124,14 @@ fn open(path: &Path) -> Result<Connection> {
         version <= newest,
         "it has version {version}, from a newer fuzz-host, and this one reads up to {newest}; upgrade fuzz-host"
     );
-    if version < newest {
-        Migrations::from_slice(SCHEMA).to_latest(&mut database)?;
-    }
-    Ok(database)
+    Ok(version < newest)
+}
+
+/// Reads every page, so that nothing is written into a file that is damaged elsewhere.
+pub(super) fn check_integrity(database: &Connection) -> Result<()> {
+    let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    ensure!(verdict == "ok", "{DAMAGED}");
+    Ok(())
 }
 
 /// Adds the remedy to SQLite's own words.

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::cases::RetestCase;
+use super::endings::Ending;
 use super::outages::Availability;
 use crate::finding::{Filing, Fingerprint, Known, MetBy, Priority};
 use crate::record::{Entry, Header, Record, ServiceKind, Tally, is_loopback};
@@ -51,9 +52,11 @@ pub struct Digest {
     pub(super) availability: Availability,
     /// What may still exist, by name.
     pub(super) leftovers: BTreeMap<String, String>,
-    /// Whether its record had no end: its job was killed, or the record was copied too early.
     #[serde(default)]
-    is_unfinished: bool,
+    pub(super) ending: Ending,
+    /// How many its record had. A record grows while its job runs, and when it is filed later.
+    #[serde(default)]
+    pub(super) events: u64,
 }
 
 /// What one job learnt of one bug.
@@ -180,23 +183,19 @@ impl Digest {
                 .iter()
                 .map(|it| (it.name.clone(), it.to_string()))
                 .collect(),
-            is_unfinished: record.unfinished > 0,
+            ending: Ending::of(record),
+            events: record.events,
         }
     }
 
-    /// Whether it is from a later copy of the same job's record.
-    pub(super) fn supersedes(&self, kept: &Digest) -> bool {
-        let progress = |it: &Digest| {
-            let results = it.checks.values().flat_map(BTreeMap::values);
-            let results: u64 = results.map(|it| it.total()).sum();
-            (
-                !it.is_unfinished,
-                results,
-                it.bugs.len(),
-                it.leftovers.len(),
-            )
-        };
-        kept.is_unfinished && progress(self) > progress(kept)
+    /// A job from a clock that is ahead would pass for the latest until its time had come.
+    pub(super) fn move_out_of_the_future(&mut self, now: Timestamp) {
+        let ahead = self.started_at.duration_since(now);
+        if ahead.is_positive() {
+            self.started_at = now;
+            self.ending.move_back(ahead);
+            self.bugs.values_mut().for_each(|it| it.met_at = None);
+        }
     }
 
     pub(super) fn path_in(&self, folder: &Path) -> PathBuf {

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::database::check_integrity;
 use super::digest::EXTENSION;
 use super::rows::{add_results, job_row, scope_row, take_back};
 use super::{Digest, History, bugs, outages, slowdowns};
@@ -46,23 +48,27 @@ impl History {
     }
 
     /// Adds all of these or none, and says how many were new. Of a job that it has already, it takes
-    /// what has been learnt about its bugs since, such as their tasks, and the rest of an unfinished one.
+    /// what has been learnt since, such as the tasks of its bugs.
     pub fn take_in(&mut self, jobs: impl IntoIterator<Item = Intake>) -> Result<usize> {
         let mut jobs = jobs.into_iter().peekable();
         if jobs.peek().is_none() {
             return Ok(0);
         }
-        self.check_integrity()?;
+        check_integrity(&self.database)?;
         let digests = self.state_dir.join(DIGESTS);
         let transaction = self.database.transaction()?;
         let (mut added, mut touched_bugs, mut scopes) =
             (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for Intake { mut digest, tells } in jobs {
+            digest.move_out_of_the_future(Timestamp::now());
             let scope = scope_row(&transaction, &digest)?;
             let (job, is_new) = job_row(&transaction, scope, &digest, tells)?;
             let kept = (!is_new).then(|| Digest::read(&digest.path_in(&digests)));
-            let superseded = kept.and_then(Result::ok).filter(|it| digest.supersedes(it));
+            let superseded = kept
+                .and_then(Result::ok)
+                .filter(|it| digest.events > it.events);
             if let Some(kept) = &superseded {
+                digest.move_out_of_the_future(kept.started_at);
                 take_back(&transaction, scope, job, kept)?;
             }
             let mut has_changed = is_new || superseded.is_some();
@@ -108,7 +114,7 @@ impl History {
         let folder = |name| self.state_dir.join(name);
         let is_empty = !self.database.prepare("SELECT 1 FROM jobs")?.exists([])?;
         let digests = if is_empty {
-            entries(&folder(DIGESTS))
+            entries(&folder(DIGESTS))?
         } else {
             Vec::new()
         };
@@ -118,7 +124,7 @@ impl History {
             .map(|it| (Digest::read(&it).map(Some), false));
 
         let mut unknown = Vec::new();
-        for record in entries(&folder(RECORDS)) {
+        for record in entries(&folder(RECORDS))? {
             let name = record.file_name().unwrap_or_default().to_string_lossy();
             if !self
                 .database
@@ -137,7 +143,7 @@ impl History {
                 path,
             ))
         };
-        let (dead, notes): (Vec<_>, Vec<_>) = entries(&folder(AWAITED))
+        let (dead, notes): (Vec<_>, Vec<_>) = entries(&folder(AWAITED))?
             .into_iter()
             .filter_map(read)
             .filter(|(it, _)| !is_in_use(&it.record))
@@ -169,10 +175,8 @@ pub fn find_digests(folder: &Path) -> Result<impl Iterator<Item = Result<Digest>
         folder.join(DIGESTS),
         folder.join(RECORDS),
     ];
-    let candidates = within
-        .iter()
-        .flat_map(|it| entries(it))
-        .chain([folder.to_owned()]);
+    let within: Vec<_> = within.iter().map(|it| entries(it)).try_collect()?;
+    let candidates = within.into_iter().flatten().chain([folder.to_owned()]);
     let found = candidates
         .filter(|it| is_digest(it) || record_in(it).is_some())
         .collect_vec();
@@ -205,12 +209,13 @@ fn is_in_use(record: &Path) -> bool {
     File::open(record.join(FILE_NAME)).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.path())
-        .sorted()
-        .collect()
+/// A folder that is not there has none.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = fs::read_dir(folder).and_then(|it| it.map_ok(|it| it.path()).try_collect());
+    let mut paths: Vec<_> = match listed {
+        Err(error) if crate::files::is_absent(&error) => Vec::new(),
+        listed => listed.with_context(|| format!("cannot read {}", folder.display()))?,
+    };
+    paths.sort();
+    Ok(paths)
 }

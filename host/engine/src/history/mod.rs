@@ -9,6 +9,7 @@ mod cases;
 mod changes;
 mod database;
 mod digest;
+mod endings;
 mod intake;
 mod outages;
 mod rows;

@@ -25,9 +25,6 @@ pub(super) struct Availability {
     pub up: BTreeSet<String>,
     /// The cause, by region.
     pub down: BTreeMap<String, String>,
-    /// Why the job was not done in full, if it was not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub problem: Option<String>,
 }
 
 impl Availability {
@@ -50,7 +47,7 @@ impl Availability {
         }
         let places = record.coverage.actions.values().flat_map(|it| &it.places);
         let tested = places
-            .filter(|(_, it)| it.pass + it.fail > 0)
+            .filter(|(_, it)| it.pass > 0)
             .map(|((region, _), _)| region);
         let retested = record
             .retests
@@ -62,11 +59,7 @@ impl Availability {
             .filter(|it| !is_down && !record.tested_too_little && !down.contains_key(*it))
             .cloned()
             .collect();
-        Availability {
-            up,
-            down,
-            problem: record.main_problem(),
-        }
+        Availability { up, down }
     }
 }
 

@@ -81,7 +81,7 @@ pub(super) fn add_results(
     digest: &Digest,
 ) -> Result<()> {
     let mut describe = database.prepare_cached(
-        "UPDATE jobs SET sandbox_ms = ?, calls = ?, retried_calls = ?, availability = ? WHERE id = ?",
+        "UPDATE jobs SET sandbox_ms = ?, calls = ?, retried_calls = ?, availability = ?, ending = ? WHERE id = ?",
     )?;
     let [sandbox_ms, calls, retried] =
         [digest.sandbox_ms, digest.calls, digest.retried_calls].map(stored);
@@ -90,6 +90,7 @@ pub(super) fn add_results(
         calls,
         retried,
         to_json(&digest.availability),
+        to_json(&digest.ending),
         job,
     ))?;
     count_results(database, scope, digest, 1)?;

@@ -10,8 +10,8 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{OptionalExtension, Row};
 use serde::Serialize;
 
-use super::database::{json_at, time_at};
-use super::{Bug, Change, ChangeKind, History, Scope, outages};
+use super::database::time_at;
+use super::{Bug, Change, ChangeKind, History, Scope, endings, outages};
 use crate::record::Tally;
 
 const DAY_MS: i64 = 86_400_000;
@@ -29,6 +29,8 @@ pub struct Status {
     pub now: Timestamp,
     pub jobs: u32,
     pub last_job: Option<JobRow>,
+    /// Why the last job, or one beside it, was not done in full.
+    pub problem: Option<String>,
     /// The start of the outage that is going on.
     pub outage: Option<Change>,
     pub bugs: Vec<Bug>,
@@ -48,8 +50,6 @@ pub struct JobRow {
     pub id: String,
     pub at: Timestamp,
     pub label: Option<String>,
-    /// Why it was not done in full, if it was not.
-    pub problem: Option<String>,
 }
 
 /// Changes count if their job started after `since`, and not after `until`.
@@ -146,11 +146,9 @@ impl History {
                 id: row.get(0)?,
                 at: time_at(row, 1)?,
                 label: row.get(2)?,
-                problem: json_at::<outages::Availability>(row, 3)?.problem,
             })
         };
-        let query =
-            "SELECT record_id, at, label, availability FROM jobs WHERE scope = ? ORDER BY at DESC";
+        let query = "SELECT record_id, at, label FROM jobs WHERE scope = ? ORDER BY at DESC";
         let last_job = self.database.query_row(query, [id], job).optional()?;
         // Another machine's clock may be ahead.
         let today = day_of(last_job.as_ref().map_or(now, |it| it.at.max(now)));
@@ -171,6 +169,7 @@ impl History {
                 |row| row.get(0),
             )?,
             last_job,
+            problem: endings::latest_problem(&self.database, id)?,
             outage: last_outage.filter(|it| it.kind == ChangeKind::OutageStarted),
             bugs: self.bugs(&scope)?,
             period,

@@ -337,7 +337,7 @@ async fn a_whole_record_replaces_a_copy_that_was_taken_while_its_job_ran() {
     });
     (samples::run(0, "usw", &steps[..1]).into_iter()).for_each(|it| early.apply(it));
     let early = Digest::of(&early);
-    let facts = |it: Status| format!("{:?}", (it.last_job, it.bugs, it.checks, it.days));
+    let facts = |it: Status| format!("{:?}", (it.problem, it.bugs, it.checks, it.days));
 
     let alone = facts(status([whole.clone()]).await);
     assert!(facts(status([early.clone()]).await).contains("the record is incomplete"));

@@ -90,7 +90,7 @@ pub enum Event {
     },
     /// The service could not be asked what it offers, or a campaign has given up on it.
     Unreachable {},
-    /// A problem says why.
+    /// A problem says why, unless the job had stopped for a new bug or a signal.
     TestedTooLittle {},
     Retested(Retest),
     /// What the history says is different since the job before.

@@ -15,10 +15,14 @@ pub(super) const PACKED_NAME: &str = "record.jsonl.gz";
 /// A smaller record or report stays as it is.
 pub(super) const LARGE_BYTES: u64 = 500_000;
 
-/// The file of the record in this folder, packed or not.
+/// The file of the record in this folder, packed or not. One that cannot be looked at counts, so
+/// that reading it says why.
 pub fn record_in(folder: &Path) -> Option<PathBuf> {
     let files = [FILE_NAME, PACKED_NAME].map(|name| folder.join(name));
-    files.into_iter().find(|it| it.is_file())
+    files.into_iter().find(|it| match fs::metadata(it) {
+        Ok(found) => found.is_file(),
+        Err(error) => !crate::files::is_absent(&error),
+    })
 }
 
 /// Its large reports go, since `fuzz-host report` renders them again.

@@ -30,6 +30,8 @@ const FINDING_LOST: &str = "a line of the record is cut short, and a finding is 
 pub struct Record {
     /// The first job's header, with the actions and the number of runs of all the jobs.
     pub header: Header,
+    /// How many have been applied.
+    pub events: u64,
     /// How many jobs were merged into it.
     pub jobs: usize,
     /// How many of them have no `Finished` event, because they are under way or were killed.
@@ -66,6 +68,7 @@ impl Record {
             services: vec![header.service_name()],
             shards: shard_of(&header).into_iter().collect(),
             header,
+            events: 0,
             cut_lines: 0,
             jobs: 1,
             unfinished: 1,
@@ -191,6 +194,7 @@ impl Record {
     }
 
     pub fn apply(&mut self, event: Event) {
+        self.events += 1;
         match event {
             Event::Started(header) => self.add_job(header),
             Event::Swept(sweep) => self.sweep.add(sweep),
@@ -306,13 +310,18 @@ impl Record {
     }
 }
 
-/// The seed, the actions and the number of runs, which all shards of one campaign share.
-type CampaignKey = (u64, Vec<String>, Option<u64>);
+/// The seed, the actions and checks, the number of runs and the org, which all shards of one campaign share.
+type CampaignKey = (u64, Vec<String>, Option<u64>, String);
 
 fn shard_of(job: &Header) -> Option<(CampaignKey, Shard)> {
     let shard = job.shard.as_ref()?.parse().ok()?;
     Some((
-        (job.seed.0, job.actions.clone(), job.runs_in_all_shards),
+        (
+            job.seed.0,
+            [&job.actions[..], &job.checks].concat(),
+            job.runs_in_all_shards,
+            job.test_org.clone(),
+        ),
         shard,
     ))
 }

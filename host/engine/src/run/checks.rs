@@ -150,6 +150,9 @@ impl Checks<'_> {
         self.take_in(&mut seen, &found_at).await;
         found_at.check = action.check(&check).cloned();
 
+        if let Some(Err(unexamined)) = &seen.earlier_bug {
+            run.problem(unexamined.clone());
+        }
         let place = &seen.progress.place;
         let passing: Duration = seen.progress.passed.iter().map(|it| it.duration).sum();
         let may_retry = self.unjudged + 1 < ATTEMPTS;
@@ -184,7 +187,9 @@ impl Checks<'_> {
                 self.fail(&check, place, &found_at, &bug).await,
                 seen.earlier_bug,
             ) {
-                (Next::Continue, Some(bug)) => self.add_bug(&check, place, &found_at, &bug).await,
+                (Next::Continue, Some(Ok(bug))) => {
+                    self.add_bug(&check, place, &found_at, &bug).await
+                }
                 (next, _) => next,
             },
             Ended::Vanished(bug) if times(&bug) == VANISHINGS => {

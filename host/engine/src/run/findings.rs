@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::bug::Bug;
 use super::exchange::MAX_OUTPUT_CHARS;
 use crate::check::Check;
-use crate::filing::{Index, Tracker};
+use crate::filing::{Index, Task, Tracker};
 use crate::finding::{
     Case, Causes, Finding, FindingType, Fingerprint, Known, Priority, TaskState, Way,
     replay_command,
@@ -342,6 +342,16 @@ impl FindingLog {
             .await?
             .standing_of(fingerprint, Timestamp::now(), self.regression_grace)
             .known())
+    }
+
+    pub(super) async fn task_of(
+        &self,
+        fingerprint: &Fingerprint,
+    ) -> Result<Option<Task>, CallError> {
+        match self.index().await?.id_of(fingerprint) {
+            Some(id) => self.tracker.get(id).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Whether it was ever filed, whatever became of its task.

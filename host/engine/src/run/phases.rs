@@ -10,11 +10,9 @@ use parking_lot::Mutex;
 
 use super::budget::Budget;
 use super::bug::Bug;
-use super::deadline::{Deadline, before};
 use super::findings::{FoundAt, Significance};
 use super::lane::Lane;
 use super::ledger::{Ledger, Met};
-use super::probe::probe;
 use super::queue::Queue;
 use super::reach::Reach;
 use super::replay::Tested;
@@ -24,7 +22,7 @@ use super::{Job, noise};
 use crate::draw::Tape;
 use crate::finding::{Case, CaseStep, Finding, MetBy, Way};
 use crate::plan::{ActionRef, Order, Plan};
-use crate::record::{Event, JobKind, Probe, Status, StepResult};
+use crate::record::{Event, JobKind, Status, StepResult};
 
 /// What a campaign or a replay needs to know of a run.
 #[derive(Debug, Default)]
@@ -40,7 +38,7 @@ pub struct RunOutcome {
     has_unread_tasks: bool,
     outage: Option<u16>,
     /// The run's own sandbox, until it has been probed.
-    first_id: Option<String>,
+    pub(super) first_id: Option<String>,
     /// Whether a bug may need triage, even one that waits for its turn to be recorded.
     pub(super) has_failures: bool,
     pub(super) new_bugs: Vec<Finding>,
@@ -160,9 +158,11 @@ impl Job {
         // A run that keeps going may learn later that the bug which failed it is known.
         let stopped_early =
             self.should_stop() || (run.has_surely_failed() && !self.options.keep_going);
-        if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone && !stopped_early) {
+        if let Some(shortfall) = shortfall.filter(|_| judged == Judged::Alone) {
             self.events.emit(Event::TestedTooLittle {});
-            run.problem(shortfall);
+            if !stopped_early {
+                run.problem(shortfall);
+            }
         }
         run.teardown().await;
         run.outcome.into_inner()
@@ -332,36 +332,6 @@ impl Run<'_> {
 
     async fn delete_all(&self) {
         self.sandboxes.inventory.release(|_| true).await;
-    }
-
-    async fn probe(&self) {
-        let Some(id) = self.outcome.lock().first_id.clone() else {
-            return;
-        };
-        let (probe, bug) = if self.sandboxes.inventory.was_left(&id) {
-            let (result, details) = (StepResult::Skip, "The sandbox could not be deleted".into());
-            (Probe { result, details }, None)
-        } else {
-            let ends_at = self.job.steps.deadline.map(Deadline::for_the_probe);
-            let began = Instant::now();
-            let probed = before(ends_at, probe(&self.sandboxes.client, &id)).await;
-            probed.unwrap_or_else(|| {
-                self.object_if_stuck("an exec on the deleted sandbox", began.elapsed());
-                let (result, details) = (StepResult::Skip, "The deadline came".into());
-                (Probe { result, details }, None)
-            })
-        };
-        self.outcome.lock().first_id = None;
-        self.outcome.lock().probe = Some(probe.result);
-        self.job.events.emit(Event::Probed {
-            run: self.number,
-            probe,
-        });
-        if let Some(bug) = bug {
-            let description = "Exec on deleted sandbox returns clean error";
-            self.phase_bug(self.in_phase("probe", description, Some(id)), &bug)
-                .await;
-        }
     }
 
     async fn teardown(&self) {

@@ -69,9 +69,7 @@ impl Run<'_> {
         let mut suspects = std::mem::take(&mut self.outcome.lock().suspects);
         suspects.retain(|it| self.job.points.always_errs(it.ops));
         for Suspect { ops, .. } in suspects.drain(MAX_SUSPECTS.min(suspects.len())..) {
-            let label = noise::at_point(ops.0, ops.1).label;
-            let note = format!("This was not tried again: {label}");
-            self.job.events.note(note);
+            self.note_untried(&noise::at_point(ops.0, ops.1).label);
         }
         let at_once = (self.job.scheduler.lanes / LANES_PER_SUSPECT).max(1);
         futures::stream::iter(suspects)
@@ -102,13 +100,21 @@ impl Run<'_> {
             }
         }
         // One stray error must not close a gate, but this one has come again.
-        let is_open = (1..REPEATS).contains(&repeats) && self.job.points.always_errs(ops);
-        if is_open && self.job.is_late() {
+        let is_open = self.job.points.always_errs(ops) && !self.job.findings.has_met(&label).await;
+        if is_open && repeats == 0 {
+            self.note_untried(&label);
+        } else if is_open && self.job.is_late() {
             self.problem(unexamined(&label));
         } else if is_open {
             let note = format!("This came again, but could not be confirmed: {label}");
             self.job.events.note(note);
         }
+    }
+
+    fn note_untried(&self, label: &str) {
+        self.job
+            .events
+            .note(format!("This was seen once, and not tried again: {label}"));
     }
 
     /// The error is the service's, so the CLI is used only for a check that cannot do without it.

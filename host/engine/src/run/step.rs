@@ -99,8 +99,8 @@ pub struct Observed {
     /// False if it was to repeat recorded draws, and asked for others.
     pub followed_its_tape: bool,
     pub ended: Ended,
-    /// A 5xx that the action let pass before it failed for something else.
-    pub earlier_bug: Option<Box<Bug>>,
+    /// A 5xx that the action let pass before it failed for something else, or why that was not examined.
+    pub earlier_bug: Option<Result<Box<Bug>, String>>,
     /// Whether it was skipped for a quota, a cap or a spent budget.
     pub lacked_a_sandbox: bool,
     /// Whether it was skipped although it applies.
@@ -236,12 +236,14 @@ impl StepRunner {
             (&ended, passed_over, step.sought)
         {
             log.blame_wrong_refusal();
+            let unexamined = unexamined(&failure.label);
             let examined = self.examine(sandboxes, sandbox, action, failure, &progress, &log);
             let in_time = before(self.deadline.map(Deadline::for_testing), examined);
             match (&ended, in_time.await) {
                 // A poor image excuses the later failure, and not the 5xx.
                 (Ended::Skip(_), Some(examined)) => ended = examined,
-                (_, Some(Ended::Fail(bug))) => earlier_bug = Some(bug),
+                (_, Some(Ended::Fail(bug))) => earlier_bug = Some(Ok(bug)),
+                (_, None) => earlier_bug = Some(Err(unexamined)),
                 _ => {}
             }
         }

@@ -57,17 +57,20 @@ impl Trials<'_> {
         };
         let trial = self.in_sandbox(&sandbox, case).await;
         sandboxes.close(&sandbox).await;
-        if case.steps.is_empty()
-            && !sandboxes.inventory.was_left(&sandbox.id)
-            && let (_, Some(bug)) = probe(&sandboxes.client, &sandbox.id).await
-        {
-            let transcript = Transcript {
-                afterwards: bug.commands.clone(),
-                ..Transcript::in_sandbox(&sandbox)
-            };
-            return self.compare(bug, case.clone(), transcript);
+        if !case.steps.is_empty() || sandboxes.inventory.was_left(&sandbox.id) {
+            return trial;
         }
-        trial
+        match probe(&sandboxes.client, &sandbox.id).await {
+            Ok((_, None)) => trial,
+            Ok((_, Some(bug))) => {
+                let transcript = Transcript {
+                    afterwards: bug.commands.clone(),
+                    ..Transcript::in_sandbox(&sandbox)
+                };
+                self.compare(bug, case.clone(), transcript)
+            }
+            Err(_) => Trial::Unjudged,
+        }
     }
 
     pub async fn in_sandbox(&self, sandbox: &Sandbox, case: &Case) -> Trial {

@@ -18,6 +18,7 @@ pub fn json(status: &Status) -> String {
         "emulator": status.scope.is_emulator,
         "jobs": status.jobs,
         "last_job": status.last_job,
+        "problem": status.problem,
         "outage": status.outage.as_ref().map(change),
         "bugs": status.bugs.iter().map(bug).collect::<Value>(),
         "since": status.period.since,

@@ -18,8 +18,8 @@ const GAUGES: &[Gauge] = &[
     ),
     (
         "last_job_incomplete",
-        "1 if the last job was not done in full, for any reason.",
-        |it| one(it.last_job.as_ref().map(|job| job.problem.is_some().into())),
+        "1 if the last job, or one beside it, did not test, file and clean up in full.",
+        |it| one(it.last_job.as_ref().map(|_| it.problem.is_some().into())),
     ),
     (
         "outage",

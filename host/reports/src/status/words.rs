@@ -56,9 +56,8 @@ pub fn alerts(status: &Status) -> Vec<String> {
             count(status.untold, "change")
         )
     });
-    let problem = (status.last_job.as_ref())
-        .and_then(|it| it.problem.as_ref())
-        .map(|it| format!("The last job was not done in full: {it}"));
+    let problem = (status.problem.as_ref())
+        .map(|it| format!("The last job, or one beside it, was not done in full: {it}"));
     [outage, problem, untold].into_iter().flatten().collect()
 }
 

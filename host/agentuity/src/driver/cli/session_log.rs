@@ -83,7 +83,7 @@ fn parse(log: impl BufRead) -> Logged {
             ["[exec]", "stream", "grace", "period", ..] => logged.stopped_reading = true,
             ["stream", "response", "status:", status] | [_, "response", status, "in", ..] => {
                 let status = status.trim_start_matches("status=");
-                logged.lost_output |= is_in_passing(status);
+                logged.lost_output |= logged.count_if_in_passing(status);
                 was_refused |= !status.starts_with('2');
             }
             // The service's own refusal is logged as an error too, and is left to be judged.
@@ -91,7 +91,7 @@ fn parse(log: impl BufRead) -> Logged {
                 logged.lost_output |= !was_refused
             }
             ["stdin", "stream", "PUT", "failed:", status] => {
-                logged.lost_input |= is_in_passing(status)
+                logged.lost_input |= logged.count_if_in_passing(status)
             }
             ["stdin", "stream", "error:", ..] => logged.lost_input = true,
             _ => {}
@@ -100,9 +100,19 @@ fn parse(log: impl BufRead) -> Logged {
     logged
 }
 
-/// Whether the CLI would have sent any other request again.
-fn is_in_passing(status: &str) -> bool {
-    matches!(status, "429" | "502" | "503")
+impl Logged {
+    /// Whether the CLI would have sent any request but a stream's again. Its check is repeated
+    /// instead, so it counts as a retry.
+    fn count_if_in_passing(&mut self, status: &str) -> bool {
+        let status = status
+            .parse()
+            .ok()
+            .filter(|it| matches!(it, 429 | 502 | 503));
+        let is_write = false;
+        self.retries
+            .extend(status.map(|status| Retry { status, is_write }));
+        status.is_some()
+    }
 }
 
 #[cfg(test)]

@@ -109,14 +109,12 @@ impl SdkDriver {
             ),
         };
         reply.trouble = hidden_trouble(call, &setbacks).or(reply.trouble);
-        let repeated = setbacks.iter().filter(|it| !it.is_stream);
-        reply.retries = repeated
-            .map(
-                |&Setback {
-                     status, is_write, ..
-                 }| Retry { status, is_write },
-            )
-            .collect();
+        // A stream is not asked for again, but its check is repeated.
+        let retry = |it: &Setback| Retry {
+            status: it.status,
+            is_write: it.is_write && !it.is_stream,
+        };
+        reply.retries = setbacks.iter().map(retry).collect();
         self.add_truncation(call, &mut reply).await;
         reply
     }

@@ -70,8 +70,10 @@ enum Proof {
         id: String,
         input: Option<String>,
         runtime: Option<String>,
-        /// The action, if its plugin has changed.
-        changed: Option<String>,
+        /// The case's actions whose plugins have changed.
+        changed: Vec<String>,
+        /// A check of the case that is gone.
+        lost: Option<String>,
     },
     /// The case names no check, so any that asserts the label will do, if none fails.
     Label,
@@ -106,10 +108,7 @@ impl Attempt {
             focus: Focus::Even,
             steps,
         };
-        let proof = case
-            .steps
-            .last()
-            .map_or(Proof::Phases, |last| proof(last, today(last)));
+        let proof = proof(&case.steps, actions);
         let fresh_seeds = if matches!(proof, Proof::Label) {
             FRESH_SEEDS
         } else {
@@ -144,10 +143,6 @@ impl Attempt {
 
     /// Wherever else the bug was met, since a fix may cover only what the case has kept.
     pub fn beyond_the_case(token: &Token, actions: &dyn ActionRunner) -> Vec<Attempt> {
-        // Any check meets an outage, so the case's own shows all there is to see.
-        if is_outage_label(&token.label) {
-            return Vec::new();
-        }
         let elsewhere = |sighting: &Sighting| {
             let mut attempt = (sighting.other_check(&token.case))
                 .and_then(|id| Attempt::of_other_check(token, id, actions))
@@ -219,13 +214,13 @@ impl Attempt {
     /// For a job that reports any other bug that it meets as its own finding. A standing bug on
     /// another input must not keep this one open for ever.
     #[must_use]
-    pub fn beside_other_bugs(mut self) -> Self {
+    pub fn beside_other_bugs(mut self, label: &str) -> Self {
         if let Proof::WholeCheck {
             inputs,
             allows_other_bugs,
         } = &mut self.proof
         {
-            *allows_other_bugs = !inputs.is_empty();
+            *allows_other_bugs = !inputs.is_empty() || is_outage_label(label);
         }
         self
     }
@@ -296,6 +291,7 @@ impl Attempt {
     pub fn why_outdated(&self, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;
         match &self.proof {
+            Proof::Check { lost: Some(id), .. } => Some(format!("there is no check {id} any more")),
             Proof::Check { id, .. } if tested.checks.iter().all(|it| it.id != *id) => {
                 Some(format!("there is no check {id} any more"))
             }
@@ -304,30 +300,43 @@ impl Attempt {
             } if !tested.inputs.contains(input) => {
                 Some(format!("the input {input} is not tried any more"))
             }
-            Proof::Check {
-                id,
-                changed: Some(action),
-                ..
-            } if tested.off_their_tapes.contains(action) => Some(format!(
-                "{id} has changed, and its recorded draws no longer fit it"
-            )),
+            Proof::Check { changed, .. } => (changed.iter())
+                .find(|it| tested.off_their_tapes.contains(*it))
+                .map(|id| format!("{id} has changed, and its recorded draws no longer fit it")),
             _ => None,
         }
     }
 }
 
-fn proof(last: &CaseStep, today: Option<&Action>) -> Proof {
+fn proof(steps: &[CaseStep], actions: &dyn ActionRunner) -> Proof {
+    let Some(last) = steps.last() else {
+        return Proof::Phases;
+    };
+    let today = |step: &CaseStep| actions.find(&step.action.id);
     let id = match last.selection.checks.last() {
         Some(id) => id,
-        None if today.is_some_and(Action::names_its_checks) => return Proof::Label,
+        None if today(last).is_some_and(Action::names_its_checks) => return Proof::Label,
         None => &last.action.id,
     };
-    let has_changed = today.is_some_and(|action| action.origin.sha256 != last.action.sha256);
+    let has_changed =
+        |step: &&CaseStep| today(step).is_some_and(|it| it.origin.sha256 != step.action.sha256);
+    let lost = steps.iter().find_map(|step| {
+        let action = today(step)?;
+        step.selection
+            .checks
+            .iter()
+            .find(|id| action.check(id).is_none())
+    });
     Proof::Check {
         id: id.clone(),
         input: last.input.clone(),
         runtime: last.runtime.clone(),
-        changed: has_changed.then(|| last.action.id.clone()),
+        changed: steps
+            .iter()
+            .filter(has_changed)
+            .map(|it| it.action.id.clone())
+            .collect(),
+        lost: lost.cloned(),
     }
 }
 
