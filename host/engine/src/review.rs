@@ -233,7 +233,7 @@ impl Review {
             Exit::NewBug
         } else if reviews
             .iter()
-            .all(|review| review.passed + review.failed == 0)
+            .all(|review| review.passed + review.caught == 0)
         {
             Exit::Incomplete
         } else {

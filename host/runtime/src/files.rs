@@ -112,7 +112,7 @@ fn list(folder: &Path) -> io::Result<Vec<PluginFile>> {
 /// Hidden files are left out, since macOS leaves a `._x.wasm` beside each `x.wasm`.
 fn is_plugin(path: &Path) -> bool {
     path.extension()
-        .is_some_and(|extension| extension == "wasm")
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
         && !file_name(path).starts_with('.')
 }
 

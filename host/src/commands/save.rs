@@ -1,6 +1,6 @@
 //! `fuzz-host save`.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -28,8 +28,18 @@ pub struct SaveArgs {
 
 pub async fn save(args: SaveArgs, mut config: Config) -> Result<Exit> {
     args.state.apply(&mut config);
-    let mut exit = Exit::Clean;
-    for (name, case) in cases_of(args.bug.trim(), &config).await? {
+    let (bug, mut exit) = (args.bug.trim(), Exit::Clean);
+    let cases = if Path::new(bug).is_dir() {
+        let record = Record::load(&[bug.into()])?;
+        if let Some(why) = record.why_it_may_lack_findings() {
+            terminal::error(&format!("{why}, so it may lack bugs"));
+            exit = Exit::Incomplete;
+        }
+        cases_in(&record)?
+    } else {
+        vec![case_named(bug, &config).await?]
+    };
+    for (name, case) in cases {
         if let Some(why) = case.why_it_proves_nothing() {
             terminal::error(&format!("{name} is not saved, because {why}"));
             exit = Exit::Incomplete;
@@ -41,25 +51,24 @@ pub async fn save(args: SaveArgs, mut config: Config) -> Result<Exit> {
     Ok(exit)
 }
 
-async fn cases_of(bug: &str, config: &Config) -> Result<Vec<(Fingerprint, Token)>> {
-    let folder = PathBuf::from(bug);
-    if folder.is_dir() {
-        let record = Record::load(&[folder])?;
-        let bugs = record.findings.iter().filter(|it| it.finding.is_bug());
-        // A record may be anyone's, and its fingerprints become names of files.
-        let case = |it: &Entry| {
-            Some((
-                Fingerprint::find(it.finding.fingerprint.as_str())?,
-                Token::new(&it.finding, &it.job),
-            ))
-        };
-        let cases: Vec<_> = bugs.filter_map(case).collect();
-        ensure!(!cases.is_empty(), "the record has no bug");
-        return Ok(cases);
-    }
+fn cases_in(record: &Record) -> Result<Vec<(Fingerprint, Token)>> {
+    let bugs = record.findings.iter().filter(|it| it.finding.is_bug());
+    // A record may be anyone's, and its fingerprints become names of files.
+    let case = |it: &Entry| {
+        Some((
+            Fingerprint::find(it.finding.fingerprint.as_str())?,
+            Token::new(&it.finding, &it.job),
+        ))
+    };
+    let cases: Vec<_> = bugs.filter_map(case).collect();
+    ensure!(!cases.is_empty(), "the record has no bug");
+    Ok(cases)
+}
+
+async fn case_named(bug: &str, config: &Config) -> Result<(Fingerprint, Token)> {
     if bug.starts_with("case1.") {
         let case: Token = bug.parse().map_err(anyhow::Error::msg)?;
-        return Ok(vec![(Fingerprint::new("case", &case.label, bug, ""), case)]);
+        return Ok((Fingerprint::new("case", &case.label, bug, ""), case));
     }
     let fingerprint = Fingerprint::find(&bug.to_lowercase()).with_context(|| {
         format!(
@@ -83,5 +92,5 @@ async fn cases_of(bug: &str, config: &Config) -> Result<Vec<(Fingerprint, Token)
     let case = case.with_context(|| {
         format!("the history has no bug {fingerprint}; `fuzz-host status` lists them")
     })?;
-    Ok(vec![(fingerprint, case)])
+    Ok((fingerprint, case))
 }

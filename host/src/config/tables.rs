@@ -119,8 +119,10 @@ fn tidy_limit(key: &str, value: &mut Spanned<DeValue>) -> std::result::Result<()
 /// Refuses a table that no file could match, and lets its lists be typed as the others can.
 fn tidy_plugin(file: &Spanned<DeString>, table: &mut DeValue) -> Result<()> {
     let name = file.get_ref().to_lowercase();
-    let (DeValue::Table(table), true) = (table, name.ends_with(".wasm") && !name.contains('/'))
-    else {
+    let (DeValue::Table(table), true) = (
+        table,
+        name.to_lowercase().ends_with(".wasm") && !name.contains('/'),
+    ) else {
         return refuse(file, r#"write a table for the file: [plugins."x.wasm"]"#);
     };
     tidy_keys(table, names_in::<Permission>())?;

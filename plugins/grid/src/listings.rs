@@ -5,7 +5,9 @@ use std::time::Duration;
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::{command, errors, executions, jobs, lifecycle, saved};
 use fuzz_host_sdk::records::{ListedSandbox, Page, Phase, Snapshot};
-use fuzz_host_sdk::{Call, Check, Failure, Fields, Kind, Sandbox, check, incidentally, org, poll};
+use fuzz_host_sdk::{
+    Call, Check, Failure, Fields, Kind, Sandbox, Step, check, incidentally, org, poll,
+};
 
 const STATUSES: [&str; 8] = [
     "creating",
@@ -54,15 +56,7 @@ pub const LIMITS: Check = Check::new(
         for (list, has_offset) in listings {
             let command = list().name().to_owned();
             check::input(&format!("`{command}`"), || {
-                // The org may have nothing but what this check makes.
-                incidentally(|| match command.as_str() {
-                    "list" => _ = lifecycle::ready(org::create()),
-                    "snapshot list" => {
-                        let take = |()| saved::create_snapshot(sandbox.create_snapshot(), None);
-                        saved::snapshot_listed(sandbox, &[(); 2].map(take)[1]);
-                    }
-                    _ => {}
-                });
+                let remove_items = incidentally(|| add_items(step, &command));
                 list().incidental().run();
                 for limit in [1, MAX_PAGE] {
                     let items = list().with("limit", limit).run();
@@ -86,10 +80,27 @@ pub const LIMITS: Check = Check::new(
                         beyond,
                     );
                 }
+                incidentally(remove_items);
             });
         }
     },
 );
+
+/// Sees to it that a listing of the whole org has two items, and gives what removes them again.
+fn add_items<'a>(step: &'a Step, command: &str) -> impl FnOnce() + use<'a> {
+    let own = step.sandbox();
+    let sandbox = (command == "list").then(|| lifecycle::ready(org::create()));
+    let count = if command == "snapshot list" { 2 } else { 0 };
+    let take = |_| saved::create_snapshot(own.create_snapshot(), None);
+    let snapshots = Vec::from_iter((0..count).map(take));
+    snapshots
+        .iter()
+        .for_each(|it| saved::snapshot_listed(own, it));
+    move || {
+        sandbox.iter().for_each(lifecycle::delete);
+        (snapshots.iter()).for_each(|it| saved::delete_snapshot(step, own, &it.id()));
+    }
+}
 
 pub const FILTERS: Check = Check::new("filters", "`list` obeys each filter and order", |_| {
     for status in STATUSES {

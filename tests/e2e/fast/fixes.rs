@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use axum::http::StatusCode;
 use serde_json::json;
 
-use crate::support::{Cloud, Proxy, World, bugs, column, plugins, refusal};
+use crate::support::{Cloud, Proxy, TEST_ORG, World, bugs, case_in, column, plugins, refusal};
 
 const RUN: &str = "run --driver api --pace off --region usw";
 
@@ -175,4 +175,59 @@ fn to_mute_one_check_leaves_a_bug_open_that_another_meets() {
     world
         .run(&format!("{RUN} --actions D2 --fail-on-known"))
         .exits(1);
+}
+
+#[test]
+fn a_bug_is_not_gone_for_a_job_that_leaves_out_a_runtime_that_met_it() {
+    let (cloud, is_half_fixed) = (Cloud::start(""), Arc::new(AtomicBool::new(false)));
+    let has_bun = is_half_fixed.clone();
+    let proxy = Proxy::before_bodies(&cloud, move |request, body| {
+        let asks_for = |runtime| String::from_utf8_lossy(body).contains(runtime);
+        let is_broken = asks_for("node:22") || (asks_for("bun:1") && !has_bun.load(SeqCst));
+        (request == "POST /sandbox" && is_broken)
+            .then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "no image"))
+    });
+    let world = proxy.world();
+    world
+        .run(&format!(
+            "{RUN} --actions J6.runtimes --keep-going --no-triage --out found"
+        ))
+        .exits(1);
+    is_half_fixed.store(true, SeqCst);
+    world.run("replay found").exits(1);
+    world.write("fuzz-host.toml", "runtimes = ['base:latest', 'bun:1']");
+    world
+        .run("replay found")
+        .exits(2)
+        .says("a runtime that this job leaves out");
+}
+
+#[test]
+fn a_task_is_not_closed_by_a_history_that_knows_fewer_of_its_regions() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    World::on(&cloud)
+        .run("run --driver api --pace off --actions A2")
+        .exits(1);
+    let (other, task) = (World::on(&cloud), cloud.tasks("bug")[0].to_string());
+    other.run(&format!("save {}", case_in(&task))).exits(0);
+    other.run(&format!("{RUN} --actions D2")).exits(0);
+    cloud.plant(&[]);
+    retest(&other);
+    other
+        .run(&format!("{RUN} --actions D2"))
+        .prints("does not use its region");
+    assert_eq!(task_states(&cloud), ["open"]);
+}
+
+#[test]
+fn a_job_with_another_filing_org_closes_no_task_whose_cases_it_cannot_read() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let mut world = World::on(&cloud);
+    world.run(&format!("{RUN} --actions A2")).exits(1);
+    cloud.plant(&[]);
+    world
+        .env
+        .push(("FUZZ_HOST_FILE_ORG".into(), TEST_ORG.into()));
+    retest(&world);
+    assert_eq!(task_states(&cloud), ["open"]);
 }

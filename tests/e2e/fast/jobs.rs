@@ -1,8 +1,10 @@
 //! Checks that run side by side, a deadline, and estimates.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, World, bugs, column};
+use crate::support::{Cloud, Proxy, World, bugs, column, cut_reply, endless_reply};
 
 const RUN: &str = "run --driver api --pace off --no-file --no-triage";
 
@@ -98,6 +100,35 @@ fn a_call_that_hangs_until_the_deadline_is_not_green_and_leaves_nothing() {
         ran.exits(2).says("`exec` had not answered for");
         assert_eq!(cloud.live(), [""; 0]);
     }
+}
+
+#[test]
+fn a_wrong_state_that_is_polled_until_the_deadline_is_not_green() {
+    let world = World::new();
+    world.write("fuzz-host.toml", "slow_call = '3s'");
+    let run =
+        format!("{RUN} --local --fault mutant:Pause:idle:nothing --actions A1,D1 --deadline 12s");
+    world.run(&run).exits(2).says("polled in vain");
+}
+
+#[test]
+fn a_check_that_is_repeated_until_the_deadline_is_not_green() {
+    let (cloud, execs) = (Cloud::start(""), AtomicU32::new(0));
+    // The third start is under way, and not yet stuck, when the deadline comes.
+    let proxy = Proxy::before(&cloud, move |request| {
+        let number = request
+            .ends_with("/execute")
+            .then(|| execs.fetch_add(1, Relaxed))?;
+        match number {
+            0 | 1 => Some(cut_reply()),
+            2 => Some(endless_reply()),
+            _ => None,
+        }
+    });
+    let ran = proxy
+        .world()
+        .run(&format!("{RUN} --actions A1 --deadline 6s"));
+    ran.exits(2).says("was still being repeated");
 }
 
 #[test]

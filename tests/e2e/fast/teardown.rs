@@ -31,7 +31,7 @@ pub fn await_hang(world: &World) {
 fn a_signal_during_a_create_waits_for_its_id() {
     let cloud = Cloud::start("--latency 400ms");
     let world = World::on(&cloud);
-    let run = world.spawn("run --driver api --actions A1");
+    let run = world.spawn("run --driver api --actions A1 --out record");
     world.await_event("record", "planned");
     wait_until("the create", || {
         journals(&world).concat().contains("creating")
@@ -48,7 +48,7 @@ fn a_signal_during_a_create_waits_for_its_id() {
 fn a_second_signal_leaves_at_once_and_names_what_remains() {
     let cloud = Cloud::start("--fault exec-hangs,delete-ignored");
     let world = World::on(&cloud);
-    let run = world.spawn("run --driver api --actions A1");
+    let run = world.spawn("run --driver api --actions A1 --out record");
     world.await_event("record", "step-started");
     run.signal(Signal::INT).signal(Signal::TERM);
     run.wait()
@@ -84,7 +84,7 @@ fn a_signal_names_the_live_sandboxes_before_teardown_can_hang() {
 fn a_repeated_sigterm_does_not_cut_teardown_short() {
     let cloud = Cloud::start("--fault exec-hangs --latency 400ms");
     let world = World::on(&cloud);
-    let run = world.spawn("run --driver api --actions A1");
+    let run = world.spawn("run --driver api --actions A1 --out record");
     world.await_event("record", "step-started");
     run.signal(Signal::TERM);
     std::thread::sleep(std::time::Duration::from_millis(100));

@@ -199,3 +199,15 @@ fn a_script_cannot_tell_if_a_valid_calls_5xx_has_become_a_refusal() {
     cloud.plant(&[]);
     paste(&world, bug).exits(0);
 }
+
+#[test]
+fn an_older_cli_that_sends_other_requests_does_not_call_a_bug_of_the_service_gone() {
+    let cloud = Cloud::start("--fault mutant:Upload:idle:500");
+    let world = World::on(&cloud).with_tools().patient();
+    world
+        .run("run --pace off --actions B13 --seed 8 --no-file --out found")
+        .exits(1);
+    let replay = format!("replay found --cli {}", real_cli("1.0.64"));
+    world.run(&replay).exits(1);
+    world.run(&format!("{replay} --all-cli")).exits(2);
+}

@@ -25,7 +25,7 @@ impl Proxy {
         cloud: &Cloud,
         answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
-        Proxy::start(cloud, answer, false)
+        Proxy::start(cloud, move |line, _| answer(line), false)
     }
 
     /// Like [`Proxy::before`], and the URLs that the emulator hands out lead through it too.
@@ -33,12 +33,20 @@ impl Proxy {
         cloud: &Cloud,
         answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
-        Proxy::start(cloud, answer, true)
+        Proxy::start(cloud, move |line, _| answer(line), true)
+    }
+
+    /// Like [`Proxy::before`], and `answer` gets the request's body too.
+    pub fn before_bodies(
+        cloud: &Cloud,
+        answer: impl Fn(&str, &[u8]) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
+        Proxy::start(cloud, answer, false)
     }
 
     fn start(
         cloud: &Cloud,
-        answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
+        answer: impl Fn(&str, &[u8]) -> Option<Response> + Send + Sync + 'static,
         takes_streams: bool,
     ) -> Self {
         let runtime = Runtime::new().unwrap();
@@ -58,7 +66,7 @@ impl Proxy {
             let (answer, [emulator, own], client) = &*shared;
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-            if let Some(answer) = answer(&format!("{} {}", head.method, head.uri.path())) {
+            if let Some(answer) = answer(&format!("{} {}", head.method, head.uri.path()), &body) {
                 return answer;
             }
             let forwarded = client.request(head.method, format!("{emulator}{}", head.uri));

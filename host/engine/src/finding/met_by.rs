@@ -102,6 +102,18 @@ impl MetBy {
         });
     }
 
+    pub fn covers(&self, other: &MetBy) -> bool {
+        let mut both = self.clone();
+        both.merge(other.clone());
+        both == *self
+    }
+
+    pub fn kinds_of_input(&self) -> impl Iterator<Item = &str> {
+        self.inputs
+            .iter()
+            .filter_map(|it| Some(it.split_once('/')?.1))
+    }
+
     /// Those of this check's inputs that met the bug, the case's own included.
     pub fn inputs_of(&self, check: &str, case: &Case) -> Vec<String> {
         let (all, prefix) = (self.inputs.iter().chain(case.input()), input_key(check, ""));

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::exchange::Exchange;
 use super::sandboxes::Sandboxes;
 use super::script::Sent;
+use super::waits::Waits;
 use super::{noise, tools};
 use crate::cells::{Cells, State};
 use crate::check::{Agenda, Judgement, Place, Progress};
@@ -111,8 +112,7 @@ pub struct Log {
     /// The tools that its commands inside the sandbox mention, each with its check. A set-up's has
     /// none, since later checks rely on it too.
     pub tools: BTreeSet<(Option<String>, &'static str)>,
-    /// The calls that are under way, oldest first.
-    pub waiting: Vec<(Op, Instant)>,
+    pub waits: Waits,
     /// The last command, apart from the `get` with which an action waits.
     previous: Option<Op>,
     /// By sandbox, the create, resume or restore that no call but a `get` has followed yet.
@@ -314,6 +314,13 @@ impl StepCalls {
         let mentioned = call.all("argv").flat_map(tools::mentioned);
         log.tools.extend(mentioned.map(|tool| (user.clone(), tool)));
         log.runtimes.extend(call.get("runtime").map(String::from));
+        if log
+            .commands
+            .last()
+            .is_some_and(|it| it.check != record.check)
+        {
+            log.waits.forget_reads();
+        }
         log.commands.push(exchange.record.clone());
         if self.handling.keeps_calls {
             let only_reads = only_observes || call.op.spec().only_reads;
@@ -373,7 +380,7 @@ impl StepCalls {
 
 fn hash_of(call: &Call) -> u64 {
     let files = Vec::from_iter(call.entries.iter().map(|it| (&it.path, &it.content)));
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((&call.values, files))
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((call.op, &call.values, files))
 }
 
 #[async_trait]
@@ -401,13 +408,13 @@ impl CallHandler for StepCalls {
         begun.state = self.log.lock().cells.begin(&call);
         begun.first_after =
             (call.get("sandbox")).and_then(|id| self.log.lock().just_changed.get(id).copied());
+        let hash = hash_of(&call);
         if !begun.is_incidental {
             let mut log = self.log.lock();
             let tested = log
                 .tested
                 .entry((begun.place.check.clone(), call.op))
                 .or_default();
-            let hash = hash_of(&call);
             let repeats = tested.iter().filter(|it| **it == hash).count();
             begun.is_incidental = tested.len() == MOST_TESTED || repeats == MOST_REPEATS;
             tested.extend((!begun.is_incidental).then_some(hash));
@@ -420,10 +427,9 @@ impl CallHandler for StepCalls {
         } else {
             &self.sandboxes.client
         };
-        let waiting = (call.op, Instant::now());
-        self.log.lock().waiting.push(waiting);
+        let waiting = self.log.lock().waits.begin(call.op, hash);
         let reply = self.send(client, &call).await;
-        self.log.lock().waiting.retain(|it| *it != waiting);
+        self.log.lock().waits.end(waiting);
         let reply = reply?;
         self.scope.lock().observe(&call, &reply);
         self.log.lock().cells.end(&call, &reply);

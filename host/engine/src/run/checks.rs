@@ -45,6 +45,8 @@ struct Checks<'a> {
     unjudged: u32,
     /// The failures of those starts.
     doubted: Vec<Bug>,
+    /// What has kept those starts from ending, if that is more than a moment's bad luck.
+    hindrance: Option<String>,
     results: Results,
 }
 
@@ -64,6 +66,7 @@ pub async fn carry_out(
         lost_set_ups: BTreeMap::new(),
         unjudged: 0,
         doubted: Vec::new(),
+        hindrance: None,
         results: Results::default(),
     };
     let missing = action.missing_grants();
@@ -224,17 +227,17 @@ impl Checks<'_> {
                 self.unjudged += 1;
                 Next::Continue
             }
-            Ended::EnvironmentError(_, Some(Trouble::RateLimit | Trouble::CutOff)) if may_retry => {
-                self.unjudged += 1;
-                Next::Continue
+            Ended::EnvironmentError(reason, Some(Trouble::RateLimit | Trouble::CutOff))
+                if may_retry =>
+            {
+                self.repeat(reason, seen.last_call)
             }
             // The calls of other checks die with the process, so only one that meets it again is to blame.
             Ended::EnvironmentError(reason, Some(Trouble::SdkCrashed)) if may_retry => {
                 run.job
                     .events
                     .note(format!("{check} was repeated: {reason}"));
-                self.unjudged += 1;
-                Next::Continue
+                self.repeat(reason, seen.last_call)
             }
             Ended::EnvironmentError(reason, Some(Trouble::SdkCrashed)) => {
                 run.problem(format!("{check}: {reason}"));
@@ -375,10 +378,20 @@ impl Checks<'_> {
         .await
     }
 
+    /// For a start that ended in a call which could not be judged, and took `time`.
+    fn repeat(&mut self, reason: String, time: Duration) -> Next {
+        let was_stuck = self.run.job.steps.patience().is_some_and(|it| time > it);
+        self.hindrance = (was_stuck || self.unjudged > 0).then_some(reason);
+        self.unjudged += 1;
+        Next::Continue
+    }
+
     /// A check that was cut off is an error, and no skip, if something was already wrong with it.
     fn run_out_of_time(&mut self, check: &str, stuck: Option<String>) -> Next {
         let doubted = self.doubted.last().map(|it| unexamined(&it.failure.label));
-        if let Some(reason) = stuck.or(doubted) {
+        let hindered = (self.hindrance.take())
+            .map(|it| format!("{check} was still being repeated when the deadline came: {it}"));
+        if let Some(reason) = stuck.or(doubted).or(hindered) {
             self.run.problem(reason.clone());
             self.error(check, reason);
         }
@@ -435,6 +448,7 @@ impl Checks<'_> {
         self.left.checks.retain(|id| id != check);
         self.unjudged = 0;
         self.doubted.clear();
+        self.hindrance = None;
         let results = &mut self.results.checks;
         let index = results
             .iter()

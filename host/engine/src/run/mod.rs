@@ -42,6 +42,7 @@ mod tests;
 mod tools;
 mod triage;
 mod trial;
+mod waits;
 
 pub use attempt::Attempt;
 pub use campaign::{Campaign, Shard};

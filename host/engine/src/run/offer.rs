@@ -76,6 +76,12 @@ impl Runtimes {
         pick_runtime(seed, &self.usable).filter(|_| !self.are_configured)
     }
 
+    /// Whether the service offers it, and the job does not use it.
+    pub(super) fn leaves_out(&self, runtime: &str) -> bool {
+        let has_it = |all: &[String]| all.iter().any(|it| it == runtime);
+        has_it(&self.offered) && !has_it(&self.usable)
+    }
+
     /// The runtime to use instead, if the service does not offer this one.
     pub(super) fn substitute(&self, wanted: &String) -> Option<&String> {
         self.usable

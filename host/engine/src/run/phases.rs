@@ -319,11 +319,7 @@ impl Run<'_> {
 
     /// For one of the host's own calls that the deadline has cut off.
     pub fn object_if_stuck(&self, what: &str, waited: Duration) {
-        let steps = &self.job.steps;
-        if steps
-            .deadline
-            .is_some_and(|it| waited > it.stuck_after(steps.slow_call))
-        {
+        if self.job.steps.patience().is_some_and(|it| waited > it) {
             self.problem(format!(
                 "{what} had been waited for too long when the deadline came"
             ));

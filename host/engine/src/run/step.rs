@@ -107,6 +107,7 @@ pub struct Observed {
     pub was_stopped: bool,
     pub sandboxes_made: u32,
     pub duration: Duration,
+    pub last_call: Duration,
     pub commands: Vec<CommandRecord>,
     /// Each with the scope of its fingerprint.
     pub suggestions: Vec<(String, Suggestion)>,
@@ -281,6 +282,7 @@ impl StepRunner {
             lacked_a_sandbox: log.lacked_a_sandbox,
             sandboxes_made: log.sandboxes_made,
             duration,
+            last_call: log.waits.last,
             commands: log.commands,
             notes: outcome.notes,
             assertions: outcome.assertions,
@@ -293,18 +295,13 @@ impl StepRunner {
     }
 
     fn stuck_call(&self, action: &Action, log: &Log) -> Option<String> {
-        let (op, since) = log.waiting.first().filter(|_| action.tier != Tier::Slow)?;
-        let patience = match op.spec().moves_disk {
-            true => self.slow_call,
-            false => self.deadline?.stuck_after(self.slow_call),
-        };
-        let waited = since.elapsed();
-        (waited > patience).then(|| {
-            format!(
-                "`{op}` had not answered for {} s when the deadline came",
-                waited.as_secs()
-            )
-        })
+        let patience = self.patience().filter(|_| action.tier != Tier::Slow)?;
+        log.waits.stuck(patience, self.slow_call)
+    }
+
+    /// What has been waited for so long when the deadline comes is stuck.
+    pub(super) fn patience(&self) -> Option<Duration> {
+        Some(self.deadline?.stuck_after(self.slow_call))
     }
 
     /// Tells a plain bug from a sandbox that has gone, a poor image, a retry's doing and an outage.

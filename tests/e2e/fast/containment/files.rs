@@ -103,3 +103,11 @@ fn a_pinned_hash_keeps_out_any_other_content() {
         .says("not the one in the configuration");
     assert!(!ran.stdout.contains("mine.wasm"));
 }
+
+#[test]
+fn an_ending_in_capitals_counts() {
+    let world = World::new();
+    world.write("plugins/MINE.WASM", plugins::minimal("mine", &[]));
+    world.write("fuzz-host.toml", "[plugins.'MINE.WASM']\ngrants = ['file']");
+    world.run("list").exits(0).prints("MINE.WASM");
+}

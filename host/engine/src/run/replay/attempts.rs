@@ -287,6 +287,11 @@ impl Attempt {
         }
     }
 
+    /// Whether it is a case of which a plugin has changed since.
+    pub fn has_changed(&self) -> bool {
+        matches!(&self.proof, Proof::Check { changed, .. } if !changed.is_empty())
+    }
+
     /// For a run with no other doubt: why today's check did not do what the case did, if it did not.
     pub fn why_outdated(&self, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;

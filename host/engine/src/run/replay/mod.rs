@@ -259,11 +259,27 @@ impl Job {
             DriverKind::Sdk if !is_any_drivers => Some(
                 "it was found through the SDK, and may be the SDK's own; replay it with --driver sdk",
             ),
-            _ if token.blame != Some(Blame::Service) && self.has_an_older_client_than(token) => {
-                Some("it was found through a newer CLI or SDK, and may be that version's own")
+            _ if self.has_an_older_client_than(token) && !self.can_bypass_the_cli(token) => {
+                Some("it was found through a newer CLI or SDK, which may send other requests")
             }
+            _ if self.leaves_out_a_runtime_of(token) => Some(
+                "one of its checks met it with a runtime that this job leaves out",
+            ),
             DriverKind::Cli | DriverKind::Sdk | DriverKind::Api => None,
         })
+    }
+
+    /// Whether the bug is known to show in direct calls, and this job can make those.
+    fn can_bypass_the_cli(&self, token: &Token) -> bool {
+        token.blame == Some(Blame::Service) && self.has_short_cuts()
+    }
+
+    /// Some checks take the job's runtimes for their kinds of input.
+    fn leaves_out_a_runtime_of(&self, token: &Token) -> bool {
+        let met_by = token.met_by.with(&token.case);
+        met_by
+            .kinds_of_input()
+            .any(|it| self.steps.runtimes.leaves_out(it))
     }
 
     fn has_an_older_client_than(&self, token: &Token) -> bool {
@@ -285,6 +301,9 @@ impl Job {
         attempts: Vec<Attempt>,
     ) -> impl Iterator<Item = Attempt> + use<> {
         let quick_way = match token.way() {
+            _ if self.has_an_older_client_than(token) && self.can_bypass_the_cli(token) => {
+                Way::Direct
+            }
             Way::Client | Way::ShortCuts => Way::ShortCuts,
             Way::Direct => Way::Direct,
         };

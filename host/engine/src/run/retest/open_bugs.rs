@@ -1,7 +1,5 @@
 //! Gives an open bug its tries. The first runs all its cases, and the others only the main one.
 
-use agentuity::CallError;
-
 use super::tries::Outcome;
 use super::{Retests, leave_out};
 use crate::finding::{Known, Token};
@@ -14,7 +12,7 @@ use crate::run::Job;
 const JOBS_FOR_A_FIX: u32 = 2;
 
 /// A task gains a case with each regression, and anyone who can edit it can add more.
-const MAX_CASES_OF_A_TASK: usize = 8;
+const MAX_CASES_OF_A_TASK: usize = 16;
 
 pub struct OpenBug {
     pub bug: Bug,
@@ -139,22 +137,20 @@ impl Tries<'_> {
         }
         let of_task = match self.cases_of_its_task().await {
             Ok(cases) => cases,
-            Err(error) => {
-                return Outcome::Doubtful(format!(
-                    "its task, which may hold other cases, cannot be read: {error}"
-                ));
+            Err(why) => {
+                return Outcome::Doubtful(format!("its task may hold other cases, and {why}"));
             }
         };
         let mut tried = vec![first, self.main.clone()];
         for case in later.into_iter().chain(of_task) {
-            if tried
-                .iter()
-                .any(|it| (&it.case, it.seed) == (&case.case, case.seed))
-            {
-                continue;
-            }
             if let Some(why) = self.job.obstacle(&case, self.retests) {
                 return Outcome::Doubtful(why);
+            }
+            let covers_it = |it: &Token| {
+                (&it.case, it.seed) == (&case.case, case.seed) && it.met_by.covers(&case.met_by)
+            };
+            if tried.iter().any(covers_it) {
+                continue;
             }
             match self.case(&case).await {
                 Outcome::Passed | Outcome::Outdated(_) => tried.push(case),
@@ -166,16 +162,31 @@ impl Tries<'_> {
 
     /// They may be from another machine, or from before a regression. Whoever reads that the task
     /// is fixed will try them.
-    async fn cases_of_its_task(&self) -> Result<Vec<Token>, CallError> {
-        let task = match self.job.findings.task_of(&self.bug.fingerprint).await {
-            Ok(Some(task)) => task,
-            Err(error) if self.bug.task.is_some() => return Err(error),
-            Ok(None) | Err(_) => return Ok(Vec::new()),
+    async fn cases_of_its_task(&self) -> Result<Vec<Token>, String> {
+        let (
+            Bug {
+                fingerprint,
+                about,
+                task,
+                ..
+            },
+            findings,
+        ) = (self.bug, &self.job.findings);
+        let task = match (findings.task_of(fingerprint).await, task) {
+            (_, Some(_)) if about.file_org != findings.job.file_org => {
+                return Err(format!("is in another filing org, {}", about.file_org));
+            }
+            (Ok(Some(task)), _) => task,
+            (Err(error), Some(_)) => return Err(format!("cannot be read: {error}")),
+            (Ok(None), _) | (Err(_), None) => return Ok(Vec::new()),
         };
         let is_of_this_bug =
             |it: &Token| it.label == self.main.label && self.job.missing_runtime(it).is_none();
         let cases = Token::all_in(&task.description).filter(is_of_this_bug);
-        let mut cases = Vec::from_iter(cases.take(MAX_CASES_OF_A_TASK));
+        let mut cases = Vec::from_iter(cases.take(MAX_CASES_OF_A_TASK + 1));
+        if cases.len() > MAX_CASES_OF_A_TASK {
+            return Err(format!("has more than {MAX_CASES_OF_A_TASK}"));
+        }
         cases
             .iter_mut()
             .for_each(|it| leave_out(&self.retests.excluded, it));

@@ -142,7 +142,10 @@ impl Job {
                     Outcome::Doubtful(doubt)
                 };
             } else if let Some(why) = attempt.why_outdated(&run) {
-                outcome = Outcome::Outdated(why);
+                outcome = match attempt.has_changed() {
+                    true => Outcome::Outdated(why),
+                    false => Outcome::Doubtful(why),
+                };
             } else {
                 continue;
             }
