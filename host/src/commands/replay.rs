@@ -64,6 +64,15 @@ pub async fn replay(mut args: ReplayArgs, mut config: Config) -> Result<Exit> {
                 args.service.emulator.faults.extend(setup.faults);
                 args.service.emulator.behaviours.extend(setup.behaviours);
                 args.service.emulator.conditions.extend(setup.conditions);
+            } else if record
+                .header
+                .local
+                .as_ref()
+                .is_some_and(|it| !it.faults.is_empty())
+            {
+                terminal::warn(
+                    "--local or FUZZ_HOST_LOCAL is set, so the faults that this record had are not planted",
+                );
             }
             Replay::of_record(&record)?
         }

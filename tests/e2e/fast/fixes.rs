@@ -231,3 +231,17 @@ fn a_job_with_another_filing_org_closes_no_task_whose_cases_it_cannot_read() {
     retest(&world);
     assert_eq!(task_states(&cloud), ["open"]);
 }
+
+#[test]
+fn a_task_with_a_case_that_is_cut_short_is_not_closed() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud);
+    world.run(&format!("{RUN} --actions A2")).exits(1);
+    cloud.edit_task(
+        &cloud.tasks("bug")[0],
+        json!({ "description": "fuzz-host replay --case case1.eNp" }),
+    );
+    cloud.plant(&[]);
+    retest(&world);
+    assert_eq!(task_states(&cloud), ["open"]);
+}

@@ -1,10 +1,11 @@
 //! Nothing of ours is left, and nothing of anyone else's is deleted, however a run ends.
 
 use std::fs::File;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::response::IntoResponse;
 use rustix::process::Signal;
 use serde_json::json;
@@ -354,6 +355,25 @@ fn a_probe_that_cannot_be_judged_is_not_green() {
     });
     let ran = proxy.world().run("run --driver api --actions A1");
     ran.exits(2).says("could not be judged");
+}
+
+#[test]
+fn a_delete_that_takes_effect_and_answers_500_is_a_bug() {
+    let cloud = Arc::new(Cloud::start(""));
+    let behind = cloud.clone();
+    let proxy = Proxy::before(&cloud, move |request| {
+        let path = request.strip_prefix("DELETE ")?;
+        tokio::task::block_in_place(|| {
+            behind.request(Method::DELETE, &format!("{path}?orgId={TEST_ORG}"), None)
+        });
+        Some(refusal(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal server error",
+        ))
+    });
+    let ran = proxy.world().run("run --driver api --actions A1 --no-file");
+    ran.exits(1).prints("delete answers 500");
+    assert_eq!(cloud.live(), [""; 0]);
 }
 
 fn journals(world: &World) -> Vec<String> {

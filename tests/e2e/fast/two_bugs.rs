@@ -1,8 +1,8 @@
 //! One bug hides no other in the same check, and makes none look fixed.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use super::filing::RUN;
-use crate::support::{Cloud, Proxy, World, bugs, refusal};
+use crate::support::{Cloud, Proxy, World, bugs, cut_reply, refusal};
 
 fn refused() -> Response {
     refusal(StatusCode::NOT_FOUND, "no route for archives")
@@ -86,4 +86,27 @@ fn a_bug_on_another_input_does_not_keep_a_fixed_one_open() {
     let retests = report["retests"].as_array().unwrap().iter();
     let passed = retests.filter(|it| it["passes"].as_u64() > Some(0));
     assert_eq!(passed.count(), 1, "{report:#}");
+}
+
+#[test]
+fn a_5xx_that_a_check_let_pass_outlives_a_cut_reply() {
+    let (cloud, listings) = (Cloud::start(""), AtomicU32::new(0));
+    let proxy = Proxy::before(&cloud, move |request| {
+        // The fourth has a limit of 0, which may be refused.
+        match request
+            .ends_with("/executions")
+            .then(|| listings.fetch_add(1, Relaxed))?
+        {
+            3 => Some(refusal(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "internal server error",
+            )),
+            4 => Some(cut_reply()),
+            _ => None,
+        }
+    });
+    let ran = proxy
+        .world()
+        .run("run --driver api --actions J3.limits --no-file --no-triage");
+    ran.exits(1).prints("answers 500");
 }

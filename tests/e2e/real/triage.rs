@@ -211,3 +211,21 @@ fn an_older_cli_that_sends_other_requests_does_not_call_a_bug_of_the_service_gon
     world.run(&replay).exits(1);
     world.run(&format!("{replay} --all-cli")).exits(2);
 }
+
+#[test]
+fn a_bug_that_was_last_met_through_the_cli_is_fixed_only_through_the_cli() {
+    let cloud = Cloud::start("--fault exit-code-zero");
+    let world = World::on(&cloud).with_tools();
+    let run = "run --pace off --region usw --actions";
+    world.run(&format!("{run} A2 --driver api")).exits(1);
+    world.run(&format!("{run} A2")).exits(0);
+    cloud.plant(&[]);
+    world
+        .run(&format!("{run} D2 --driver api"))
+        .exits(0)
+        .prints("last met through the CLI");
+    world
+        .run(&format!("{run} D2 --retests 1"))
+        .exits(0)
+        .prints("passed 1 time");
+}

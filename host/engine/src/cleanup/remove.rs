@@ -6,6 +6,8 @@ use agentuity::client::{Filter, Presence, ms};
 use agentuity::command::{Call, Op, Reply, ReplyError, Resource, Trouble};
 use agentuity::{CallError, Client};
 
+use crate::judge::server_error;
+
 /// How long each of the attempts waits for an accepted delete to show.
 const SETTLE: [Duration; 3] = [ms(2000), ms(4000), ms(9000)];
 
@@ -15,8 +17,8 @@ const MAX_STOPPING: Duration = ms(90_000);
 pub struct Removal {
     /// Why it may still exist, unless it was seen to be gone.
     pub remains: Option<String>,
-    /// A delete that the service refused, or accepted and never carried out.
-    pub failed_delete: Option<(Call, Reply)>,
+    /// A delete that the service refused, or accepted and never carried out, or any call that got a 5xx.
+    pub failed_call: Option<(Call, Reply)>,
 }
 
 pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -> Removal {
@@ -30,7 +32,7 @@ pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -
     let mut presence = target.look(false).await;
     let mut removal = Removal {
         remains: None,
-        failed_delete: None,
+        failed_call: None,
     };
     if presence == Presence::Gone {
         return removal;
@@ -40,9 +42,11 @@ pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -
             && matches!(presence, Presence::Asleep | Presence::Unknown(_))
         {
             // If this fails, the delete is still worth trying.
-            client
-                .send(&client.prepare(Op::Resume).with("sandbox", id))
-                .await;
+            let resume = client.prepare(Op::Resume).with("sandbox", id);
+            let reply = client.send(&resume).await;
+            if presence == Presence::Asleep && server_error(&reply).is_some() {
+                removal.failed_call.get_or_insert((resume, reply));
+            }
         }
         let reply = client.send(&delete).await;
         let accepted = reply.is_success();
@@ -56,6 +60,9 @@ pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -
         presence = target.await_end(accepted, settle).await;
         if presence.has_ended() {
             removal.remains = None;
+            if server_error(&reply).is_some() {
+                removal.failed_call.get_or_insert((delete, reply));
+            }
             break;
         }
         removal.remains = Some(match &presence {
@@ -73,7 +80,7 @@ pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -
         let refused = !is_awaited && reply.http_status() != Some(409);
         let lasting = attempt + 1 == SETTLE.len() && !matches!(presence, Presence::Unknown(_));
         if refused || lasting {
-            removal.failed_delete.get_or_insert((delete.clone(), reply));
+            removal.failed_call.get_or_insert((delete.clone(), reply));
         }
     }
     removal

@@ -110,9 +110,11 @@ impl Token {
     }
 
     /// Each that stands in this text, once.
-    pub fn all_in(text: &str) -> impl Iterator<Item = Token> {
-        let words = text.split_whitespace().filter(|it| it.starts_with(PREFIX));
-        words.unique().filter_map(|it| it.parse().ok())
+    pub fn all_in(text: &str) -> Result<Vec<Token>, String> {
+        let words = text
+            .split(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it))
+            .filter(|it| it.starts_with(PREFIX));
+        words.unique().map(str::parse).collect()
     }
 
     pub fn encode(&self) -> String {

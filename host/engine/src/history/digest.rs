@@ -17,8 +17,8 @@ use serde::{Deserialize, Serialize};
 use super::cases::RetestCase;
 use super::endings::Ending;
 use super::outages::Availability;
-use crate::finding::{Filing, Fingerprint, Known, MetBy, Priority};
-use crate::record::{Entry, Header, Record, ServiceKind, Tally, is_loopback};
+use crate::finding::{Blame, Filing, Fingerprint, Known, MetBy, Priority};
+use crate::record::{DriverKind, Entry, Header, Record, ServiceKind, Tally, is_loopback};
 
 const FORMAT_VERSION: u32 = 1;
 pub(super) const EXTENSION: &str = ".digest.gz";
@@ -87,6 +87,9 @@ pub struct About {
     #[serde(default, skip_serializing_if = "MetBy::is_empty")]
     pub met_by: MetBy,
     pub is_outage: bool,
+    /// Whether this job met it through the CLI, and did not see it in direct calls too.
+    #[serde(default)]
+    pub may_be_the_clis: bool,
     /// False if its plugin has no grant to file, and so none to write to people.
     pub may_be_told: bool,
     /// Whether its job filed what it found.
@@ -256,6 +259,8 @@ impl Observation {
                 met_by: finding.met_by.clone(),
                 priority: finding.priority,
                 is_outage: finding.is_outage(),
+                may_be_the_clis: entry.job.driver == DriverKind::Cli
+                    && finding.triage.as_ref().and_then(|it| it.blame) != Some(Blame::Service),
                 may_be_told: finding.needs_grant.is_none(),
                 is_to_be_filed: entry.job.files,
                 file_org: entry.job.file_org.clone(),

@@ -1,6 +1,5 @@
 //! The host's side of a running action: each command is vetted, sent, kept and judged here.
 
-use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,16 +10,16 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::exchange::Exchange;
+use super::log::{Log, Point, WrongRefusal};
 use super::sandboxes::Sandboxes;
 use super::script::Sent;
-use super::waits::Waits;
 use super::{noise, tools};
-use crate::cells::{Cells, State};
-use crate::check::{Agenda, Judgement, Place, Progress};
+use crate::cells::State;
+use crate::check::{Agenda, Judgement, Place};
 use crate::judge;
 use crate::policy::{Scope, ended_by};
-use crate::record::{CommandRecord, Event, Events};
-use crate::step::{Answer, CallHandler, Failure, Request, Suggestion, Verdict};
+use crate::record::{Event, Events};
+use crate::step::{Answer, CallHandler, Request, Verdict};
 
 /// Each start of the CLI takes 0.6 s of a core. A check that makes one command more often is about
 /// what the service does with many, so the rest count as incidental.
@@ -62,119 +61,6 @@ struct Begun {
     only_observes: bool,
     state: Option<State>,
     first_after: Option<Op>,
-}
-
-/// A call that was answered, as `noise` sees it.
-pub struct Point {
-    /// The command before it, and its own.
-    pub ops: (Op, Op),
-    pub met_error: bool,
-    pub check: Option<String>,
-}
-
-#[derive(Clone)]
-struct WrongRefusal {
-    failure: Failure,
-    exchange: Exchange,
-    number: usize,
-    /// How many calls had been started when it came.
-    started_by_then: usize,
-}
-
-/// What the host saw of a step.
-#[derive(Default)]
-pub struct Log {
-    pub commands: Vec<CommandRecord>,
-    /// The first call that broke a host rule, or else the last call.
-    pub evidence: Option<Exchange>,
-    pub rule_broken: bool,
-    pub suggestions: Vec<Suggestion>,
-    pub trouble: Option<Trouble>,
-    pub lacked_a_sandbox: bool,
-    pub met_a_changed_cli: bool,
-    pub sandboxes_made: u32,
-    /// The ids of what the step has deleted itself, or tried to.
-    pub deleted: BTreeSet<String>,
-    pub may_have_acted_twice: bool,
-    pub sent: Vec<Sent>,
-    /// How many calls have been started.
-    pub started: usize,
-    /// Set if a call that had to succeed was refused.
-    pub judgement: Option<Judgement>,
-    /// The first call that the action let fail, and that got a 5xx.
-    wrong_refusal: Option<WrongRefusal>,
-    /// The last error that was a stack trace, or said nothing.
-    badly_worded: Option<Exchange>,
-    /// Those that its calls have named, in turn.
-    pub runtimes: Vec<String>,
-    pub cells: Cells,
-    pub points: Vec<Point>,
-    /// The tools that its commands inside the sandbox mention, each with its check. A set-up's has
-    /// none, since later checks rely on it too.
-    pub tools: BTreeSet<(Option<String>, &'static str)>,
-    pub waits: Waits,
-    /// The last command, apart from the `get` with which an action waits.
-    previous: Option<Op>,
-    /// By sandbox, the create, resume or restore that no call but a `get` has followed yet.
-    just_changed: HashMap<String, Op>,
-    /// By check and command, the hashes of the calls that have been under test.
-    tested: HashMap<(Option<String>, Op), Vec<u64>>,
-}
-
-impl Log {
-    /// The label with which the check will fail when it ends, for a 5xx that the action has let pass.
-    pub fn objection(&self) -> Option<&str> {
-        self.wrong_refusal
-            .as_ref()
-            .map(|it| it.failure.label.as_str())
-    }
-
-    /// Its failure, if the action went on from that 5xx and then failed for another call.
-    pub fn passed_over(&self, verdict: &Verdict, progress: &Progress) -> Option<Failure> {
-        let (wrong, Verdict::Fail(other)) = (self.wrong_refusal.as_ref()?, verdict) else {
-            return None;
-        };
-        let judged = progress.judgement.as_ref().and_then(|it| it.call);
-        let went_on = self.rule_broken
-            || self.started > wrong.started_by_then
-            || judged.is_some_and(|number| number != wrong.number);
-        (went_on && other.label != wrong.failure.label).then(|| wrong.failure.clone())
-    }
-
-    /// The reply that this failure is most likely about, which need not be the last.
-    pub fn wrong_reply(&self, failure: &Failure) -> Option<&Exchange> {
-        let let_pass = self.wrong_refusal.as_ref().map(|it| &it.exchange);
-        let badly_worded =
-            (self.badly_worded.as_ref()).filter(|_| judge::is_about_wording(failure));
-        let_pass.or(badly_worded).or(self.evidence.as_ref())
-    }
-
-    fn note_change(&mut self, call: &Call, reply: &Reply) {
-        let made = reply.made(call.op).map(|(_, id)| id);
-        match (call.op, call.get("sandbox").or(made)) {
-            (Op::Get, _) | (_, None) => {}
-            (Op::Create | Op::Resume | Op::CheckpointRestore, Some(id)) if reply.is_success() => {
-                self.just_changed.insert(id.to_owned(), call.op);
-            }
-            (_, Some(id)) => _ = self.just_changed.remove(id),
-        }
-    }
-
-    /// If the step failed for a 5xx that the action had let pass, makes that call the evidence.
-    pub fn settle(&mut self, verdict: &Verdict) {
-        let is_the_objection = |it: &WrongRefusal| *verdict == Verdict::Fail(it.failure.clone());
-        if !self.rule_broken && self.wrong_refusal.as_ref().is_some_and(is_the_objection) {
-            self.blame_wrong_refusal();
-        }
-    }
-
-    /// Makes the 5xx that the action let pass the evidence of its failure.
-    pub fn blame_wrong_refusal(&mut self) {
-        if let Some(wrong) = self.wrong_refusal.clone() {
-            (self.evidence, self.rule_broken) = (Some(wrong.exchange), true);
-            self.judgement = Some(Judgement::no_server_error(wrong.number));
-        }
-    }
 }
 
 impl StepCalls {

@@ -83,6 +83,10 @@ pub async fn carry_out(
             Some(Ok(index)) => checks.start(lane, index, source()).await,
             Some(Err(Next::Stop)) => Next::Stop,
             Some(Err(Next::Continue)) => {
+                if let Some(Bug { failure, .. }) = checks.doubted.last() {
+                    let label = title_of(&failure.label);
+                    run.problem(format!("no sandbox was left to examine a failure: {label}"));
+                }
                 checks.skip_the_rest("the run has spent its sandboxes", Skipped::Stopped)
             }
             None => {

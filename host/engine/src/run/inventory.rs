@@ -315,8 +315,8 @@ impl Inventory {
             let removal = remove(&client, resource, name, &id).await;
             bugs.extend(
                 removal
-                    .failed_delete
-                    .map(|(call, reply)| failed_delete(&client, &call, &reply)),
+                    .failed_call
+                    .map(|(call, reply)| failed_call(&client, &call, &reply)),
             );
             leftovers.extend(removal.remains.map(|reason| leftover(Some(id), reason)));
         }
@@ -384,7 +384,7 @@ impl Inventory {
     }
 }
 
-fn failed_delete(client: &Client, call: &Call, reply: &Reply) -> Bug {
+fn failed_call(client: &Client, call: &Call, reply: &Reply) -> Bug {
     let failure = judge::broken_rule(call, reply, false).unwrap_or_else(|| Failure {
         label: format!("{} reports success and deletes nothing", call.op),
         kind: FailureKind::InconsistentState,

@@ -23,6 +23,7 @@ mod inventory;
 mod job;
 mod lane;
 mod ledger;
+mod log;
 mod minimal;
 mod noise;
 mod offer;

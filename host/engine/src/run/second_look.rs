@@ -4,9 +4,9 @@ use agentuity::command::Op;
 use futures::StreamExt;
 
 use super::bug::Bug;
-use super::calls::Point;
 use super::findings::FoundAt;
 use super::ledger::Met;
+use super::log::Point;
 use super::noise;
 use super::phases::Run;
 use super::step::unexamined;

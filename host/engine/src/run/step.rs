@@ -9,9 +9,10 @@ use agentuity::command::{Grant, Resource, Trouble};
 use agentuity::versions::is_bug_of_another_action;
 
 use super::bug::Bug;
-use super::calls::{Handling, Log, Point, StepCalls};
+use super::calls::{Handling, StepCalls};
 use super::deadline::{Deadline, before};
 use super::diagnosis::Diagnosis;
+use super::log::{Log, Point};
 use super::sandboxes::{Sandbox, Sandboxes};
 use super::script::Sent;
 use super::{FetchUrl, Runtimes, tools};
@@ -200,6 +201,7 @@ impl StepRunner {
         let mut log = calls.take_log();
         let plugin = action.origin.scope.as_str();
         let (mut verdict, progress) = agenda.finish(outcome.verdict);
+        log.keep_server_error(&mut verdict);
         let mut passed_over = log.passed_over(&verdict, &progress);
         if let Some(sought) = passed_over.take_if(|it| Some(it.label.as_str()) == step.sought) {
             verdict = Verdict::Fail(sought);
@@ -233,7 +235,7 @@ impl StepRunner {
             }
         };
         let mut earlier_bug = None;
-        if let (Ended::Fail(_) | Ended::Skip(_), Some(failure), None) =
+        if let (Ended::Fail(_) | Ended::Skip(_) | Ended::Disturbed(_), Some(failure), None) =
             (&ended, passed_over, step.sought)
         {
             log.blame_wrong_refusal();
@@ -241,8 +243,8 @@ impl StepRunner {
             let examined = self.examine(sandboxes, sandbox, action, failure, &progress, &log);
             let in_time = before(self.deadline.map(Deadline::for_testing), examined);
             match (&ended, in_time.await) {
-                // A poor image excuses the later failure, and not the 5xx.
-                (Ended::Skip(_), Some(examined)) => ended = examined,
+                // A poor image or a retry excuses the later failure, and not the 5xx.
+                (Ended::Skip(_) | Ended::Disturbed(_), Some(examined)) => ended = examined,
                 (_, Some(Ended::Fail(bug))) => earlier_bug = Some(Ok(bug)),
                 (_, None) => earlier_bug = Some(Err(unexamined)),
                 _ => {}

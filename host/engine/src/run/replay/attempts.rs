@@ -263,7 +263,7 @@ impl Attempt {
             _ if tested.checks.len() < planned => unfinished(),
             Proof::Phases if run.probe != Some(StepResult::Pass) => unfinished(),
             Proof::Phases
-                if [Op::Delete, Op::SnapshotDelete]
+                if [Op::Delete, Op::SnapshotDelete, Op::Resume]
                     .iter()
                     .any(|op| label.starts_with(&format!("{op} "))) =>
             {

@@ -4,7 +4,7 @@ use super::tries::Outcome;
 use super::{Retests, leave_out};
 use crate::finding::{Known, Token};
 use crate::history::Bug;
-use crate::record::{Event, Retest};
+use crate::record::{DriverKind, Event, Retest};
 use crate::run::Job;
 
 /// One job does at most this share of the passes that a fix needs, so that one good moment of the
@@ -141,6 +141,12 @@ impl Tries<'_> {
                 return Outcome::Doubtful(format!("its task may hold other cases, and {why}"));
             }
         };
+        if self.bug.about.may_be_the_clis && self.job.client.capabilities().kind != DriverKind::Cli
+        {
+            return Outcome::Doubtful(
+                "it was last met through the CLI, which may have a bug like it".to_owned(),
+            );
+        }
         let mut tried = vec![first, self.main.clone()];
         for case in later.into_iter().chain(of_task) {
             if let Some(why) = self.job.obstacle(&case, self.retests) {
@@ -182,8 +188,9 @@ impl Tries<'_> {
         };
         let is_of_this_bug =
             |it: &Token| it.label == self.main.label && self.job.missing_runtime(it).is_none();
-        let cases = Token::all_in(&task.description).filter(is_of_this_bug);
-        let mut cases = Vec::from_iter(cases.take(MAX_CASES_OF_A_TASK + 1));
+        let all = Token::all_in(&task.description);
+        let all = all.map_err(|_| "one of them is damaged or cut short".to_owned())?;
+        let mut cases = Vec::from_iter(all.into_iter().filter(is_of_this_bug));
         if cases.len() > MAX_CASES_OF_A_TASK {
             return Err(format!("has more than {MAX_CASES_OF_A_TASK}"));
         }
