@@ -327,10 +327,17 @@ async fn runtimes(client: &Client, wanted: &[String], exact: &[String]) -> Diagn
         Ok(runtimes) => runtimes,
         Err(error) => return Verdict::Fail.on(NAME, error),
     };
+    if let Some(runtime) = exact.iter().find(|it| !on_offer.contains(it)) {
+        let on_offer = on_offer.join(", ");
+        let detail =
+            format!("--runtime or a standing case needs {runtime}; the service offers {on_offer}");
+        return Verdict::Fail.on(NAME, detail);
+    }
     let mut missing = wanted.iter().filter(|runtime| !on_offer.contains(runtime));
     let verdict = match missing.clone().count() {
+        0 if wanted.is_empty() => return Verdict::Pass.on(NAME, on_offer.join(", ")),
         0 => return Verdict::Pass.on(NAME, wanted.join(", ")),
-        all if all == wanted.len() || missing.clone().any(|it| exact.contains(it)) => Verdict::Fail,
+        all if all == wanted.len() => Verdict::Fail,
         _ => Verdict::Warn,
     };
     let (missing, on_offer) = (missing.join(", "), on_offer.join(", "));

@@ -63,7 +63,10 @@ impl DoctorArgs {
 pub async fn doctor(args: DoctorArgs, mut config: Config) -> Result<Exit> {
     args.service.apply(&mut config);
     let applied = (args.choice.apply(&mut config)).and_then(|()| args.telling.apply(&mut config));
-    let (local, exact_runtimes) = (args.service.local, args.choice.exact_runtimes(&config));
+    let (local, mut exact_runtimes) = (args.service.local, args.choice.exact_runtimes(&config));
+    // One that cannot be loaded is named with the configuration.
+    let cases = args.cases.load(&config).unwrap_or_default();
+    exact_runtimes.extend(cases.into_iter().map(|it| it.token.case.sandbox.runtime));
     let catalog = args.plugins.load(&config).await;
     let refusal = applied
         .err()

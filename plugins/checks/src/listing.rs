@@ -222,16 +222,17 @@ pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&
     check::that(wrong_pages(list().name()), holds, expected, walked);
 }
 
+const LISTINGS: [&str; 6] = [
+    "list",
+    "snapshot list",
+    "runtime list",
+    "execution list",
+    "job list",
+    "events",
+];
+
 /// A failure of one listing, which the same in a listing before it explains: they take the same options.
 fn of_listing(command: &str, label: fn(&str) -> String) -> Failure {
-    const LISTINGS: [&str; 6] = [
-        "list",
-        "snapshot list",
-        "runtime list",
-        "execution list",
-        "job list",
-        "events",
-    ];
     let failure = |command| Failure::composed(Kind::InconsistentState, label(command));
     let before = LISTINGS.into_iter().take_while(|it| *it != command);
     failure(command).explained_by(before.map(failure))
@@ -241,6 +242,16 @@ pub fn wrong_pages(command: &str) -> Failure {
     of_listing(command, |it| {
         format!("the pages of `{it}` do not add up to the whole")
     })
+}
+
+/// Wrong pages of this listing explain it, and so do those of one before it.
+pub fn beyond_its_end(command: &str) -> Failure {
+    let before = LISTINGS.into_iter().take_while(|it| *it != command);
+    Failure::composed(
+        Kind::InconsistentState,
+        format!("`{command}` has items beyond its end"),
+    )
+    .explained_by([command].into_iter().chain(before).map(wrong_pages))
 }
 
 pub fn ignores_limit(command: &str) -> Failure {

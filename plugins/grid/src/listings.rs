@@ -73,12 +73,7 @@ pub const LIMITS: Check = Check::new(
                 }
                 if has_offset {
                     let beyond = errors::may_refuse(list().with("offset", FAR), "").unwrap_or(0);
-                    let failure = failure(&command, "has items beyond its end");
-                    check::equal(
-                        failure.explained_by([listing::wrong_pages(&command)]),
-                        0,
-                        beyond,
-                    );
+                    check::equal(listing::beyond_its_end(&command), 0, beyond);
                 }
                 incidentally(remove_items);
             });

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 
 use axum::http::StatusCode;
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::{Cloud, Proxy, TEST_ORG, World, bugs, case_in, column, plugins, refusal};
@@ -244,4 +245,24 @@ fn a_task_with_a_case_that_is_cut_short_is_not_closed() {
     cloud.plant(&[]);
     retest(&world);
     assert_eq!(task_states(&cloud), ["open"]);
+}
+
+#[test]
+fn the_record_of_an_interrupted_replay_shows_no_bug_gone() {
+    let world = World::new();
+    let faults = "--fault exit-code-zero,env-delete-ignored";
+    world
+        .run(&format!(
+            "{RUN} --local {faults} --actions A2,C3 --keep-going --out found"
+        ))
+        .exits(1);
+    let replay =
+        world.spawn("replay found --local --fault env-delete-ignored --latency 50ms --out cut");
+    world.await_event("cut", "run-ended");
+    replay.signal(Signal::TERM);
+    replay
+        .wait()
+        .exits(143)
+        .says("because the replay was stopped");
+    world.run("replay cut").exits(2);
 }

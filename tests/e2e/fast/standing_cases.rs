@@ -55,6 +55,11 @@ fn a_case_whose_runtime_has_gone_gives_exit_2() {
         .run(&format!("{RUN} --actions A1 --cases {}", cases.display()))
         .exits(2)
         .says("does not offer its runtime");
+    let doctor = format!("doctor --driver api --cases {}", cases.display());
+    World::on(&cloud)
+        .run(&doctor)
+        .exits(2)
+        .prints("needs node:22");
 }
 
 #[test]

@@ -287,6 +287,13 @@ impl Attempt {
         }
     }
 
+    pub fn lost_check(&self) -> Option<&String> {
+        match &self.proof {
+            Proof::Check { lost, .. } => lost.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Whether it is a case of which a plugin has changed since.
     pub fn has_changed(&self) -> bool {
         matches!(&self.proof, Proof::Check { changed, .. } if !changed.is_empty())

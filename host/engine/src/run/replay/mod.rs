@@ -73,7 +73,8 @@ impl Replay {
                 bug
             })
             .collect();
-        let could_not_tell = record.header.kind == JobKind::Replay && !record.problems.is_empty();
+        let could_not_tell =
+            record.header.kind == JobKind::Replay && record.main_problem().is_some();
         ensure!(
             !(could_not_tell && bugs.is_empty()),
             "{UNSURE_REPLAY}; replay what that one was given"
@@ -358,8 +359,13 @@ impl Job {
                     .take(1)
                     .zip(&mut numbers)
                 {
-                    self.conduct(number, attempt.assignment, Judged::Alone)
+                    self.conduct(number, attempt.assignment.clone(), Judged::Alone)
                         .await;
+                    if let Some(id) = attempt.lost_check() {
+                        self.events.problem(format!(
+                            "the run is not replayed whole, because there is no check {id} any more"
+                        ));
+                    }
                 }
                 continue;
             };
@@ -373,7 +379,10 @@ impl Job {
             let attempts = cases.flat_map(attempts_of).chain(others).collect();
             let mut doubt = None;
             for (attempt, number) in self.in_each_way(token, attempts).zip(&mut numbers) {
-                if doubt.is_some() || self.should_stop() || self.findings.has_met(label).await {
+                if self.should_stop() {
+                    doubt.get_or_insert_with(|| "the replay was stopped".to_owned());
+                }
+                if doubt.is_some() || self.findings.has_met(label).await {
                     break;
                 }
                 let outcome = self
