@@ -265,3 +265,12 @@ fn an_error_that_the_deadline_keeps_from_being_tried_again_is_named() {
     let notes = World::new().report(&format!("{RUN} {run}"), 0)["notes"].to_string();
     assert!(notes.contains("not tried again: resume"), "{notes}");
 }
+
+#[test]
+fn an_error_that_always_comes_is_confirmed_in_a_check_of_many_sandboxes() {
+    let run = "--local --fault first-resume-502 --no-triage --actions J2.delete --seed 2";
+    World::new()
+        .run(&format!("{RUN} {run}"))
+        .exits(1)
+        .prints("is answered with 502");
+}

@@ -376,6 +376,29 @@ fn a_delete_that_takes_effect_and_answers_500_is_a_bug() {
     assert_eq!(cloud.live(), [""; 0]);
 }
 
+#[test]
+fn a_twin_that_cannot_be_looked_for_is_named_and_stays_in_the_journal() {
+    let (cloud, is_down) = (
+        Cloud::start("--fault create-reply-lost"),
+        Arc::new(AtomicBool::new(false)),
+    );
+    let fails = is_down.clone();
+    let proxy = Proxy::before(&cloud, move |request| {
+        fails.fetch_or(request == "POST /sandbox", Ordering::SeqCst);
+        (request == "GET /cli/sandbox" && fails.load(Ordering::SeqCst))
+            .then(|| refusal(StatusCode::INTERNAL_SERVER_ERROR, "internal server error"))
+    });
+    let world = proxy.world();
+    world
+        .run("run --driver api --actions A1")
+        .exits(3)
+        .says("may have a twin");
+    assert_eq!(cloud.live().len(), 1);
+    is_down.store(false, Ordering::SeqCst);
+    world.run("cleanup --driver api").exits(0);
+    assert_eq!(cloud.live(), [""; 0]);
+}
+
 fn journals(world: &World) -> Vec<String> {
     let files = std::fs::read_dir(world.path("state/journals"))
         .into_iter()

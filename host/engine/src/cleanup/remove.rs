@@ -17,7 +17,7 @@ const MAX_STOPPING: Duration = ms(90_000);
 pub struct Removal {
     /// Why it may still exist, unless it was seen to be gone.
     pub remains: Option<String>,
-    /// A delete that the service refused, or accepted and never carried out, or any call that got a 5xx.
+    /// A delete that the service refused, or accepted and never carried out, or a delete or a resume that got a 5xx.
     pub failed_call: Option<(Call, Reply)>,
 }
 

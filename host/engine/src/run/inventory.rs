@@ -279,7 +279,8 @@ impl Inventory {
         if let Some(task) = task.flatten() {
             let _ = tokio::time::timeout(REPLY_GRACE, task).await;
         }
-        if let Some(Some(time)) = self.with_held(name, |held| held.twin_listed_by) {
+        let twin_listed_by = self.with_held(name, |held| held.twin_listed_by).flatten();
+        if let Some(time) = twin_listed_by {
             tokio::time::sleep_until(time.into()).await;
         }
         let found = self.with_held(name, |held| {
@@ -302,13 +303,9 @@ impl Inventory {
         };
 
         let (mut leftovers, mut bugs) = (Vec::new(), Vec::new());
-        let ids = self
-            .find(&client, resource, name, &creation, &source)
-            .await
-            .unwrap_or_else(|reason| {
-                leftovers.push(leftover(None, reason));
-                Vec::new()
-            });
+        let may_have_a_twin = twin_listed_by.is_some();
+        let (ids, doubt) = find(&client, resource, name, &creation, &source, may_have_a_twin).await;
+        leftovers.extend(doubt.map(|reason| leftover(None, reason)));
         // It stays in the journal, so that a later sweep finds it if the create takes effect late.
         let may_still_land = creation == Creation::Doubtful && ids.is_empty();
         for id in ids {
@@ -335,51 +332,47 @@ impl Inventory {
         state.account.bugs.extend(bugs);
         state.account.leftovers.extend(leftovers);
     }
+}
 
-    /// The ids that bear this name. There can be two even after a clean reply, since a create
-    /// is sent again after a 502.
-    async fn find(
-        &self,
-        client: &Client,
-        resource: Resource,
-        name: &str,
-        creation: &Creation,
-        source: &Source,
-    ) -> Result<Vec<String>, String> {
-        let filter = match (resource, creation, source) {
-            (Resource::Sandbox, ..) => Filter::SandboxNamed(name),
-            (Resource::Snapshot, Creation::Made(_), Source::Sandbox(sandbox)) => {
-                Filter::SnapshotsOf(sandbox)
+/// The ids that bear this name, and why there may be one more. There can be two even after a clean
+/// reply, since a create is sent again after a 502.
+async fn find(
+    client: &Client,
+    resource: Resource,
+    name: &str,
+    creation: &Creation,
+    source: &Source,
+    may_have_a_twin: bool,
+) -> (Vec<String>, Option<String>) {
+    let filter = match (resource, creation, source) {
+        (Resource::Sandbox, ..) => Filter::SandboxNamed(name),
+        (Resource::Snapshot, Creation::Made(_), Source::Sandbox(sandbox)) => {
+            Filter::SnapshotsOf(sandbox)
+        }
+        (Resource::Snapshot, ..) => Filter::All,
+    };
+    let (made, was_answered) = match creation {
+        Creation::Made(id) => (Some(id), true),
+        creation => (None, *creation == Creation::Refused),
+    };
+    let mut waits = LOOK_AGAIN.into_iter();
+    loop {
+        let listed = client.listing(resource, filter).await;
+        let named = listed.iter().flatten().filter(|it| it.name == name);
+        let ids = made.into_iter().chain(named.map(|it| &it.id));
+        let ids = ids.unique().cloned().collect_vec();
+        let doubt = match &listed {
+            Err(error) if !was_answered => format!("its create may have happened, and {error}"),
+            Err(error) if may_have_a_twin => {
+                format!("its create was sent twice, so it may have a twin, and {error}")
             }
-            (Resource::Snapshot, ..) => Filter::All,
+            _ if was_answered || !ids.is_empty() => return (ids, None),
+            _ => "its create was never answered, so it may yet appear".to_owned(),
         };
-        let mut waits = LOOK_AGAIN.into_iter();
-        loop {
-            let listed = client.listing(resource, filter).await;
-            let ids = listed
-                .iter()
-                .flatten()
-                .filter(|it| it.name == name)
-                .map(|it| it.id.clone())
-                .collect_vec();
-            match creation {
-                Creation::Made(id) => {
-                    return Ok([id.clone()].into_iter().chain(ids).unique().collect());
-                }
-                Creation::Refused => return Ok(ids),
-                _ if !ids.is_empty() => return Ok(ids),
-                _ => {}
-            }
-            match (waits.next(), listed) {
-                (Some(wait), _) => tokio::time::sleep(wait).await,
-                (None, Err(error)) => {
-                    return Err(format!("its create may have happened, and {error}"));
-                }
-                (None, Ok(_)) if *creation == Creation::Doubtful => return Ok(ids),
-                (None, Ok(_)) => {
-                    return Err("its create was never answered, so it may yet appear".to_owned());
-                }
-            }
+        match waits.next() {
+            Some(wait) => tokio::time::sleep(wait).await,
+            None if listed.is_ok() && *creation == Creation::Doubtful => return (ids, None),
+            None => return (ids, Some(doubt)),
         }
     }
 }

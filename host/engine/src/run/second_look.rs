@@ -94,6 +94,9 @@ impl Run<'_> {
                 Trial::Unjudged => break,
             };
             repeats += 1;
+            // Its check may create sandboxes of its own, and an error that came again is worth them.
+            let extras = self.job.steps.limits.sandboxes as u32;
+            (self.sandboxes.budget).grow(if found_at.action.bundled { extras } else { 0 });
             if repeats == REPEATS {
                 self.add_bug(&found_at, &again.bug).await;
                 break;
@@ -122,6 +125,7 @@ impl Run<'_> {
         let short_cut = (self.way == Way::ShortCuts).then_some(&self.job.fastest);
         for client in short_cut.into_iter().chain([&self.sandboxes.client]) {
             self.sandboxes.budget.allow_replacing(0);
+            self.sandboxes.budget.renew_extras();
             let sandboxes = &self.sandboxes.through(client);
             let trials = Trials {
                 sandboxes,

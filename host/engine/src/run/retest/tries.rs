@@ -79,7 +79,8 @@ impl Job {
             return tried;
         }
         let _alone = retests.room.write().await;
-        self.try_case(token, false, retest).await
+        let (outcome, found) = self.try_case(token, false, retest).await;
+        (outcome, [tried.1, found].concat())
     }
 
     /// Replays the case once, with a record of its own. It gives all the bugs that this met too.
@@ -154,6 +155,7 @@ impl Job {
         let record = recorder.record();
         retest.sandboxes += record.usage.sandboxes;
         retest.sandbox_ms += record.usage.sandbox_ms;
+        (record.notes.into_iter()).for_each(|it| self.events.note(it));
         record
             .leftovers
             .into_iter()
