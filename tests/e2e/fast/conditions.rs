@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, Proxy, World, at_once, bugs, column};
+use crate::support::{Cloud, Proxy, World, at_once, bugs, column, refusal};
 
 const RUN: &str = "run --driver api --pace off --no-file";
 
@@ -273,4 +273,42 @@ fn an_error_that_always_comes_is_confirmed_in_a_check_of_many_sandboxes() {
         .run(&format!("{RUN} {run}"))
         .exits(1)
         .prints("is answered with 502");
+}
+
+/// Each exec that follows an `fs rm` meets a 502 at first. With `one_create`, later creates get a 500.
+fn with_a_502_after_each_rm(cloud: &Cloud, one_create: bool) -> Proxy {
+    let (has_removed, creates) = (AtomicBool::new(false), AtomicUsize::new(0));
+    Proxy::before(cloud, move |request| {
+        has_removed.fetch_or(request.contains("/fs/rm/"), Relaxed);
+        if request == "POST /sandbox" && creates.fetch_add(1, Relaxed) > 0 && one_create {
+            return Some(refusal(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "internal server error",
+            ));
+        }
+        let follows = !request.starts_with("GET")
+            && !request.contains("/fs/rm/")
+            && has_removed.swap(false, Relaxed);
+        (follows && request.ends_with("/execute")).then(|| StatusCode::BAD_GATEWAY.into_response())
+    })
+}
+
+#[test]
+fn an_error_that_always_comes_is_not_cleared_by_a_trial_that_lacks_its_first_command() {
+    let cloud = Cloud::start("");
+    let proxy = with_a_502_after_each_rm(&cloud, false);
+    let ran = proxy
+        .world()
+        .run(&format!("{RUN} --no-triage --actions B9"));
+    ran.exits(1).prints("whenever it follows fs rm");
+}
+
+#[test]
+fn a_create_that_fails_in_the_trial_of_an_error_is_not_green() {
+    let cloud = Cloud::start("");
+    let proxy = with_a_502_after_each_rm(&cloud, true);
+    let ran = proxy
+        .world()
+        .run(&format!("{RUN} --no-triage --actions B9.names"));
+    ran.exits(2).says("internal server error");
 }

@@ -352,3 +352,13 @@ fn a_fix_for_one_of_a_bugs_inputs_does_not_clear_it() {
     cloud.plant(&[]);
     world.run(&format!("replay --case {case}")).exits(0);
 }
+
+#[test]
+fn a_clean_run_whose_check_finds_no_room_is_not_replayed_whole() {
+    let world = World::new();
+    world
+        .run("run --local --driver api --pace off --actions A1,D7.pages --out clean")
+        .exits(0);
+    let ran = world.run("replay clean --local --conditions quota=1");
+    ran.exits(2).says("D7.pages could not be run");
+}

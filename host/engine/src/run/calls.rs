@@ -182,6 +182,15 @@ impl StepCalls {
         };
 
         let mut log = self.log.lock();
+        // A check is tried again alone, so what an earlier one did cannot be held against it.
+        if log
+            .commands
+            .last()
+            .is_some_and(|it| it.check != place.check)
+        {
+            log.waits.forget_reads();
+            log.previous = None;
+        }
         let point = log.previous.map(|previous| (previous, call.op));
         let sought_noise = (point.filter(|_| reply.met_gateway_error()))
             .map(|(previous, op)| noise::at_point(previous, op))
@@ -200,13 +209,6 @@ impl StepCalls {
         let mentioned = call.all("argv").flat_map(tools::mentioned);
         log.tools.extend(mentioned.map(|tool| (user.clone(), tool)));
         log.runtimes.extend(call.get("runtime").map(String::from));
-        if log
-            .commands
-            .last()
-            .is_some_and(|it| it.check != record.check)
-        {
-            log.waits.forget_reads();
-        }
         log.commands.push(exchange.record.clone());
         if self.handling.keeps_calls {
             let only_reads = only_observes || call.op.spec().only_reads;

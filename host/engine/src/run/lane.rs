@@ -109,15 +109,7 @@ impl<'a> Lane<'a> {
                 return Ok(self.open.len() - 1);
             }
             Err(SetupError::OverBudget | SetupError::NoSlot) => return Err(Next::Continue),
-            Err(SetupError::Environment(error)) => run.problem(error.message),
-            Err(SetupError::Bug(bug)) => {
-                let mut place = run.in_phase("setup", "Creates the sandbox", None);
-                place.case.sandbox = run.sandboxes.spec_for(action);
-                run.phase_bug(place, &bug).await;
-                if !run.has_surely_failed() {
-                    run.problem("no sandbox could be created, because of a known fault".into());
-                }
-            }
+            Err(error) => run.set_up_failed(error, action).await,
         }
         run.outcome.lock().service_down = true;
         Err(Next::Stop)
@@ -132,6 +124,25 @@ impl<'a> Lane<'a> {
     async fn close_all(&mut self) {
         while !self.open.is_empty() {
             self.close(0).await;
+        }
+    }
+}
+
+impl Run<'_> {
+    /// Records why a sandbox for this action could not be had, unless that is the run's own limit.
+    pub async fn set_up_failed(&self, error: SetupError, action: Option<&Action>) {
+        match error {
+            SetupError::OverBudget | SetupError::NoSlot => {}
+            SetupError::Environment(error) => self.problem(error.message),
+            SetupError::Bug(bug) => {
+                let mut place = self.in_phase("setup", "Creates the sandbox", None);
+                place.case.sandbox = self.sandboxes.spec_for(action);
+                self.phase_bug(place, &bug).await;
+                if !self.has_surely_failed() {
+                    let label = &bug.failure.label;
+                    self.problem(format!("no sandbox could be created, because {label}"));
+                }
+            }
         }
     }
 }

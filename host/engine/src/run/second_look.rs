@@ -1,6 +1,8 @@
 //! What a run tries again once its steps are done: errors that may not be chance, and new bugs.
 
+use agentuity::CallError;
 use agentuity::command::Op;
+use agentuity::command::Trouble::{OutOfTime, Quota, RateLimit};
 use futures::StreamExt;
 
 use super::bug::Bug;
@@ -9,6 +11,7 @@ use super::ledger::Met;
 use super::log::Point;
 use super::noise;
 use super::phases::Run;
+use super::sandboxes::SetupError;
 use super::step::unexamined;
 use super::triage::triage;
 use super::trial::{Trial, Trials};
@@ -131,9 +134,18 @@ impl Run<'_> {
                 sandboxes,
                 ..self.trials(label)
             };
-            match trials.in_fresh_sandbox(case).await {
-                Trial::Unjudged => {}
-                trial => return trial,
+            match trials.if_set_up(case).await {
+                Ok(Trial::Unjudged) => {}
+                Ok(trial) => return trial,
+                // A lack of room or time must not make one stray error fail the job.
+                Err(SetupError::Environment(CallError {
+                    trouble: Some(Quota | RateLimit | OutOfTime),
+                    ..
+                })) => {}
+                Err(error) => {
+                    self.set_up_failed(error, trials.last_action(case)).await;
+                    break;
+                }
             }
         }
         Trial::Unjudged

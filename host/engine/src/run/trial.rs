@@ -42,6 +42,11 @@ pub struct Trials<'a> {
 impl Trials<'_> {
     /// A case with no steps is set-up, teardown and the probe.
     pub async fn in_fresh_sandbox(&self, case: &Case) -> Trial {
+        self.if_set_up(case).await.unwrap_or(Trial::Unjudged)
+    }
+
+    /// The same, for a caller to whom a sandbox that cannot be had is news.
+    pub async fn if_set_up(&self, case: &Case) -> Result<Trial, SetupError> {
         let sandboxes = &Sandboxes {
             spec: case.sandbox.clone(),
             ..self.sandboxes.clone()
@@ -51,16 +56,17 @@ impl Trials<'_> {
         {
             Some(Ok(sandbox)) => sandbox,
             Some(Err(SetupError::Bug(bug))) if case.steps.is_empty() => {
-                return self.compare(*bug, case.clone(), Transcript::default());
+                return Ok(self.compare(*bug, case.clone(), Transcript::default()));
             }
-            _ => return Trial::Unjudged,
+            Some(Err(error)) => return Err(error),
+            None => return Ok(Trial::Unjudged),
         };
         let trial = self.in_sandbox(&sandbox, case).await;
         sandboxes.close(&sandbox).await;
         if !case.steps.is_empty() || sandboxes.inventory.was_left(&sandbox.id) {
-            return trial;
+            return Ok(trial);
         }
-        match probe(&sandboxes.client, &sandbox.id).await {
+        Ok(match probe(&sandboxes.client, &sandbox.id).await {
             Ok((_, None)) => trial,
             Ok((_, Some(bug))) => {
                 let transcript = Transcript {
@@ -70,7 +76,7 @@ impl Trials<'_> {
                 self.compare(bug, case.clone(), transcript)
             }
             Err(_) => Trial::Unjudged,
-        }
+        })
     }
 
     pub async fn in_sandbox(&self, sandbox: &Sandbox, case: &Case) -> Trial {

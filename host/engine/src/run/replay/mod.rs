@@ -359,12 +359,16 @@ impl Job {
                     .take(1)
                     .zip(&mut numbers)
                 {
-                    self.conduct(number, attempt.assignment.clone(), Judged::Alone)
+                    let run = self
+                        .conduct(number, attempt.assignment.clone(), Judged::Alone)
                         .await;
-                    if let Some(id) = attempt.lost_check() {
-                        self.events.problem(format!(
-                            "the run is not replayed whole, because there is no check {id} any more"
-                        ));
+                    let why = (attempt
+                        .lost_check()
+                        .map(|id| format!("there is no check {id} any more")))
+                    .or_else(|| Some(format!("{} could not be run", run.tested.stopped.first()?)));
+                    if let Some(why) = why {
+                        self.events
+                            .problem(format!("the run is not replayed whole, because {why}"));
                     }
                 }
                 continue;
