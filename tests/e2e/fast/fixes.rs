@@ -1,13 +1,15 @@
 //! A task is closed only by its own case, and no job misses that its bug is back.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Cloud, Proxy, TEST_ORG, World, bugs, case_in, column, plugins, refusal};
+use crate::support::{
+    Cloud, Proxy, TEST_ORG, World, bugs, case_in, column, cut_reply, plugins, refusal,
+};
 
 const RUN: &str = "run --driver api --pace off --region usw";
 
@@ -265,4 +267,53 @@ fn the_record_of_an_interrupted_replay_shows_no_bug_gone() {
         .exits(143)
         .says("because the replay was stopped");
     world.run("replay cut").exits(2);
+}
+
+/// Answers each sandbox's second pause with a 500, or with a cut reply.
+fn with_failing_pauses(cloud: &Cloud, is_cut: Arc<AtomicBool>) -> Proxy {
+    let pauses = std::sync::Mutex::new(Vec::new());
+    Proxy::before(cloud, move |request| {
+        let mut pauses = pauses.lock().unwrap();
+        pauses.extend(request.ends_with("/pause").then(|| request.to_owned()));
+        let number = pauses.iter().filter(|it| *it == request).count();
+        (number == 2).then(|| match is_cut.load(SeqCst) {
+            true => cut_reply(),
+            false => refusal(StatusCode::INTERNAL_SERVER_ERROR, "internal server error"),
+        })
+    })
+}
+
+#[test]
+fn a_case_whose_last_check_passes_only_without_the_first_is_not_gone() {
+    let (cloud, is_cut) = (Cloud::start(""), Arc::new(AtomicBool::new(false)));
+    let proxy = with_failing_pauses(&cloud, is_cut.clone());
+    let world = proxy.world();
+    world
+        .run(&format!("{RUN} --actions D1,C5.across-a-pause --out found"))
+        .exits(1);
+    is_cut.store(true, SeqCst);
+    world
+        .run("replay found")
+        .exits(2)
+        .says("without the checks before it");
+}
+
+#[test]
+fn a_bug_that_ends_its_sandbox_every_other_time_is_not_gone() {
+    let (cloud, pauses) = (Arc::new(Cloud::start("")), AtomicUsize::new(0));
+    let behind = cloud.clone();
+    let proxy = Proxy::before(&cloud, move |request| {
+        let path = request.strip_prefix("POST ")?.strip_suffix("/pause")?;
+        let number = pauses.fetch_add(1, SeqCst);
+        (number == 0 || number % 2 == 1).then(|| {
+            let delete = format!("{path}?orgId={TEST_ORG}");
+            tokio::task::block_in_place(|| behind.request(Method::DELETE, &delete, None));
+            refusal(StatusCode::INTERNAL_SERVER_ERROR, "internal server error")
+        })
+    });
+    let world = proxy.world();
+    world
+        .run(&format!("{RUN} --actions D1 --no-triage --out found"))
+        .exits(1);
+    world.run("replay found").exits(2).says("in that very way");
 }

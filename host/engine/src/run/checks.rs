@@ -267,6 +267,9 @@ impl Checks<'_> {
                 Next::Stop
             }
         };
+        if self.unjudged > 0 {
+            run.note_repeat(&check, &found_at.case, self.doubted.last());
+        }
         if let Some(record) = self.results.checks.iter_mut().find(|it| it.id == check) {
             record.duration_ms += seen.duration.saturating_sub(passing).as_millis() as u64;
         }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::budget::Budget;
 use super::bug::Bug;
-use super::findings::{FoundAt, Significance};
+use super::findings::{FoundAt, Significance, title_of};
 use super::lane::Lane;
 use super::ledger::{Ledger, Met};
 use super::queue::Queue;
@@ -297,6 +297,27 @@ impl Run<'_> {
             outcome.new_bugs.push(finding);
         }
         if stops { Next::Stop } else { Next::Continue }
+    }
+
+    /// `case` is what had run in the sandbox, and `doubted` the failure that is not held against it.
+    /// If the repeat passes, that does not show a sought bug gone.
+    pub fn note_repeat(&self, check: &str, case: &Case, doubted: Option<&Bug>) {
+        let Some((label, _)) = &self.sought else {
+            return;
+        };
+        let checks_run = case
+            .steps
+            .iter()
+            .flat_map(|it| &it.selection.checks)
+            .count();
+        let why = if doubted.is_some_and(|it| title_of(&it.failure.label) == *label) {
+            "had failed in that very way, as its sandbox vanished or after a retry"
+        } else if checks_run > 1 {
+            "had to be repeated in a fresh sandbox, without the checks before it"
+        } else {
+            return;
+        };
+        self.outcome.lock().tested.repeat = Some(format!("{check} {why}"));
     }
 
     pub fn in_phase(&self, phase: &str, description: &str, sandbox_id: Option<String>) -> FoundAt {

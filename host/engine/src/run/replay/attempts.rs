@@ -31,6 +31,8 @@ pub struct Tested {
     /// Whether a check found no room for a sandbox of its own.
     pub lacked_a_sandbox: bool,
     pub ran_out_of_time: bool,
+    /// Why the pass of a check that was repeated proves nothing.
+    pub repeat: Option<String>,
 }
 
 impl Tested {
@@ -261,6 +263,7 @@ impl Attempt {
         let unfinished = || Some("its case did not run to the end".to_owned());
         match &self.proof {
             _ if tested.checks.len() < planned => unfinished(),
+            _ if tested.repeat.is_some() => tested.repeat.clone(),
             Proof::Phases if run.probe != Some(StepResult::Pass) => unfinished(),
             Proof::Phases
                 if [Op::Delete, Op::SnapshotDelete, Op::Resume]
