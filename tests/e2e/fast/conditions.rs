@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, Proxy, World, at_once, bugs, column, refusal};
+use crate::support::{Cloud, Proxy, TEST_ORG, World, at_once, bugs, column, refusal};
 
 const RUN: &str = "run --driver api --pace off --no-file";
 
@@ -311,4 +311,24 @@ fn a_create_that_fails_in_the_trial_of_an_error_is_not_green() {
         .world()
         .run(&format!("{RUN} --no-triage --actions B9.names"));
     ran.exits(2).says("internal server error");
+}
+
+#[test]
+fn a_sandbox_that_vanishes_in_the_trial_of_an_error_is_no_bug() {
+    let (cloud, resumes) = (std::sync::Arc::new(Cloud::start("")), AtomicUsize::new(0));
+    let behind = cloud.clone();
+    let proxy = Proxy::before(&cloud, move |request| {
+        let path = request.strip_prefix("POST ")?.strip_suffix("/resume")?;
+        // The second is the retry of the first, and the third is the trial's.
+        let number = resumes.fetch_add(1, Relaxed);
+        if number == 2 {
+            let delete = format!("{path}?orgId={TEST_ORG}");
+            tokio::task::block_in_place(|| behind.request(Method::DELETE, &delete, None));
+        }
+        (number == 0).then(|| StatusCode::BAD_GATEWAY.into_response())
+    });
+    let report = proxy
+        .world()
+        .report(&format!("{RUN} --actions D1.pause"), 0);
+    assert!(report["notes"].to_string().contains("not tried again"));
 }

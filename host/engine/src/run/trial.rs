@@ -102,7 +102,10 @@ impl Trials<'_> {
             match seen.ended {
                 Ended::Pass => {}
                 Ended::Skip(_) if steps.len() < case.steps.len() => {}
-                Ended::Disturbed(bug) if title_of(&bug.failure.label) != self.label => {
+                // A retry, or someone who deleted the sandbox, may explain any other failure.
+                Ended::Disturbed(bug) | Ended::Vanished(bug)
+                    if title_of(&bug.failure.label) != self.label =>
+                {
                     return Trial::Unjudged;
                 }
                 Ended::Fail(bug) | Ended::Vanished(bug) | Ended::Disturbed(bug) => {
