@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, Proxy, TEST_ORG, World, at_once, bugs, column, refusal};
+use crate::support::{Cloud, Proxy, World, at_once, bugs, column, refusal};
 
 const RUN: &str = "run --driver api --pace off --no-file";
 
@@ -322,8 +322,7 @@ fn a_sandbox_that_vanishes_in_the_trial_of_an_error_is_no_bug() {
         // The second is the retry of the first, and the third is the trial's.
         let number = resumes.fetch_add(1, Relaxed);
         if number == 2 {
-            let delete = format!("{path}?orgId={TEST_ORG}");
-            tokio::task::block_in_place(|| behind.request(Method::DELETE, &delete, None));
+            behind.delete_behind_proxy(path);
         }
         (number == 0).then(|| StatusCode::BAD_GATEWAY.into_response())
     });

@@ -3,19 +3,13 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{
-    Cloud, Proxy, TEST_ORG, World, bugs, case_in, column, cut_reply, plugins, refusal,
-};
+use crate::support::{Cloud, Proxy, TEST_ORG, World, bugs, case_in, cut_reply, plugins, refusal};
 
 const RUN: &str = "run --driver api --pace off --region usw";
-
-fn task_states(cloud: &Cloud) -> Vec<String> {
-    column(&json!(cloud.tasks("bug")), "status")
-}
 
 /// As many as it takes to fix a bug that always showed.
 fn retest(world: &World) {
@@ -38,10 +32,10 @@ fn a_later_case_from_another_plugin_does_not_replace_the_filed_one() {
 
     cloud.plant(&["exit-code-seven-bits"]);
     retest(&world);
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
     cloud.plant(&[]);
     retest(&world);
-    assert_eq!(task_states(&cloud), ["done"]);
+    assert_eq!(cloud.bug_states(), ["done"]);
 }
 
 #[test]
@@ -63,11 +57,11 @@ fn a_job_that_began_before_the_fix_was_seen_still_tells_a_regression() {
     let long = world.spawn(&format!("{RUN} --actions A2"));
     gate.wait();
     retest(&world);
-    assert_eq!(task_states(&cloud), ["done"]);
+    assert_eq!(cloud.bug_states(), ["done"]);
     cloud.plant(&["exit-code-zero"]);
     gate.wait();
     long.wait().exits(1);
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
     assert_eq!(world.report("status", 0)["bugs"][0]["state"], "regressed");
 }
 
@@ -118,10 +112,10 @@ fn a_history_that_did_not_file_a_task_runs_its_case_before_closing_it() {
         .exits(0);
     cloud.plant(&[CUT]);
     retest(&other);
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
     cloud.plant(&[]);
     retest(&other);
-    assert_eq!(task_states(&cloud), ["done"]);
+    assert_eq!(cloud.bug_states(), ["done"]);
 }
 
 #[test]
@@ -140,7 +134,7 @@ fn a_reopened_task_stays_open_while_any_of_its_cases_fails() {
         world.run(&second).exits(1);
         cloud.plant(&[left]);
         retest(&world);
-        assert_eq!(task_states(&cloud), ["open"], "{left}");
+        assert_eq!(cloud.bug_states(), ["open"], "{left}");
     }
 }
 
@@ -219,7 +213,7 @@ fn a_task_is_not_closed_by_a_history_that_knows_fewer_of_its_regions() {
     other
         .run(&format!("{RUN} --actions D2"))
         .prints("does not use its region");
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
 }
 
 #[test]
@@ -232,7 +226,7 @@ fn a_job_with_another_filing_org_closes_no_task_whose_cases_it_cannot_read() {
         .env
         .push(("FUZZ_HOST_FILE_ORG".into(), TEST_ORG.into()));
     retest(&world);
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
 }
 
 #[test]
@@ -246,7 +240,7 @@ fn a_task_with_a_case_that_is_cut_short_is_not_closed() {
     );
     cloud.plant(&[]);
     retest(&world);
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
 }
 
 #[test]
@@ -306,8 +300,7 @@ fn a_bug_that_ends_its_sandbox_every_other_time_is_not_gone() {
         let path = request.strip_prefix("POST ")?.strip_suffix("/pause")?;
         let number = pauses.fetch_add(1, SeqCst);
         (number == 0 || number % 2 == 1).then(|| {
-            let delete = format!("{path}?orgId={TEST_ORG}");
-            tokio::task::block_in_place(|| behind.request(Method::DELETE, &delete, None));
+            behind.delete_behind_proxy(path);
             refusal(StatusCode::INTERNAL_SERVER_ERROR, "internal server error")
         })
     });

@@ -26,10 +26,6 @@ fn bugs_by_check(status: &Value) -> Vec<String> {
         .collect()
 }
 
-fn task_states(cloud: &Cloud) -> Vec<String> {
-    column(&json!(cloud.tasks("bug")), "status")
-}
-
 #[test]
 fn a_week_with_a_fix_a_regression_a_cancelled_bug_and_two_outages() {
     let (cloud, webhook) = (Cloud::start(""), Webhook::start());
@@ -42,7 +38,7 @@ fn a_week_with_a_fix_a_regression_a_cancelled_bug_and_two_outages() {
         );
         assert_eq!(webhook.news(), news, "{label}");
         assert_eq!(bugs_by_check(&world.report("status", 0)), bugs, "{label}");
-        assert_eq!(task_states(&cloud), tasks, "{label}");
+        assert_eq!(cloud.bug_states(), tasks, "{label}");
         report
     };
     let (zero, env) = ("exit-code-zero", "env-delete-ignored");
@@ -178,11 +174,11 @@ fn a_task_stays_open_if_closing_is_off_and_its_regression_still_fails_the_job() 
         .exits(0)
         .prints("Nothing has changed");
     world.run(&run).exits(0).prints("Fixed, after 10 passes");
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
     cloud.plant(&["exit-code-zero"]);
     world.run(&run).exits(1).prints("Regressed");
     world.run(&run).exits(0);
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
 }
 
 #[test]
@@ -197,12 +193,12 @@ fn a_task_is_not_closed_for_a_finding_that_only_another_history_knows() {
     let retest = format!("{RUN} --actions D2 --retests 40");
     ci.run(&retest).exits(0);
     ci.run(&retest).exits(0).prints("Fixed, after 10 passes");
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
     ci.run(&format!("import {}", laptop.path("found").display()))
         .exits(0);
     ci.run(&retest).exits(0);
     ci.run(&retest).exits(0);
-    assert_eq!(task_states(&cloud), ["done"]);
+    assert_eq!(cloud.bug_states(), ["done"]);
 }
 
 #[test]
@@ -261,7 +257,7 @@ fn a_regression_fails_each_job_until_its_task_is_reopened() {
     for job in [&gate, &gate, &run] {
         world.run(job).exits(1);
     }
-    assert_eq!(task_states(&cloud), ["open"]);
+    assert_eq!(cloud.bug_states(), ["open"]);
     // Done once more, it is given time for its next fix to arrive.
     cloud.edit_task(&cloud.tasks("bug")[0], json!({ "status": "done" }));
     world.run(&run).exits(0);
@@ -320,7 +316,7 @@ fn eight_jobs_at_once_file_and_tell_once() {
         (&json!(8), &json!(8))
     );
     assert_eq!(
-        (webhook.news(), task_states(&cloud)),
+        (webhook.news(), cloud.bug_states()),
         (vec!["New bug".to_owned()], vec!["open".to_owned()])
     );
 }
@@ -348,7 +344,7 @@ fn a_job_that_is_killed_at_any_stage_is_counted_filed_and_told_once() {
             news.dedup();
         }
         assert_eq!(
-            (news, task_states(&cloud)),
+            (news, cloud.bug_states()),
             (vec!["New bug".to_owned()], vec!["open".to_owned()]),
             "{stage}"
         );
@@ -404,7 +400,7 @@ fn with_a_damaged_or_locked_history_the_job_still_tests_cleans_up_and_files() {
     assert_eq!(
         (
             world.read("state/history.sqlite"),
-            task_states(&cloud).len(),
+            cloud.bug_states().len(),
             cloud.live().len()
         ),
         (damaged.to_owned(), 1, 0)
@@ -517,7 +513,7 @@ fn a_saved_case_runs_in_every_job_and_its_bug_is_filed() {
     assert_eq!(
         (
             &found["findings"][0]["reproduced"],
-            task_states(&cloud).len()
+            cloud.bug_states().len()
         ),
         (&json!(3), 1)
     );
@@ -565,7 +561,7 @@ fn the_script_of_the_indexed_job_runs_twice_on_one_volume() {
     assert_eq!(
         (
             world.report("status", 0)["jobs"].take(),
-            task_states(&cloud).len()
+            cloud.bug_states().len()
         ),
         (json!(8), 1)
     );

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Json;
-use axum::http::{Method, StatusCode};
+use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use rustix::process::Signal;
 use serde_json::json;
@@ -363,9 +363,7 @@ fn a_delete_that_takes_effect_and_answers_500_is_a_bug() {
     let behind = cloud.clone();
     let proxy = Proxy::before(&cloud, move |request| {
         let path = request.strip_prefix("DELETE ")?;
-        tokio::task::block_in_place(|| {
-            behind.request(Method::DELETE, &format!("{path}?orgId={TEST_ORG}"), None)
-        });
+        behind.delete_behind_proxy(path);
         Some(refusal(
             StatusCode::INTERNAL_SERVER_ERROR,
             "internal server error",

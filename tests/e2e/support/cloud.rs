@@ -85,6 +85,17 @@ impl Cloud {
         );
     }
 
+    /// The status of each bug's task.
+    pub fn bug_states(&self) -> Vec<String> {
+        super::column(&self.tasks("bug").into(), "status")
+    }
+
+    /// Deletes the test org's sandbox at this path, from within a proxy's answer.
+    pub fn delete_behind_proxy(&self, path: &str) {
+        let path = format!("{path}?orgId={}", super::TEST_ORG);
+        tokio::task::block_in_place(|| self.request(Method::DELETE, &path, None));
+    }
+
     /// A request that must succeed, made in the filing org.
     pub fn request(&self, method: Method, path: &str, body: Option<Value>) -> Value {
         tokio::runtime::Builder::new_current_thread()
