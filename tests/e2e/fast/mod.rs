@@ -6,6 +6,8 @@ mod checks;
 mod compatibility;
 mod conditions;
 pub mod containment;
+mod cut_records;
+mod deadlines;
 pub mod drivers;
 mod emulator;
 pub mod filing;

@@ -1,7 +1,7 @@
 //! Green means that the service was tested and passed, and red that it is at fault.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
@@ -10,10 +10,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::filing::{RUN, task_counts, with_filed_bug};
-use crate::support::{
-    BINARY, Cloud, Finish, Proxy, World, at_once, bugs, column, cut_reply, endless_reply, plugins,
-    refusal, wait_until,
-};
+use crate::support::{Cloud, Proxy, World, bugs, column, cut_reply, plugins, refusal};
 
 #[track_caller]
 fn assert_red(world: &World, record: &str) {
@@ -116,44 +113,6 @@ fn a_report_of_several_records_fails_if_any_of_them_did() {
             .exits(1)
             .prints("FAILURE");
     }
-}
-
-#[test]
-fn a_record_that_a_full_disk_cut_short_is_neither_filed_in_full_nor_replayed_green() {
-    let cloud = Cloud::start("--fault exit-code-zero");
-    let world = World::on(&cloud);
-    let script = format!(
-        "trap '' XFSZ; ulimit -f 2; exec \"$0\" {RUN} --actions A1,A2 --no-file --out record"
-    );
-    let ran = world.program("bash").args(["-c", &script, BINARY]).finish();
-    ran.exits(2).says("cannot write to");
-    for command in ["file", "replay"] {
-        world
-            .run(&format!("{command} record"))
-            .exits(2)
-            .says("the disk was full");
-    }
-}
-
-#[test]
-fn a_record_that_has_lost_a_line_is_not_green() {
-    let world = World::new();
-    world
-        .run(&format!("{RUN} --local --actions F7 --out whole"))
-        .exits(2);
-    let record = world.read("whole/record.jsonl");
-    let cut = |line: &str| match line.starts_with("{\"problem\":") {
-        true => format!("{}\n", &line[..20]),
-        false => format!("{line}\n"),
-    };
-    world.write(
-        "cut/record.jsonl",
-        record.lines().map(cut).collect::<String>(),
-    );
-    world
-        .run("report cut")
-        .exits(2)
-        .prints("what it said is lost");
 }
 
 #[test]
@@ -284,42 +243,6 @@ fn merged_shards_must_be_the_whole_campaign() {
 }
 
 #[test]
-fn a_record_that_has_lost_a_finding_or_its_last_steps_is_not_green() {
-    let cloud = Cloud::start("--fault exit-code-zero");
-    let world = World::on(&cloud);
-    world
-        .run(&format!("{RUN} --actions A2 --no-file --out found"))
-        .exits(1);
-    let record = world.read("found/record.jsonl");
-    let cut = |line: &str| {
-        line[..if line.starts_with(r#"{"found""#) {
-            50
-        } else {
-            line.len()
-        }]
-            .to_owned()
-            + "\n"
-    };
-    world.write(
-        "cut/record.jsonl",
-        record.lines().map(cut).collect::<String>(),
-    );
-    world.run("report cut").exits(2).prints("a finding is lost");
-    world.run("file cut").exits(2);
-    world.run("replay cut").exits(2).says("a finding is lost");
-
-    cloud.plant(&["exec-hangs"]);
-    let run = world.spawn(&format!("{RUN} --actions A1 --out interrupted"));
-    world.await_event("interrupted", "step-started");
-    run.signal(Signal::TERM);
-    run.wait().exits(143);
-    world
-        .run("replay interrupted")
-        .exits(2)
-        .says("stopped early");
-}
-
-#[test]
 fn a_known_outage_is_no_success_even_if_the_first_look_up_of_tasks_fails() {
     let cloud = Cloud::start("--fault outage");
     let run = format!("{RUN} --region usc --actions A1,A2,B1,B2,C1,E1");
@@ -336,66 +259,6 @@ fn a_known_outage_is_no_success_even_if_the_first_look_up_of_tasks_fails() {
             .exits(2)
             .says("too little was tested");
     }
-}
-
-#[test]
-fn a_deadline_hides_neither_a_failure_nor_that_nothing_passed() {
-    let world = World::new();
-    let run = format!("{RUN} --local --deadline 5s --fault exec-hangs,deleting-unset-variable-500");
-    world
-        .run(&format!("{run} --actions D2,C5.delete-unset"))
-        .exits(2)
-        .says("before a failure could be examined");
-    world
-        .run(&format!("{run} --actions A1,A2"))
-        .exits(2)
-        .says("before any check had passed");
-}
-
-#[test]
-fn a_killed_run_with_several_jobs_may_lack_findings() {
-    let cloud = Cloud::start("--fault exit-code-zero");
-    let world = World::on(&cloud);
-    let running = world.spawn(&format!(
-        "{RUN} --jobs 2 --actions A20.quiet-minute,A2 --out killed"
-    ));
-    world.await_event("killed", "sandbox-ready");
-    running.signal(Signal::KILL);
-    running.wait();
-    world.run("file killed").exits(2).says("may lack findings");
-}
-
-#[test]
-fn a_run_that_is_stopped_while_it_examines_a_failure_may_lack_findings() {
-    at_once(&[Signal::KILL, Signal::TERM], |&signal| {
-        let cloud = Cloud::start("--fault exit-code-zero --latency 1s");
-        let world = World::on(&cloud);
-        let running = world.spawn(&format!("{RUN} --actions A2 --out stopped"));
-        world.await_event("stopped", "failing");
-        running.signal(signal);
-        running.wait();
-        world
-            .run("file stopped")
-            .exits(2)
-            .says("may lack findings")
-            .prints("the job did not finish");
-    });
-}
-
-#[test]
-fn a_signal_that_drops_a_bug_before_its_turn_does_not_make_filing_green() {
-    let cloud = Cloud::start("--fault plus-becomes-space,percent-decoded-twice --latency 100ms");
-    let world = World::on(&cloud);
-    let running = world.spawn(&format!(
-        "{RUN} --actions B11 --keep-going --deadline 5m --out stopped"
-    ));
-    wait_until("the sandbox after the first bug", || {
-        let record = world.read("stopped/record.jsonl");
-        record.matches("{\"sandbox-ready\":").count() > 1
-    });
-    running.signal(Signal::TERM);
-    running.wait();
-    world.run("file stopped").exits(2).says("may lack findings");
 }
 
 #[test]
@@ -418,21 +281,6 @@ fn a_replay_that_could_not_tell_is_not_replayed_green() {
         .run("replay blocked --local")
         .exits(2)
         .says("could not tell");
-}
-
-#[test]
-fn a_create_that_hangs_until_the_deadline_is_not_green() {
-    let (cloud, creates) = (Cloud::start(""), AtomicU32::new(0));
-    let proxy = Proxy::before(&cloud, move |request| {
-        (request == "POST /sandbox" && creates.fetch_add(1, Ordering::Relaxed) == 1)
-            .then(endless_reply)
-    });
-    proxy
-        .world()
-        .run(&format!("{RUN} --actions A1,B1 --jobs 2 --deadline 12s"))
-        // Nobody can tell whether that create made a sandbox.
-        .exits(3)
-        .says("`create` had been waited for too long");
 }
 
 #[test]
@@ -476,55 +324,6 @@ fn a_run_goes_on_past_a_bug_that_it_could_not_look_up() {
         column(&world.report(run, 0)["actions"], "result"),
         ["fail", "pass"]
     );
-}
-
-#[test]
-fn a_failure_that_is_still_held_back_when_the_deadline_comes_is_not_green() {
-    // The first is waiting for its repeat, and the second for the end of its input.
-    let cases = [
-        (
-            "first-resume-502,files-lost-on-resume",
-            "D7.files-survive",
-            "/resume",
-            "/pause",
-        ),
-        (
-            "mutant:Mkdir:running:500",
-            "J1.writes",
-            "/fs/upload/",
-            "/execute",
-        ),
-    ];
-    at_once(&cases, |&(faults, check, once_seen, hangs)| {
-        let cloud = Cloud::start(&format!("--fault {faults}"));
-        let has_been_seen = AtomicBool::new(false);
-        let proxy = Proxy::before(&cloud, move |request| {
-            let is_due = has_been_seen.fetch_or(request.contains(once_seen), Ordering::Relaxed);
-            (is_due && request.ends_with(hangs)).then(endless_reply)
-        });
-        let run = format!("{RUN} --no-file --deadline 15s --actions A1,{check}");
-        proxy
-            .world()
-            .run(&run)
-            .exits(2)
-            .says("before a failure could be examined");
-    });
-}
-
-#[test]
-fn an_error_that_has_come_again_when_the_deadline_comes_is_not_green() {
-    let (cloud, resumes) = (Cloud::start("--fault first-resume-502"), AtomicU32::new(0));
-    let proxy = Proxy::before(&cloud, move |request| {
-        // Two in the run itself, and two in the first fresh sandbox.
-        let is_due = resumes.fetch_add(request.ends_with("/resume").into(), Ordering::Relaxed) >= 4;
-        (is_due && request.ends_with("/pause")).then(endless_reply)
-    });
-    let run = format!("{RUN} --no-file --deadline 15s --actions D1");
-    proxy
-        .world()
-        .run(&run)
-        .exits(2)
-        .says("could be examined: resume is answered with 502");
 }
 
 #[test]
