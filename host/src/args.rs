@@ -184,6 +184,13 @@ impl CasesArgs {
 
 impl PluginArgs {
     pub async fn load(&self, config: &Config) -> Result<Catalog> {
+        let (catalog, warnings) = self.load_with_warnings(config).await?;
+        warnings.iter().for_each(|it| terminal::warn(it));
+        Ok(catalog)
+    }
+
+    /// The warnings are about settings that fit no loaded action.
+    pub async fn load_with_warnings(&self, config: &Config) -> Result<(Catalog, Vec<String>)> {
         let named = self.plugins.as_ref().or(config.plugins_dir.as_ref());
         if let Some(folder) = named {
             ensure!(
@@ -198,17 +205,21 @@ impl PluginArgs {
         })
         .await?;
         let loaded: Vec<_> = catalog.actions().iter().map(Candidate::from).collect();
-        for warning in config.check_quotas(&loaded)? {
-            terminal::warn(&warning);
-        }
+        let mut warnings = config.check_quotas(&loaded)?;
         let is_loaded =
             |file: &&String| catalog.actions().iter().any(|it| it.origin.name == **file);
-        for file in config.plugins.keys().filter(|it| !is_loaded(it)) {
-            terminal::warn(&format!(
-                "the configuration names {file}, and no action was loaded from such a file"
-            ));
-        }
-        Ok(catalog)
+        warnings.extend(
+            config
+                .plugins
+                .keys()
+                .filter(|it| !is_loaded(it))
+                .map(|file| {
+                    format!(
+                        "the configuration names {file}, and no action was loaded from such a file"
+                    )
+                }),
+        );
+        Ok((catalog, warnings))
     }
 }
 

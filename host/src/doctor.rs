@@ -96,10 +96,10 @@ pub async fn isolation(local: bool) -> Diagnosis {
     }
 }
 
-pub fn plugins(catalog: Result<Catalog>, config: &Config) -> Vec<Diagnosis> {
+pub fn plugins(loaded: Result<(Catalog, Vec<String>)>) -> Vec<Diagnosis> {
     const NAME: &str = "plugins";
-    let catalog = match catalog {
-        Ok(catalog) => catalog,
+    let (catalog, warnings) = match loaded {
+        Ok(loaded) => loaded,
         Err(error) => return vec![Verdict::Fail.on(NAME, format!("{error:#}"))],
     };
     let actions = catalog.actions();
@@ -134,12 +134,7 @@ pub fn plugins(catalog: Result<Catalog>, config: &Config) -> Vec<Diagnosis> {
             ),
         ));
     }
-    for file in config.plugins.keys().filter(|file| !files.contains(file)) {
-        checks.push(Verdict::Warn.on(
-            NAME,
-            format!("the configuration names {file}, and no action was loaded from such a file"),
-        ));
-    }
+    checks.extend(warnings.iter().map(|it| Verdict::Warn.on(NAME, it)));
     checks
 }
 

@@ -40,10 +40,10 @@ pub struct DoctorArgs {
 
 impl DoctorArgs {
     /// Refuses what a run would: a name of no action or check, or a case that cannot be run.
-    fn vet(&self, config: &Config, catalog: &Catalog) -> Result<()> {
+    fn vet(&self, config: &Config, catalog: &Catalog, cases: &[StandingCase]) -> Result<()> {
         let loaded = catalog.actions().iter().map(Candidate::from).collect_vec();
         self.choice.choose(&loaded, config)?;
-        for StandingCase { name, token } in self.cases.load(config)? {
+        for StandingCase { name, token } in cases {
             if let Some(why) = token.why_it_proves_nothing() {
                 bail!("the standing case {name} cannot be run: {why}");
             }
@@ -64,18 +64,19 @@ pub async fn doctor(args: DoctorArgs, mut config: Config) -> Result<Exit> {
     args.service.apply(&mut config);
     let applied = (args.choice.apply(&mut config)).and_then(|()| args.telling.apply(&mut config));
     let (local, mut exact_runtimes) = (args.service.local, args.choice.exact_runtimes(&config));
-    // One that cannot be loaded is named with the configuration.
-    let cases = args.cases.load(&config).unwrap_or_default();
-    exact_runtimes.extend(cases.into_iter().map(|it| it.token.case.sandbox.runtime));
-    let catalog = args.plugins.load(&config).await;
-    let refusal = applied
-        .err()
-        .or_else(|| args.vet(&config, catalog.as_ref().ok()?).err());
+    let (cases, unreadable) = match args.cases.load(&config) {
+        Ok(cases) => (cases, None),
+        Err(error) => (Vec::new(), Some(error)),
+    };
+    exact_runtimes.extend(cases.iter().map(|it| it.token.case.sandbox.runtime.clone()));
+    let loaded = args.plugins.load_with_warnings(&config).await;
+    let refusal = (applied.err().or(unreadable))
+        .or_else(|| args.vet(&config, &loaded.as_ref().ok()?.0, &cases).err());
     let mut checks = vec![
         doctor::configuration(&config, refusal),
         doctor::state_folder(args::state_dir(&config)),
     ];
-    checks.extend(doctor::plugins(catalog, &config));
+    checks.extend(doctor::plugins(loaded));
     checks.push(doctor::isolation(local).await);
     match Endpoint::open(&args.service, &config, None).await {
         Ok(endpoint) => {

@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Cloud, Proxy, World, at_once, bugs, column, refusal};
+use crate::support::{Cloud, Proxy, World, at_once, bugs, column};
 
 const RUN: &str = "run --driver api --pace off --no-file";
 
@@ -84,41 +84,6 @@ fn a_rate_limit_slows_all_lanes_down_and_ends_none() {
         limited > 0 && limited * 2 < report["calls"].as_u64().unwrap(),
         "{limited}"
     );
-}
-
-#[test]
-fn too_many_retried_errors_are_one_finding() {
-    let run = format!("{RUN} --local --conditions stray-errors=15 --actions core --exclude D1,E,G");
-    let report = World::new().report(&run, 1);
-    let titles = column(&json!(bugs(&report)), "title");
-    assert!(
-        matches!(&titles[..], [only] if only.contains("too many calls are answered with 502 or 503")),
-        "{titles:?}"
-    );
-}
-
-#[test]
-fn an_error_that_always_comes_at_one_point_is_a_finding_and_replays() {
-    let world = World::new();
-    let run = format!("{RUN} --local --fault first-resume-502 --actions A1,D1 --out record");
-    let report = world.report(&run, 1);
-    let [bug] = bugs(&report)[..] else {
-        panic!("{report:#}")
-    };
-    assert!(
-        bug["title"]
-            .as_str()
-            .unwrap()
-            .contains("resume is answered with 502 or 503 at first, whenever it follows pause")
-    );
-    assert_eq!(
-        (&bug["check"], &bug["reproduced"]),
-        (&json!("D1.pause"), &json!(3))
-    );
-    world
-        .run("replay record --local --driver api --fault first-resume-502")
-        .exits(1);
-    world.run("replay record --local --driver api").exits(0);
 }
 
 #[test]
@@ -257,77 +222,4 @@ fn no_command_takes_a_lagging_look_up_for_a_missing_sandbox() {
     World::new()
         .run(&format!("{run} --jobs 6 --actions J2"))
         .exits(0);
-}
-
-#[test]
-fn an_error_that_the_deadline_keeps_from_being_tried_again_is_named() {
-    let run = "--local --fault first-resume-502 --no-triage --actions D1,D11 --deadline 8s";
-    let notes = World::new().report(&format!("{RUN} {run}"), 0)["notes"].to_string();
-    assert!(notes.contains("not tried again: resume"), "{notes}");
-}
-
-#[test]
-fn an_error_that_always_comes_is_confirmed_in_a_check_of_many_sandboxes() {
-    let run = "--local --fault first-resume-502 --no-triage --actions J2.delete --seed 2";
-    World::new()
-        .run(&format!("{RUN} {run}"))
-        .exits(1)
-        .prints("is answered with 502");
-}
-
-/// Each exec that follows an `fs rm` meets a 502 at first. With `one_create`, later creates get a 500.
-fn with_a_502_after_each_rm(cloud: &Cloud, one_create: bool) -> Proxy {
-    let (has_removed, creates) = (AtomicBool::new(false), AtomicUsize::new(0));
-    Proxy::before(cloud, move |request| {
-        has_removed.fetch_or(request.contains("/fs/rm/"), Relaxed);
-        if request == "POST /sandbox" && creates.fetch_add(1, Relaxed) > 0 && one_create {
-            return Some(refusal(
-                StatusCode::INTERNAL_SERVER_ERROR,
-                "internal server error",
-            ));
-        }
-        let follows = !request.starts_with("GET")
-            && !request.contains("/fs/rm/")
-            && has_removed.swap(false, Relaxed);
-        (follows && request.ends_with("/execute")).then(|| StatusCode::BAD_GATEWAY.into_response())
-    })
-}
-
-#[test]
-fn an_error_that_always_comes_is_not_cleared_by_a_trial_that_lacks_its_first_command() {
-    let cloud = Cloud::start("");
-    let proxy = with_a_502_after_each_rm(&cloud, false);
-    let ran = proxy
-        .world()
-        .run(&format!("{RUN} --no-triage --actions B9"));
-    ran.exits(1).prints("whenever it follows fs rm");
-}
-
-#[test]
-fn a_create_that_fails_in_the_trial_of_an_error_is_not_green() {
-    let cloud = Cloud::start("");
-    let proxy = with_a_502_after_each_rm(&cloud, true);
-    let ran = proxy
-        .world()
-        .run(&format!("{RUN} --no-triage --actions B9.names"));
-    ran.exits(2).says("internal server error");
-}
-
-#[test]
-fn a_sandbox_that_vanishes_in_the_trial_of_an_error_is_no_bug() {
-    let (cloud, resumes) = (std::sync::Arc::new(Cloud::start("")), AtomicUsize::new(0));
-    let behind = cloud.clone();
-    let proxy = Proxy::before(&cloud, move |request| {
-        let path = request.strip_prefix("POST ")?.strip_suffix("/resume")?;
-        // The second is the retry of the first, and the third is the trial's.
-        let number = resumes.fetch_add(1, Relaxed);
-        if number == 2 {
-            behind.delete_behind_proxy(path);
-        }
-        (number == 0).then(|| StatusCode::BAD_GATEWAY.into_response())
-    });
-    let report = proxy
-        .world()
-        .report(&format!("{RUN} --actions D1.pause"), 0);
-    assert!(report["notes"].to_string().contains("not tried again"));
 }

@@ -16,6 +16,7 @@ mod history;
 mod jobs;
 pub mod manual;
 mod replay;
+mod retried_errors;
 pub mod run;
 pub mod selection;
 pub mod setup;

@@ -138,3 +138,12 @@ fn a_bad_region_or_login_names_the_remedy_and_creates_nothing() {
         (&json!(0), &json!([]))
     );
 }
+
+#[test]
+fn a_clean_run_is_not_replayed_whole_by_a_driver_that_skips_a_check_which_passed() {
+    let world = World::new().patient();
+    let run = format!("{} --local --actions A1,K5.text", through("2.0.21"));
+    world.run(&format!("{run} --out record")).exits(0);
+    let replay = world.run("replay record --driver api");
+    replay.exits(2).says("K5.text could not be run");
+}

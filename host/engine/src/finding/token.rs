@@ -155,8 +155,9 @@ pub fn replay_command(header: &Header, finding: &Finding) -> ReplayCommand {
         &finding.sandbox.region,
         agentuity::command::quote(&finding.sandbox.runtime),
     );
+    // The reader's own configuration must neither mute the bug nor leave out its check.
     let line = format!(
-        "fuzz-host run --no-file --fail-on-known --seed {seed} --region {region} --runtime {runtime} --driver {driver} --actions {}",
+        "fuzz-host run --no-file --fail-on-known --exclude '' --seed {seed} --region {region} --runtime {runtime} --driver {driver} --actions {}",
         checks.join(",")
     );
     ReplayCommand {

@@ -13,21 +13,14 @@ use super::findings::{FoundAt, title_of};
 use super::lane::Lane;
 use super::ledger::{Met, Results};
 use super::phases::{Next, Run};
-use super::step::{Ended, Observed, Step, unexamined};
+use super::repeats::Decision::{Again, Final};
+use super::repeats::{KEPT_VANISHING, Repeats};
+use super::step::{Ended, Observed, Step};
 use crate::action::Action;
 use crate::check::{Place, Progress, Selection, input_key};
 use crate::draw::Source;
 use crate::finding::{CaseStep, Way};
 use crate::record::{CheckRecord, Event, StepResult};
-
-/// How often a check is tried when a rate limit, a cut reply, a retry or a vanished sandbox keeps
-/// it from being judged.
-const ATTEMPTS: u32 = 5;
-
-/// So many failures at the same point are no coincidence, so the service did it. A check of a
-/// hundred calls meets a retry quite often, so that needs more.
-const VANISHINGS: usize = 2;
-const DISTURBANCES: usize = 3;
 
 /// Each costs a sandbox, and a check that fails on more has a bug that is not about its inputs.
 const MAX_FAILED_INPUTS: usize = 8;
@@ -41,12 +34,7 @@ struct Checks<'a> {
     /// What is to be tried again when fewer lanes take up the room.
     put_off: Vec<String>,
     lost_set_ups: BTreeMap<String, String>,
-    /// How many starts in a row could not be judged.
-    unjudged: u32,
-    /// The failures of those starts.
-    doubted: Vec<Bug>,
-    /// What has kept those starts from ending, if that is more than a moment's bad luck.
-    hindrance: Option<String>,
+    repeats: Repeats,
     results: Results,
 }
 
@@ -64,9 +52,7 @@ pub async fn carry_out(
         left,
         put_off: Vec::new(),
         lost_set_ups: BTreeMap::new(),
-        unjudged: 0,
-        doubted: Vec::new(),
-        hindrance: None,
+        repeats: Repeats::default(),
         results: Results::default(),
     };
     let missing = action.missing_grants();
@@ -83,9 +69,8 @@ pub async fn carry_out(
             Some(Ok(index)) => checks.start(lane, index, source()).await,
             Some(Err(Next::Stop)) => Next::Stop,
             Some(Err(Next::Continue)) => {
-                if let Some(Bug { failure, .. }) = checks.doubted.last() {
-                    let label = title_of(&failure.label);
-                    run.problem(format!("no sandbox was left to examine a failure: {label}"));
+                if let Some(problem) = checks.repeats.open_without_a_sandbox() {
+                    run.problem(problem);
                 }
                 checks.skip_the_rest("the run has spent its sandboxes", Skipped::Stopped)
             }
@@ -162,18 +147,19 @@ impl Checks<'_> {
         }
         let place = &seen.progress.place;
         let passing: Duration = seen.progress.passed.iter().map(|it| it.duration).sum();
-        let may_retry = self.unjudged + 1 < ATTEMPTS;
-        let times = |bug: &Bug| {
-            1 + self
-                .doubted
-                .iter()
-                .filter(|it| it.fingerprint == bug.fingerprint)
-                .count()
-        };
-        let next = match seen.ended {
-            Ended::Pass => return Next::Continue,
-            Ended::OutOfTime(stuck) => return self.run_out_of_time(&check, stuck),
-            Ended::Skip(_) if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) => {
+        let was_stuck = (run.job.steps.patience()).is_some_and(|it| seen.last_call > it);
+        let next = match self.repeats.decide(&check, seen.ended, was_stuck) {
+            Again(note) => {
+                run.job.events.note(note);
+                run.note_repeat(&check, &found_at.case, self.repeats.last_failure());
+                Next::Continue
+            }
+            Final(Ended::Pass) => return Next::Continue,
+            Final(Ended::OutOfTime(stuck)) => return self.run_out_of_time(&check, stuck),
+            Final(Ended::Skip(_))
+                if seen.lacked_a_sandbox && is_crowded && !self.has_result(&check) =>
+            {
+                self.repeats = Repeats::default();
                 self.left.checks.retain(|id| *id != check);
                 self.put_off.push(check);
                 run.sandboxes
@@ -181,16 +167,11 @@ impl Checks<'_> {
                     .allow_replacing(seen.sandboxes_made + 1);
                 return Next::Continue;
             }
-            Ended::Skip(reason) => {
+            Final(Ended::Skip(reason)) => {
                 self.skip(&check, &reason, &seen.progress, seen.was_stopped);
                 return Next::Continue;
             }
-            Ended::Unexamined(reason) => {
-                run.problem(format!("{check}: {reason}"));
-                self.error(&check, reason);
-                Next::Continue
-            }
-            Ended::Fail(bug) => match (
+            Final(Ended::Fail(bug)) => match (
                 self.fail(&check, place, &found_at, &bug).await,
                 seen.earlier_bug,
             ) {
@@ -199,22 +180,7 @@ impl Checks<'_> {
                 }
                 (next, _) => next,
             },
-            Ended::Vanished(bug) if times(&bug) == VANISHINGS => {
-                self.fail(&check, place, &found_at, &bug).await
-            }
-            Ended::Disturbed(bug) if times(&bug) == DISTURBANCES => {
-                self.fail(&check, place, &found_at, &bug).await
-            }
-            Ended::Disturbed(bug) if may_retry => {
-                run.job.events.note(format!(
-                    "{check} was repeated, since a call that was sent twice may be why {}.",
-                    title_of(&bug.failure.label)
-                ));
-                self.doubted.push(*bug);
-                self.unjudged += 1;
-                Next::Continue
-            }
-            Ended::Disturbed(_) => {
+            Final(Ended::Disturbed(_)) => {
                 self.skip_one(
                     &check,
                     "each time, a retried call may have taken effect twice",
@@ -222,54 +188,34 @@ impl Checks<'_> {
                 );
                 Next::Continue
             }
-            Ended::Vanished(bug) if may_retry => {
-                run.job.events.note(format!(
-                    "A sandbox disappeared during {}, so the step was repeated in a fresh one.",
-                    action.id
-                ));
-                self.doubted.push(*bug);
-                self.unjudged += 1;
+            Final(Ended::Unexamined(reason)) => {
+                run.problem(format!("{check}: {reason}"));
+                self.error(&check, reason);
                 Next::Continue
             }
-            Ended::EnvironmentError(reason, Some(Trouble::RateLimit | Trouble::CutOff))
-                if may_retry =>
-            {
-                self.repeat(reason, seen.last_call)
-            }
-            // The calls of other checks die with the process, so only one that meets it again is to blame.
-            Ended::EnvironmentError(reason, Some(Trouble::SdkCrashed)) if may_retry => {
-                run.job
-                    .events
-                    .note(format!("{check} was repeated: {reason}"));
-                self.repeat(reason, seen.last_call)
-            }
-            Ended::EnvironmentError(reason, Some(Trouble::SdkCrashed)) => {
+            Final(Ended::EnvironmentError(reason, Some(Trouble::SdkCrashed))) => {
                 run.problem(format!("{check}: {reason}"));
                 self.error(&check, reason);
                 self.skip_the_rest("the SDK's process kept dying", Skipped::DoesNotApply)
             }
-            Ended::PluginError(reason) => {
+            Final(Ended::PluginError(reason)) => {
                 let reason = excerpt(&reason, MAX_OUTPUT_CHARS);
                 run.problem(format!("{} ({}): {reason}", action.id, action.origin.name));
                 self.error(&check, reason);
                 self.skip_the_rest("its plugin had an error", Skipped::DoesNotApply)
             }
-            Ended::Vanished(_) => {
-                let reason = "its sandboxes kept being deleted by someone else".to_owned();
-                run.problem(format!("{}: {reason}", action.id));
-                self.error(&check, reason);
+            Final(Ended::Vanished(_)) => {
+                run.problem(format!("{}: {KEPT_VANISHING}", action.id));
+                self.error(&check, KEPT_VANISHING.to_owned());
                 Next::Stop
             }
-            Ended::EnvironmentError(reason, _) => {
+            Final(Ended::EnvironmentError(reason, _)) => {
                 run.outcome.lock().service_down = true;
                 run.problem(reason.clone());
                 self.error(&check, reason);
                 Next::Stop
             }
         };
-        if self.unjudged > 0 {
-            run.note_repeat(&check, &found_at.case, self.doubted.last());
-        }
         if let Some(record) = self.results.checks.iter_mut().find(|it| it.id == check) {
             record.duration_ms += seen.duration.saturating_sub(passing).as_millis() as u64;
         }
@@ -385,20 +331,9 @@ impl Checks<'_> {
         .await
     }
 
-    /// For a start that ended in a call which could not be judged, and took `time`.
-    fn repeat(&mut self, reason: String, time: Duration) -> Next {
-        let was_stuck = self.run.job.steps.patience().is_some_and(|it| time > it);
-        self.hindrance = (was_stuck || self.unjudged > 0).then_some(reason);
-        self.unjudged += 1;
-        Next::Continue
-    }
-
     /// A check that was cut off is an error, and no skip, if something was already wrong with it.
     fn run_out_of_time(&mut self, check: &str, stuck: Option<String>) -> Next {
-        let doubted = self.doubted.last().map(|it| unexamined(&it.failure.label));
-        let hindered = (self.hindrance.take())
-            .map(|it| format!("{check} was still being repeated when the deadline came: {it}"));
-        if let Some(reason) = stuck.or(doubted).or(hindered) {
+        if let Some(reason) = stuck.or_else(|| self.repeats.open_at_the_deadline(check)) {
             self.run.problem(reason.clone());
             self.error(check, reason);
         }
@@ -407,6 +342,13 @@ impl Checks<'_> {
     }
 
     fn skip(&mut self, check: &str, reason: &str, progress: &Progress, was_stopped: bool) {
+        if let Some(problem) = self
+            .repeats
+            .open_without_a_sandbox()
+            .filter(|_| was_stopped)
+        {
+            self.run.problem(problem);
+        }
         let how = match was_stopped {
             true => Skipped::Stopped,
             false => Skipped::DoesNotApply,
@@ -453,9 +395,7 @@ impl Checks<'_> {
         reason: Option<String>,
     ) -> &mut CheckRecord {
         self.left.checks.retain(|id| id != check);
-        self.unjudged = 0;
-        self.doubted.clear();
-        self.hindrance = None;
+        self.repeats = Repeats::default();
         let results = &mut self.results.checks;
         let index = results
             .iter()

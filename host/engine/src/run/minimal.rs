@@ -221,7 +221,7 @@ async fn try_elsewhere(trials: Trials<'_>, case: &Case, around: &Surroundings) -
         {
             Trial::Reproduced(_) => true,
             Trial::Passed => false,
-            Trial::Different(_) | Trial::Unjudged => return None,
+            Trial::Different(_) | Trial::Unjudged(_) => return None,
         };
         Some(Place {
             region: spec.region,

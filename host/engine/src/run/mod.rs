@@ -31,6 +31,7 @@ mod phases;
 mod probe;
 mod queue;
 mod reach;
+mod repeats;
 mod replay;
 mod resend;
 mod retest;

@@ -4,15 +4,18 @@ use agentuity::CallError;
 use agentuity::command::Op;
 use agentuity::command::Trouble::{OutOfTime, Quota, RateLimit};
 use futures::StreamExt;
+use text::secrets::excerpt;
 
 use super::bug::Bug;
+use super::exchange::MAX_OUTPUT_CHARS;
 use super::findings::FoundAt;
 use super::ledger::Met;
 use super::log::Point;
 use super::noise;
 use super::phases::Run;
+use super::repeats::{Decision, KEPT_VANISHING, Repeats};
 use super::sandboxes::SetupError;
-use super::step::unexamined;
+use super::step::{Ended, unexamined};
 use super::triage::triage;
 use super::trial::{Trial, Trials};
 use crate::finding::{Case, CaseStep, Finding, Way};
@@ -22,7 +25,7 @@ use crate::record::Event;
 const MAX_SUSPECTS: usize = 20;
 
 /// How often a suspect's error must come again. By chance, each time is about 1 in 100.
-const REPEATS: u32 = 3;
+const CONFIRMATIONS: u32 = 3;
 
 /// What one more new bug adds to the run's budget.
 const SANDBOXES_PER_BUG: u32 = 16;
@@ -38,6 +41,13 @@ const LANES_PER_SUSPECT: usize = 2;
 pub struct Suspect {
     ops: (Op, Op),
     found_at: FoundAt,
+}
+
+/// What a suspect's check showed in a fresh sandbox.
+enum Look {
+    CameAgain(Bug),
+    Passed,
+    OtherBug(Bug),
 }
 
 impl Run<'_> {
@@ -72,7 +82,7 @@ impl Run<'_> {
         let mut suspects = std::mem::take(&mut self.outcome.lock().suspects);
         suspects.retain(|it| self.job.points.always_errs(it.ops));
         for Suspect { ops, .. } in suspects.drain(MAX_SUSPECTS.min(suspects.len())..) {
-            self.note_untried(&noise::at_point(ops.0, ops.1).label);
+            self.note_unexamined(&noise::at_point(ops.0, ops.1).label);
         }
         let at_once = (self.job.scheduler.lanes / LANES_PER_SUSPECT).max(1);
         futures::stream::iter(suspects)
@@ -82,33 +92,33 @@ impl Run<'_> {
 
     async fn examine(&self, Suspect { ops, found_at }: Suspect) {
         let label = noise::at_point(ops.0, ops.1).label;
-        let mut repeats = 0;
+        let mut times = 0;
         while self.may_try_again() && !self.job.findings.has_met(&label).await {
-            let again = match self.try_suspect(&label, &found_at.case).await {
-                Trial::Reproduced(again) => again,
-                Trial::Passed => {
+            let again = match self.try_suspect(&label, &found_at).await {
+                Some(Look::CameAgain(bug)) => bug,
+                Some(Look::Passed) => {
                     self.job.points.add(ops, false);
                     break;
                 }
-                Trial::Different(other) => {
-                    self.add_bug(&found_at, &other.bug).await;
+                Some(Look::OtherBug(bug)) => {
+                    self.add_bug(&found_at, &bug).await;
                     break;
                 }
-                Trial::Unjudged => break,
+                None => break,
             };
-            repeats += 1;
+            times += 1;
             // Its check may create sandboxes of its own, and an error that came again is worth them.
             let extras = self.job.steps.limits.sandboxes as u32;
             (self.sandboxes.budget).grow(if found_at.action.bundled { extras } else { 0 });
-            if repeats == REPEATS {
-                self.add_bug(&found_at, &again.bug).await;
+            if times == CONFIRMATIONS {
+                self.add_bug(&found_at, &again).await;
                 break;
             }
         }
         // One stray error must not close a gate, but this one has come again.
         let is_open = self.job.points.always_errs(ops) && !self.job.findings.has_met(&label).await;
-        if is_open && repeats == 0 {
-            self.note_untried(&label);
+        if is_open && times == 0 {
+            self.note_unexamined(&label);
         } else if is_open && self.job.is_late() {
             self.problem(unexamined(&label));
         } else if is_open {
@@ -117,14 +127,51 @@ impl Run<'_> {
         }
     }
 
-    fn note_untried(&self, label: &str) {
-        self.job
-            .events
-            .note(format!("This was seen once, and not tried again: {label}"));
+    fn note_unexamined(&self, label: &str) {
+        let note = format!("This was seen once, and could not be examined: {label}");
+        self.job.events.note(note);
+    }
+
+    /// What else goes wrong counts as it would in the run's own steps.
+    async fn try_suspect(&self, label: &str, found_at: &FoundAt) -> Option<Look> {
+        let check = found_at.case.check().unwrap_or(&found_at.action.id);
+        let mut repeats = Repeats::default();
+        let ended = loop {
+            let ended = match self.try_once(label, &found_at.case).await {
+                Trial::Reproduced(again) => return Some(Look::CameAgain(again.bug)),
+                Trial::Passed => return Some(Look::Passed),
+                Trial::Different(other) => return Some(Look::OtherBug(other.bug)),
+                Trial::Unjudged(ended) => ended,
+            };
+            match repeats.decide(check, ended, false) {
+                Decision::Again(note) => self.job.events.note(note),
+                Decision::Final(ended) => break ended,
+            }
+            if !self.may_try_again() {
+                break Ended::OutOfTime(None);
+            }
+        };
+        let problem = match ended {
+            Ended::Fail(bug) => return Some(Look::OtherBug(*bug)),
+            Ended::Pass | Ended::Disturbed(_) => None,
+            Ended::Skip(_) => repeats.open_without_a_sandbox(),
+            Ended::OutOfTime(stuck) => {
+                self.object_if_stuck("`create`", self.sandboxes.longest_start());
+                stuck.or_else(|| repeats.open_at_the_deadline(check))
+            }
+            Ended::Vanished(_) => Some(format!("{check}: {KEPT_VANISHING}")),
+            Ended::Unexamined(reason)
+            | Ended::PluginError(reason)
+            | Ended::EnvironmentError(reason, _) => {
+                Some(format!("{check}: {}", excerpt(&reason, MAX_OUTPUT_CHARS)))
+            }
+        };
+        problem.into_iter().for_each(|it| self.problem(it));
+        None
     }
 
     /// The error is the service's, so the CLI is used only for a check that cannot do without it.
-    async fn try_suspect(&self, label: &str, case: &Case) -> Trial {
+    async fn try_once(&self, label: &str, case: &Case) -> Trial {
         let short_cut = (self.way == Way::ShortCuts).then_some(&self.job.fastest);
         for client in short_cut.into_iter().chain([&self.sandboxes.client]) {
             self.sandboxes.budget.allow_replacing(0);
@@ -135,7 +182,7 @@ impl Run<'_> {
                 ..self.trials(label)
             };
             match trials.if_set_up(case).await {
-                Ok(Trial::Unjudged) => {}
+                Ok(Trial::Unjudged(Ended::Skip(_))) => {}
                 Ok(trial) => return trial,
                 // A lack of room or time must not make one stray error fail the job.
                 Err(SetupError::Environment(CallError {
@@ -148,7 +195,7 @@ impl Run<'_> {
                 }
             }
         }
-        Trial::Unjudged
+        Trial::without_a_sandbox()
     }
 
     async fn add_bug(&self, found_at: &FoundAt, bug: &Bug) {

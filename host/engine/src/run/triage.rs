@@ -127,7 +127,7 @@ async fn rerun(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduct
     let (mut triage, mut best) = (Triage::default(), None);
     for mut trial in join_all((0..at_once).map(start)).await {
         // Alone, it has the sandboxes that the others took.
-        if matches!(trial, Trial::Unjudged) {
+        if matches!(trial, Trial::Unjudged(_)) {
             trials.sandboxes.budget.renew_extras();
             trial = trials.in_fresh_sandbox(case).await;
         }
@@ -156,7 +156,7 @@ async fn drop_earlier_checks(
             );
             match trials.in_fresh_sandbox(&candidate).await {
                 Trial::Reproduced(smaller) => best = smaller,
-                Trial::Unjudged => return best,
+                Trial::Unjudged(_) => return best,
                 Trial::Passed | Trial::Different(_) => start += width,
             }
         }
@@ -192,7 +192,7 @@ async fn verify(trials: Trials<'_>, mut suspects: Vec<Case>) -> Option<Box<Repro
         trials.sandboxes.budget.renew_extras();
         match trials.in_fresh_sandbox(case).await {
             Trial::Reproduced(minimal) => return Some(minimal),
-            Trial::Unjudged => return None,
+            Trial::Unjudged(_) => return None,
             Trial::Passed | Trial::Different(_) => suspects.truncate(suspects.len() / 2),
         }
     }

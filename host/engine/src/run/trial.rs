@@ -20,8 +20,14 @@ pub enum Trial {
     Passed,
     /// It failed in another way.
     Different(Box<Reproduction>),
-    /// It could not be judged: no sandbox, a skip, or trouble in the environment.
-    Unjudged,
+    /// It ended so, and could not be judged. A lack of sandboxes is a skip.
+    Unjudged(Ended),
+}
+
+impl Trial {
+    pub fn without_a_sandbox() -> Self {
+        Trial::Unjudged(Ended::Skip("no sandbox could be had".to_owned()))
+    }
 }
 
 pub struct Reproduction {
@@ -42,7 +48,7 @@ pub struct Trials<'a> {
 impl Trials<'_> {
     /// A case with no steps is set-up, teardown and the probe.
     pub async fn in_fresh_sandbox(&self, case: &Case) -> Trial {
-        self.if_set_up(case).await.unwrap_or(Trial::Unjudged)
+        (self.if_set_up(case).await).unwrap_or_else(|_| Trial::without_a_sandbox())
     }
 
     /// The same, for a caller to whom a sandbox that cannot be had is news.
@@ -59,7 +65,7 @@ impl Trials<'_> {
                 return Ok(self.compare(*bug, case.clone(), Transcript::default()));
             }
             Some(Err(error)) => return Err(error),
-            None => return Ok(Trial::Unjudged),
+            None => return Ok(Trial::Unjudged(Ended::OutOfTime(None))),
         };
         let trial = self.in_sandbox(&sandbox, case).await;
         sandboxes.close(&sandbox).await;
@@ -75,7 +81,7 @@ impl Trials<'_> {
                 };
                 self.compare(bug, case.clone(), transcript)
             }
-            Err(_) => Trial::Unjudged,
+            Err(error) => Trial::Unjudged(Ended::EnvironmentError(error.message, error.trouble)),
         })
     }
 
@@ -83,7 +89,7 @@ impl Trials<'_> {
         let (mut steps, mut transcript) = (Vec::new(), Transcript::in_sandbox(sandbox));
         for recorded in &case.steps {
             let Some(action) = self.steps.actions.find(&recorded.action.id) else {
-                return Trial::Unjudged;
+                return Trial::Unjudged(Ended::Skip("its action is not loaded".to_owned()));
             };
             if let Some(ms) = recorded.pause_ms {
                 tokio::time::sleep(Duration::from_millis(ms)).await;
@@ -103,10 +109,10 @@ impl Trials<'_> {
                 Ended::Pass => {}
                 Ended::Skip(_) if steps.len() < case.steps.len() => {}
                 // A retry, or someone who deleted the sandbox, may explain any other failure.
-                Ended::Disturbed(bug) | Ended::Vanished(bug)
+                Ended::Disturbed(ref bug) | Ended::Vanished(ref bug)
                     if title_of(&bug.failure.label) != self.label =>
                 {
-                    return Trial::Unjudged;
+                    return Trial::Unjudged(seen.ended);
                 }
                 Ended::Fail(bug) | Ended::Vanished(bug) | Ended::Disturbed(bug) => {
                     return self.compare(
@@ -123,7 +129,7 @@ impl Trials<'_> {
                 | Ended::OutOfTime(_)
                 | Ended::PluginError(_)
                 | Ended::EnvironmentError(..) => {
-                    return Trial::Unjudged;
+                    return Trial::Unjudged(seen.ended);
                 }
             }
         }

@@ -89,7 +89,26 @@ enum Proof {
 }
 
 impl Attempt {
+    /// With its recorded draws, and with fresh ones too if it names no check.
     pub fn all_of(case: &Case, seed: Seed, actions: &dyn ActionRunner) -> Vec<Attempt> {
+        let recorded = Attempt::as_recorded(case, seed, actions);
+        let fresh_seeds = match recorded.proof {
+            Proof::Label => FRESH_SEEDS,
+            _ => 0,
+        };
+        let fresh = (0..fresh_seeds).map(|offset| Attempt {
+            assignment: Plan {
+                seed: Seed(seed.0.wrapping_add(offset)),
+                ..recorded.assignment.plan.clone()
+            }
+            .into(),
+            proof: Proof::Label,
+            may_skip: true,
+        });
+        [recorded.clone()].into_iter().chain(fresh).collect()
+    }
+
+    pub fn as_recorded(case: &Case, seed: Seed, actions: &dyn ActionRunner) -> Attempt {
         let today = |step: &CaseStep| actions.find(&step.action.id);
         let steps = case.steps.iter().map(|step| match today(step) {
             Some(action) => updated(step.clone(), action),
@@ -110,37 +129,14 @@ impl Attempt {
             focus: Focus::Even,
             steps,
         };
-        let proof = proof(&case.steps, actions);
-        let fresh_seeds = if matches!(proof, Proof::Label) {
-            FRESH_SEEDS
-        } else {
-            0
-        };
-        let fresh = (0..fresh_seeds).map(|offset| Attempt {
-            assignment: Plan {
-                seed: Seed(seed.0.wrapping_add(offset)),
-                ..plan.clone()
-            }
-            .into(),
-            proof: Proof::Label,
-            may_skip: true,
-        });
-        let fresh: Vec<_> = fresh.collect();
-        let may_skip = case
-            .steps
-            .iter()
-            .any(|step| step.selection.checks.is_empty());
-        [Attempt {
+        Attempt {
             assignment: Assignment {
                 tapes,
                 ..plan.into()
             },
-            proof,
-            may_skip,
-        }]
-        .into_iter()
-        .chain(fresh)
-        .collect()
+            proof: proof(&case.steps, actions),
+            may_skip: (case.steps.iter()).any(|step| step.selection.checks.is_empty()),
+        }
     }
 
     /// Wherever else the bug was met, since a fix may cover only what the case has kept.
@@ -149,17 +145,13 @@ impl Attempt {
             let mut attempt = (sighting.other_check(&token.case))
                 .and_then(|id| Attempt::of_other_check(token, id, actions))
                 .or_else(|| Attempt::of_own_check(token, actions))
-                .or_else(|| {
-                    Attempt::all_of(&token.case, token.seed, actions)
-                        .into_iter()
-                        .next()
-                })?;
+                .unwrap_or_else(|| Attempt::as_recorded(&token.case, token.seed, actions));
             let sandbox = &mut attempt.assignment.plan.sandbox;
             sandbox.region.clone_from(&sighting.region);
             sandbox.runtime.clone_from(&sighting.runtime);
-            Some(attempt)
+            attempt
         };
-        let others = token.met_by.sightings.iter().filter_map(elsewhere);
+        let others = token.met_by.sightings.iter().map(elsewhere);
         Attempt::of_own_check(token, actions)
             .into_iter()
             .chain(others)
@@ -193,9 +185,7 @@ impl Attempt {
     /// The case's own check as its seed draws it, before any shrinking and with all its inputs.
     fn of_own_check(token: &Token, actions: &dyn ActionRunner) -> Option<Attempt> {
         let check = token.case.check()?;
-        let mut assignment = (Attempt::all_of(&token.case, token.seed, actions).into_iter())
-            .next()?
-            .assignment;
+        let mut assignment = Attempt::as_recorded(&token.case, token.seed, actions).assignment;
         assignment.tapes.clear();
         let last = assignment.plan.steps.last_mut()?;
         last.selection.inputs_left_out.clear();
@@ -290,9 +280,10 @@ impl Attempt {
         }
     }
 
-    pub fn lost_check(&self) -> Option<&String> {
+    /// Says which of its case's checks is gone, if one is.
+    pub fn lost_check(&self) -> Option<String> {
         match &self.proof {
-            Proof::Check { lost, .. } => lost.as_ref(),
+            Proof::Check { lost, .. } => lost.as_deref().map(no_such_check),
             _ => None,
         }
     }
@@ -306,9 +297,9 @@ impl Attempt {
     pub fn why_outdated(&self, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;
         match &self.proof {
-            Proof::Check { lost: Some(id), .. } => Some(format!("there is no check {id} any more")),
+            Proof::Check { lost: Some(id), .. } => Some(no_such_check(id)),
             Proof::Check { id, .. } if tested.checks.iter().all(|it| it.id != *id) => {
-                Some(format!("there is no check {id} any more"))
+                Some(no_such_check(id))
             }
             Proof::Check {
                 input: Some(input), ..
@@ -321,6 +312,10 @@ impl Attempt {
             _ => None,
         }
     }
+}
+
+fn no_such_check(id: &str) -> String {
+    format!("there is no check {id} any more")
 }
 
 fn proof(steps: &[CaseStep], actions: &dyn ActionRunner) -> Proof {

@@ -1,6 +1,7 @@
 //! Runs recorded draws again, to see whether a bug is still there.
 
 mod attempts;
+mod whole;
 
 use agentuity::DriverKind;
 use anyhow::{Result, bail, ensure};
@@ -8,11 +9,12 @@ use itertools::Itertools;
 
 pub(super) use self::attempts::Attempt;
 pub use self::attempts::Tested;
+use self::whole::CleanRun;
 use super::phases::Judged;
-use super::{Job, NOT_REACHED, StepRunner};
+use super::{Job, StepRunner};
 use crate::finding::{Blame, Case, CaseStep, Finding, Token, Way};
 use crate::plan::Seed;
-use crate::record::{CheckRecord, Header, JobKind, Record, ServiceKind, StepRecord, StepResult};
+use crate::record::{Header, JobKind, Record, ServiceKind};
 
 /// How often a bug must stay away before it counts as gone. One that shows half the time passes so
 /// many in under 1% of replays, and it may well have shown in every confirmation.
@@ -40,13 +42,13 @@ pub struct Replay {
     /// How many known bugs of the record are not replayed.
     left_out: usize,
     bugs: Vec<Sought>,
+    /// What is replayed if there is no bug.
+    clean_runs: Vec<CleanRun>,
 }
 
 /// The cases that showed one bug, to be tried in turn until one still does.
 struct Sought {
-    /// Absent for the steps of a run that found nothing.
-    token: Option<Token>,
-    seed: Seed,
+    token: Token,
     cases: Vec<Case>,
 }
 
@@ -64,7 +66,7 @@ impl Replay {
             .any(|finding| record.header.counts(finding));
         let is_left_out = |it: &&Finding| any_new && !record.header.counts(it);
         let left_out = findings.clone().filter(is_left_out).count();
-        let mut bugs: Vec<Sought> = (findings.filter(|it| !is_left_out(it)))
+        let bugs: Vec<Sought> = (findings.filter(|it| !is_left_out(it)))
             .map(|finding| {
                 let mut bug = Sought::of(Token::new(finding, &record.header));
                 if bug.cases.iter().all(|it| it.steps != finding.case.steps) {
@@ -86,54 +88,12 @@ impl Replay {
                 record.header.seed
             );
         }
-        // A check that could not go to its end has not left all its draws.
-        let is_whole = |end: &&StepRecord| {
-            let is_unreached = |it: &CheckRecord| it.reason.as_deref() == Some(NOT_REACHED);
-            end.result != StepResult::Error && !end.checks.iter().any(is_unreached)
+        let clean_runs = match bugs[..] {
+            [] => CleanRun::all_in(record)?,
+            _ => Vec::new(),
         };
-        let steps = record.runs.with_steps().flat_map(|run| &run.steps);
-        let ended = steps.filter_map(|it| it.end.as_ref()).filter(is_whole);
         ensure!(
-            !bugs.is_empty() || record.is_campaign() || ended.count() == record.runs.planned_steps,
-            "the recorded run stopped early, and found no bug; `fuzz-host run --seed {}` repeats it",
-            record.header.seed
-        );
-        if bugs.is_empty() && !record.is_campaign() {
-            bugs.extend(
-                record
-                    .runs
-                    .details
-                    .iter()
-                    .filter(|run| !run.steps.is_empty())
-                    .map(|run| {
-                        let ended =
-                            run.steps
-                                .iter()
-                                .zip(&run.plan.steps)
-                                .filter_map(|(step, planned)| {
-                                    Some(CaseStep {
-                                        action: step.action.clone(),
-                                        selection: planned.selection.clone(),
-                                        input: None,
-                                        runtime: None,
-                                        pause_ms: Some(planned.pause_ms).filter(|ms| *ms > 0),
-                                        tape: step.end.as_ref()?.tape.clone(),
-                                    })
-                                });
-                        Sought {
-                            token: None,
-                            seed: run.plan.seed,
-                            cases: vec![Case {
-                                sandbox: run.plan.sandbox.clone(),
-                                steps: ended.collect(),
-                                way: Way::Client,
-                            }],
-                        }
-                    }),
-            );
-        }
-        ensure!(
-            !bugs.is_empty(),
+            !bugs.is_empty() || !clean_runs.is_empty(),
             "the record has no bug and no steps to replay; `fuzz-host run --seed` repeats any run"
         );
         Ok(Replay {
@@ -146,6 +106,7 @@ impl Replay {
             gap,
             left_out,
             bugs,
+            clean_runs,
         })
     }
 
@@ -159,14 +120,12 @@ impl Replay {
             gap: None,
             left_out: 0,
             bugs: vec![Sought::of(token)],
+            clean_runs: Vec::new(),
         }
     }
 
     pub fn labels(&self) -> Vec<String> {
-        self.bugs
-            .iter()
-            .filter_map(|bug| Some(bug.token.as_ref()?.label.clone()))
-            .collect()
+        self.bugs.iter().map(|it| it.token.label.clone()).collect()
     }
 
     pub fn regions(&self) -> Vec<String> {
@@ -193,7 +152,8 @@ impl Replay {
     }
 
     fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.bugs.iter().flat_map(|bug| &bug.cases)
+        let of_bugs = self.bugs.iter().flat_map(|bug| &bug.cases);
+        of_bugs.chain(self.clean_runs.iter().map(|run| &run.case))
     }
 
     /// What differs from when the draws were recorded, and so may change what they mean.
@@ -331,9 +291,8 @@ impl Sought {
             TRIES
         };
         Sought {
-            seed: token.seed,
             cases: vec![token.case.clone(); tries],
-            token: Some(token),
+            token,
         }
     }
 }
@@ -351,34 +310,15 @@ impl Job {
             ));
         }
         let mut numbers = 0..;
-        for bug in &replay.bugs {
-            let attempts_of = |case| Attempt::all_of(case, bug.seed, &*self.steps.actions);
-            let Some(token @ Token { label, .. }) = &bug.token else {
-                for (attempt, number) in attempts_of(&bug.cases[0])
-                    .into_iter()
-                    .take(1)
-                    .zip(&mut numbers)
-                {
-                    let run = self
-                        .conduct(number, attempt.assignment.clone(), Judged::Alone)
-                        .await;
-                    let why = (attempt
-                        .lost_check()
-                        .map(|id| format!("there is no check {id} any more")))
-                    .or_else(|| Some(format!("{} could not be run", run.tested.stopped.first()?)));
-                    if let Some(why) = why {
-                        self.events
-                            .problem(format!("the run is not replayed whole, because {why}"));
-                    }
-                }
-                continue;
-            };
+        for (clean, number) in replay.clean_runs.iter().zip(&mut numbers) {
+            self.replay_whole(number, clean).await;
+        }
+        for Sought { token, cases } in &replay.bugs {
+            let label = &token.label;
+            let attempts_of = |case| Attempt::all_of(case, token.seed, &*self.steps.actions);
             let blind_spot = replay.blind_spot(token, self);
             // A case is repeated only to show that its bug is gone, which a blind replay cannot.
-            let cases = bug
-                .cases
-                .iter()
-                .dedup_by(|a, b| blind_spot.is_some() && a == b);
+            let cases = cases.iter().dedup_by(|a, b| blind_spot.is_some() && a == b);
             let others = Attempt::beyond_the_case(token, &*self.steps.actions);
             let attempts = cases.flat_map(attempts_of).chain(others).collect();
             let mut doubt = None;
