@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use agentuity::command::{Call, Ending, Reply};
+use agentuity::command::{Call, Ending, Reply, ReplyError};
 use regex::Regex;
 
 use crate::step::{Failure, FailureKind, Suggestion};
@@ -132,6 +132,23 @@ pub fn wrong_refusal(call: &Call, reply: &Reply) -> Option<Failure> {
         expected: "Success, or a 4xx that says why not".to_owned(),
         ..failure
     })
+}
+
+/// Whether it is the kind of refusal that a sandbox gives once it has ended.
+pub fn may_be_gone(reply: &Reply) -> bool {
+    let says_so = |it: &ReplyError| it.says_not_found() || it.message.contains("terminated");
+    reply.trouble.is_none()
+        && server_error(reply).is_none()
+        && reply.error.as_ref().is_some_and(says_so)
+}
+
+pub fn lost_sandbox(call: &Call, reply: &Reply) -> Failure {
+    Failure {
+        label: format!("{} finds its sandbox gone", call.op),
+        kind: FailureKind::InconsistentState,
+        expected: "A sandbox lasts until it is deleted".to_owned(),
+        actual: (reply.error.as_ref()).map_or_else(String::new, ToString::to_string),
+    }
 }
 
 /// The rule that an exec on a deleted sandbox breaks, if it gives no clear error.

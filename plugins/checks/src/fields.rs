@@ -40,10 +40,8 @@ pub fn agree(record: &Fields, other: &Fields, fields: &[&str]) {
 
 /// The year inside the sandbox. Only years are compared, so that no clock or time zone matters.
 pub fn year(sandbox: &Sandbox) -> i32 {
-    command::read(sandbox, "date +%Y")
-        .trim()
-        .parse()
-        .unwrap_or_else(|_| check::skip("the runtime has no `date`"))
+    let printed = command::read(sandbox, "date +%Y");
+    (printed.trim().parse()).unwrap_or_else(|_| check::fail(command::ALTERED, "a year", &printed))
 }
 
 /// These fields hold times within a year of `year`.

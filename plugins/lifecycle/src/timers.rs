@@ -41,14 +41,20 @@ fn limited(option: &str) -> Sandbox {
     lifecycle::create(org::create().with(option, format!("{}s", LIMIT.as_secs())))
 }
 
+/// Only "not found" says that it has ended. After any other refusal, the call has to succeed.
+fn phase_of(sandbox: &Sandbox) -> Phase {
+    match sandbox.get().attempt() {
+        Ok(info) => Phase::of(&info.status()),
+        Err(refusal) if refusal.is_not_found() => Phase::Ended,
+        Err(_) => Phase::of(&sandbox.get().run().status()),
+    }
+}
+
 /// Waits for the sandbox to leave a phase, and gives the one that it is then in.
 fn leaves(sandbox: &Sandbox, phase: Phase, failure: Failure) -> Phase {
     for _ in 0..POLLS {
         sleep(POLL_INTERVAL);
-        let now = sandbox
-            .get()
-            .attempt()
-            .map_or(Phase::Ended, |info| Phase::of(&info.status()));
+        let now = phase_of(sandbox);
         if now != phase && now != Phase::Changing {
             return now;
         }
@@ -99,7 +105,10 @@ pub const RESUMED_IN_TIME: Check =
         let model = paused(step);
         // If the pause took long to show in `get`, the time-out may have expired already.
         if model.sandbox().resume().attempt().is_err() {
-            check::skip("the paused time-out ran out before the sandbox could be resumed");
+            if phase_of(model.sandbox()) != Phase::Asleep {
+                check::skip("the paused time-out ran out before the sandbox could be resumed");
+            }
+            model.sandbox().resume().run();
         }
         sleep(POLL_INTERVAL);
         let info = model.sandbox().get().attempt();

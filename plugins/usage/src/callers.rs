@@ -43,19 +43,27 @@ pub const SLOW_READER: Check = Check::new("slow-reader", "A slow reader gets all
 
 /// The call, which is told to give up long before its command ends, does give up.
 fn is_aborted<T: 'static>(call: Call<T>) -> Refusal {
-    let label = format!("`{}` goes on after it is aborted", call.name());
-    let failure = Failure::composed(Kind::SilentFailure, label);
-    let aborted = call.attempt().err();
-    check::that(failure, aborted.is_some(), "an error", "its result");
-    let is_an_abort = |it: &Refusal| {
-        matches!(
-            it.tag().as_deref(),
-            Some("AbortError" | "ExecutionCancelledError")
-        )
-    };
-    aborted
-        .filter(is_an_abort)
-        .unwrap_or_else(|| check::skip("the call was refused before it could be aborted"))
+    let goes_on = format!("`{}` goes on after it is aborted", call.name());
+    let is_refused = format!("`{}` is refused before it can be aborted", call.name());
+    let failure = Failure::composed(Kind::SilentFailure, goes_on);
+    let refusal = call.attempt().err();
+    check::that(failure, refusal.is_some(), "an error", "its result");
+    let refusal = refusal.expect("it has just been checked");
+    // An abort is the client's own error, so it has no HTTP status.
+    check::that(
+        Failure::composed(Kind::Unresponsive, is_refused),
+        refusal.status().is_none(),
+        "the error of an abort",
+        &refusal,
+    );
+    let tag = refusal.tag();
+    if !matches!(
+        tag.as_deref(),
+        Some("AbortError" | "ExecutionCancelledError")
+    ) {
+        check::skip("the SDK gave up for another reason than the abort");
+    }
+    refusal
 }
 
 pub const ABORTED_EXEC: Check = Check::new(

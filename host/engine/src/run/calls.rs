@@ -4,12 +4,14 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use agentuity::client::Presence;
 use agentuity::command::{Call, Drivers, Ending, Kind, Op, Reply, Resource, Trouble};
 use agentuity::{CallError, Client};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::exchange::Exchange;
+use super::lasting::{Lasting, sets_a_timer};
 use super::log::{Log, Point, WrongRefusal};
 use super::sandboxes::Sandboxes;
 use super::script::Sent;
@@ -33,6 +35,7 @@ pub struct StepCalls {
     handling: Handling,
     agenda: Agenda,
     scope: Mutex<Scope>,
+    lasting: Mutex<Lasting>,
     log: Mutex<Log>,
 }
 
@@ -66,6 +69,7 @@ struct Begun {
 impl StepCalls {
     pub fn new(
         sandboxes: Sandboxes,
+        own_sandbox: &str,
         scope: Scope,
         handling: Handling,
         agenda: Agenda,
@@ -75,6 +79,7 @@ impl StepCalls {
             handling,
             agenda,
             scope: Mutex::new(scope),
+            lasting: Mutex::new(Lasting::new(own_sandbox)),
             log: Mutex::default(),
         })
     }
@@ -137,6 +142,19 @@ impl StepCalls {
         Verdict::Skip(reason)
     }
 
+    /// Whether the call was refused because a sandbox is gone that should not be.
+    async fn met_a_lost_sandbox(&self, call: &Call, reply: &Reply) -> bool {
+        let is_lasting = |id: &&str| self.lasting.lock().has(id);
+        let Some(id) =
+            (call.get("sandbox").filter(is_lasting)).filter(|_| judge::may_be_gone(reply))
+        else {
+            return false;
+        };
+        let presence = self.sandboxes.fastest.presence(Resource::Sandbox, id).await;
+        // The action may have deleted it meanwhile.
+        presence == Presence::Gone && is_lasting(&id)
+    }
+
     /// Keeps the exchange, and gives the verdict if it ends the step.
     fn review(
         &self,
@@ -152,6 +170,7 @@ impl StepCalls {
             state,
             first_after,
         }: Begun,
+        met_a_lost_sandbox: bool,
     ) -> Option<Verdict> {
         let mut exchange = Exchange::new(&self.sandboxes.client, call, reply, start_ms);
         (exchange.record.check, exchange.record.set_up) = (place.check.clone(), place.set_up);
@@ -226,11 +245,17 @@ impl StepCalls {
         }
         log.deleted
             .extend(ended_by(call, reply).map(|(_, id)| id.to_owned()));
-        if let (None, Some(failure)) = (&verdict, judge::wrong_refusal(call, reply)) {
+        let wrong = match met_a_lost_sandbox {
+            true => Some((judge::lost_sandbox(call, reply), None)),
+            false => judge::wrong_refusal(call, reply)
+                .map(|it| (it, Some(Judgement::no_server_error(number)))),
+        };
+        if let (None, Some((failure, judgement))) = (&verdict, wrong) {
             self.agenda.object(failure.clone());
             let started_by_then = log.started;
             log.wrong_refusal.get_or_insert(WrongRefusal {
                 failure,
+                judgement,
                 exchange: exchange.clone(),
                 number,
                 started_by_then,
@@ -288,11 +313,13 @@ impl CallHandler for StepCalls {
             is_incidental: request.is_incidental,
             only_observes: request.only_observes,
         };
+        let has_a_timer = sets_a_timer(&request);
         let call = self
             .scope
             .lock()
             .admit(request)
             .map_err(|denied| Verdict::PluginError(denied.to_string()))?;
+        self.lasting.lock().begin(&call);
         begun.state = self.log.lock().cells.begin(&call);
         begun.first_after =
             (call.get("sandbox")).and_then(|id| self.log.lock().just_changed.get(id).copied());
@@ -321,7 +348,9 @@ impl CallHandler for StepCalls {
         let reply = reply?;
         self.scope.lock().observe(&call, &reply);
         self.log.lock().cells.end(&call, &reply);
-        if let Some(verdict) = self.review(&call, &reply, begun) {
+        self.lasting.lock().end(&call, &reply, has_a_timer);
+        let is_lost = begun.expect_failure && self.met_a_lost_sandbox(&call, &reply).await;
+        if let Some(verdict) = self.review(&call, &reply, begun, is_lost) {
             return Err(verdict);
         }
         Ok(Answer {

@@ -21,9 +21,11 @@ pub struct Point {
     pub check: Option<String>,
 }
 
+/// A refusal that no check may let pass: a 5xx, or that of a sandbox which is gone for no reason.
 #[derive(Clone)]
 pub struct WrongRefusal {
     pub failure: Failure,
+    pub judgement: Option<Judgement>,
     pub exchange: Exchange,
     pub number: usize,
     /// How many calls had been started when it came.
@@ -49,7 +51,7 @@ pub struct Log {
     pub started: usize,
     /// Set if a call that had to succeed was refused.
     pub judgement: Option<Judgement>,
-    /// The first call that the action let fail, and that got a 5xx.
+    /// The first that the action let pass.
     pub wrong_refusal: Option<WrongRefusal>,
     /// The last error that was a stack trace, or said nothing.
     pub badly_worded: Option<Exchange>,
@@ -70,7 +72,7 @@ pub struct Log {
 }
 
 impl Log {
-    /// The label with which the check will fail when it ends, for a 5xx that the action has let pass.
+    /// The label with which the check will fail when it ends, for a wrong refusal.
     pub fn objection(&self) -> Option<&str> {
         self.wrong_refusal
             .as_ref()
@@ -128,7 +130,7 @@ impl Log {
         }
     }
 
-    /// If the step failed for a 5xx that the action had let pass, makes that call the evidence.
+    /// If the step failed for its wrong refusal, makes that call the evidence.
     pub fn settle(&mut self, verdict: &Verdict) {
         let is_the_objection = |it: &WrongRefusal| *verdict == Verdict::Fail(it.failure.clone());
         if !self.rule_broken && self.wrong_refusal.as_ref().is_some_and(is_the_objection) {
@@ -136,11 +138,11 @@ impl Log {
         }
     }
 
-    /// Makes the 5xx that the action let pass the evidence of its failure.
+    /// Makes the wrong refusal the evidence of the step's failure.
     pub fn blame_wrong_refusal(&mut self) {
         if let Some(wrong) = self.wrong_refusal.clone() {
             (self.evidence, self.rule_broken) = (Some(wrong.exchange), true);
-            self.judgement = Some(Judgement::no_server_error(wrong.number));
+            self.judgement = wrong.judgement;
         }
     }
 }

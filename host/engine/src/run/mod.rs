@@ -22,6 +22,7 @@ mod held;
 mod inventory;
 mod job;
 mod lane;
+mod lasting;
 mod ledger;
 mod log;
 mod minimal;

@@ -16,6 +16,23 @@ const LEAST_ERRORS: u64 = 10;
 /// A restart fails every call that is under way, and this many restarts are not held against the service.
 const RESTARTS_ALLOWED: u64 = 2;
 
+/// How often an error must come again at its point. By chance, each time is about 1 in 100.
+const LEAST_CONFIRMATIONS: u32 = 3;
+const MOST_CONFIRMATIONS: u32 = 20;
+
+/// How unlikely so many in a row are then, which a noisier service needs more of them to match.
+const BY_CHANCE: f64 = 1e-6;
+
+pub fn confirmations_needed(noise: Noise) -> u32 {
+    if noise.gateway_errors < LEAST_ERRORS {
+        return LEAST_CONFIRMATIONS;
+    }
+    let rate = noise.gateway_errors as f64 / noise.calls as f64;
+    (LEAST_CONFIRMATIONS..MOST_CONFIRMATIONS)
+        .find(|times| rate.powf(f64::from(*times)) <= BY_CHANCE)
+        .unwrap_or(MOST_CONFIRMATIONS)
+}
+
 /// `max_rate` is a share of all calls.
 pub fn excess(noise: Noise, max_rate: f64) -> Option<Failure> {
     let unexplained = noise
@@ -61,6 +78,22 @@ impl Points {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_noisier_service_needs_more_confirmations() {
+        let needed = |calls, gateway_errors| {
+            confirmations_needed(Noise {
+                calls,
+                gateway_errors,
+                most_at_once: 1,
+            })
+        };
+        let counts = [(20, 5), (2000, 15), (200, 30), (30, 30)];
+        assert_eq!(
+            counts.map(|(calls, errors)| needed(calls, errors)),
+            [3, 3, 8, 20]
+        );
+    }
 
     #[test]
     fn a_restart_among_many_calls_at_once_is_not_a_high_rate() {

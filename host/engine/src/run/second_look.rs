@@ -24,9 +24,6 @@ use crate::record::Event;
 /// Each costs a sandbox or more. A run with more has a high rate of errors, which is a finding itself.
 const MAX_SUSPECTS: usize = 20;
 
-/// How often a suspect's error must come again. By chance, each time is about 1 in 100.
-const CONFIRMATIONS: u32 = 3;
-
 /// What one more new bug adds to the run's budget.
 const SANDBOXES_PER_BUG: u32 = 16;
 
@@ -92,7 +89,10 @@ impl Run<'_> {
 
     async fn examine(&self, Suspect { ops, found_at }: Suspect) {
         let label = noise::at_point(ops.0, ops.1).label;
-        let mut times = 0;
+        let (needed, mut times) = (
+            noise::confirmations_needed(self.job.client.meter().noise()),
+            0,
+        );
         while self.may_try_again() && !self.job.findings.has_met(&label).await {
             let again = match self.try_suspect(&label, &found_at).await {
                 Some(Look::CameAgain(bug)) => bug,
@@ -110,7 +110,7 @@ impl Run<'_> {
             // Its check may create sandboxes of its own, and an error that came again is worth them.
             let extras = self.job.steps.limits.sandboxes as u32;
             (self.sandboxes.budget).grow(if found_at.action.bundled { extras } else { 0 });
-            if times == CONFIRMATIONS {
+            if times == needed {
                 self.add_bug(&found_at, &again).await;
                 break;
             }

@@ -179,7 +179,13 @@ impl StepRunner {
                 .chain(step.sought.map(String::from))
                 .collect(),
         };
-        let calls = StepCalls::new(sandboxes.clone(), scope, handling, agenda.clone());
+        let calls = StepCalls::new(
+            sandboxes.clone(),
+            &sandbox.id,
+            scope,
+            handling,
+            agenda.clone(),
+        );
         if sandbox.is_unused() {
             calls.start_in_new(&sandbox.id);
         }

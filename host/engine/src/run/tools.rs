@@ -12,6 +12,7 @@ use crate::action::Action;
 #[rustfmt::skip]
 const TOOLS: &[(&str, &str)] = &[
     ("base64",    r#"[ "$(echo a | base64)" = YQo= ]"#),
+    ("date",      "date +%Y"),
     ("find",      r#"[ "$(find / -prune -exec sh -c 'echo $1' sh {} +)" = / ]"#),
     ("head",      r#"[ "$(echo ab | head -c 1)" = a ]"#),
     ("id",        "id -un"),
