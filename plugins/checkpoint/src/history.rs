@@ -134,6 +134,7 @@ pub const LONG_CHAIN: Check = Check::new("long-chain", "A long chain can be take
     }
     model.check_checkpoints(AFTER_CREATE);
     let made: Vec<String> = model.checkpoints().into_iter().map(str::to_owned).collect();
+    fuzz_host_checks::errors::needs_one_accepted(made.len());
     for name in made.iter().rev() {
         draw::maybe(0.4, || {
             model.restore(name);

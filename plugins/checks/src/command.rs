@@ -124,7 +124,9 @@ pub fn prints(output: &Output, expected: &str) {
 
 /// Stdout is exactly `expected`. The command must not write to stderr, which may be mixed in.
 pub fn stdout_is(output: &Output, expected: &str) {
-    if !may_be_cut(output, expected.len()) {
+    if may_be_cut(output, expected.len()) {
+        keeps_its_start(&[(expected, &output.stdout())]);
+    } else {
         same_text(expected, &output.stdout(), Some(printed(output, expected)));
     }
 }
@@ -132,9 +134,6 @@ pub fn stdout_is(output: &Output, expected: &str) {
 /// Both streams arrive, apart or combined. They must have no character in common, since a service
 /// that combines them may interleave them anywhere.
 pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
-    if may_be_cut(output, stdout.len() + stderr.len()) {
-        return;
-    }
     let is_stderr = |c: &char| stderr.contains(*c);
     let (out, err) = match output.stderr() {
         Some(err) => (output.stdout(), err),
@@ -143,6 +142,9 @@ pub fn streams_are(output: &Output, stdout: &str, stderr: &str) {
             (out, err)
         }
     };
+    if may_be_cut(output, stdout.len() + stderr.len()) {
+        return keeps_its_start(&[(stdout, &out), (stderr, &err)]);
+    }
     let mixed = out.chars().any(|c| is_stderr(&c)) || err.chars().any(|c| stdout.contains(c));
     let apart = |stream, text: &str| {
         output
@@ -174,6 +176,18 @@ pub fn is_over_the_limit(step: &Step, printout: &Printout) -> bool {
         .run();
     prints_unicode(step, &output, printout.text());
     may_be_cut(&output, printout.text().len())
+}
+
+/// For output that is over the limit: what each stream was given, and what arrived of it. No source
+/// says which part a service keeps, so any other than the start cannot be judged.
+pub fn keeps_its_start(streams: &[(&str, &str)]) {
+    let is_start = |(whole, kept): &(&str, &str)| {
+        whole.starts_with(kept.trim_end_matches(char::REPLACEMENT_CHARACTER))
+    };
+    let length: usize = streams.iter().map(|(_, kept)| kept.len()).sum();
+    if length < UNCUT_BYTES || !streams.iter().all(is_start) {
+        check::skip("the output is over the service's limit, and what arrived is not its start");
+    }
 }
 
 fn may_be_cut(output: &Output, len: usize) -> bool {
@@ -311,8 +325,9 @@ pub fn counted(sandbox: &Sandbox, stem: &str) -> Call<Output> {
         .shell(&format!("echo >> {file}; wc -l < {file}"))
         .map(|output| {
             exits(&output, 0);
-            if let Ok(runs) = output.stdout().trim().parse::<u32>() {
-                check::equal(NOT_ONCE.judged(printed(&output, "1\n")), 1, runs);
+            match output.stdout().trim().parse::<u32>() {
+                Ok(runs) => check::equal(NOT_ONCE.judged(printed(&output, "1\n")), 1, runs),
+                Err(_) => stdout_is(&output, "1\n"),
             }
             output
         })

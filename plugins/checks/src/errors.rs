@@ -114,3 +114,10 @@ pub fn needs_cli(step: &Step) {
         check::skip("it tests the CLI itself");
     }
 }
+
+/// Skips a check whose calls may each be refused, if that has left it nothing to test.
+pub fn needs_one_accepted(accepted: usize) {
+    if accepted == 0 {
+        check::skip("the service refused each call that it is about");
+    }
+}

@@ -22,6 +22,8 @@ const STUCK: Failure = Failure::new(
     "an execution stays queued or running after its end",
 );
 
+const NOT_ON_THE_PAGE: &str = "the execution is not on the one page of `execution list`";
+
 /// `execution get` gives the same status and exit code as the command's reply.
 pub fn recorded(output: &Output) {
     let id = output.execution_id();
@@ -33,8 +35,16 @@ pub fn recorded(output: &Output) {
     agrees(&execution, output, &judgement);
 }
 
+/// Like [`listed`], for a check that has tested nothing if a full page leaves them all out.
+pub fn surely_listed(sandbox: &Sandbox, outputs: &[Output]) {
+    if listed(sandbox, outputs) == 0 {
+        check::skip(NOT_ON_THE_PAGE);
+    }
+}
+
 /// `execution list` has these executions as their replies gave them, and none that is unfinished.
-pub fn listed(sandbox: &Sandbox, outputs: &[Output]) {
+/// Gives how many of them it could compare.
+pub fn listed(sandbox: &Sandbox, outputs: &[Output]) -> usize {
     let find = |listing: &[Execution], output: &Output| {
         listing
             .iter()
@@ -85,6 +95,18 @@ pub fn listed(sandbox: &Sandbox, outputs: &[Output]) {
             agrees(&execution, output, &judgement);
         }
     }
+    outputs.iter().filter_map(|it| find(&listing, it)).count()
+}
+
+/// Its entry in `execution list`, for a check that is about that entry.
+pub fn entry(sandbox: &Sandbox, id: &str) -> Execution {
+    let has_it = |it: &Execution| it.id() == id;
+    let listing = poll(
+        LAG,
+        || sandbox.executions().with("limit", MAX_PAGE).run(),
+        |all| all.len() >= MAX_PAGE || all.iter().any(has_it),
+    );
+    (listing.into_iter().find(has_it)).unwrap_or_else(|| check::skip(NOT_ON_THE_PAGE))
 }
 
 fn agrees(execution: &Execution, output: &Output, judgement: &Judgement) {

@@ -61,7 +61,8 @@ impl<'a> Heartbeat<'a> {
     fn counts(&self) -> [u32; 2] {
         let count = format!("cat {} 2>/dev/null | wc -l", self.file);
         let printed = command::read(self.sandbox, &format!("{count}; sleep 0.5; {count}"));
-        let mut counts = printed.split_whitespace().filter_map(|it| it.parse().ok());
-        [(); 2].map(|()| counts.next().unwrap_or_default())
+        let counts = Vec::from_iter(printed.split_whitespace().filter_map(|it| it.parse().ok()));
+        (counts.try_into())
+            .unwrap_or_else(|_| check::fail(command::ALTERED, "two numbers", &printed))
     }
 }

@@ -54,3 +54,10 @@ pub fn end_of(sandbox: &Sandbox, job: &Job) -> Job {
 pub fn stream_url(job: &Job, stream: &str) -> Option<String> {
     job.fields().get(&format!("{stream}StreamUrl"))
 }
+
+/// Skips a check of the job's log, unless it has one.
+pub fn needs_log(job: &Job) {
+    if stream_url(job, "stdout").is_none() {
+        check::skip("the job has no log to read");
+    }
+}

@@ -211,6 +211,9 @@ pub fn ends(sandbox: &Sandbox) {
     );
     if let Err(refusal) = reply {
         errors::is_clear(&refusal, "");
+        if !refusal.is_not_found() && !refusal.is_server_error() {
+            check::skip("`get` is refused, and does not say that the sandbox is gone");
+        }
     }
 }
 

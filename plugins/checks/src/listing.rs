@@ -46,6 +46,9 @@ const FILTERED_TOTAL: Failure = Failure::new(
     "the total of `list` does not follow its filters",
 );
 
+/// How long a listing that others keep changing is given to stand still.
+const QUIET_PATIENCE: Duration = Duration::from_secs(5);
+
 /// The sandbox's entry in the unfiltered listing, newest first.
 fn entry(sandbox: &Sandbox) -> Option<ListedSandbox> {
     for offset in (0..MAX_PAGES).map(|page| page * MAX_PAGE) {
@@ -190,7 +193,7 @@ pub fn drops(sandbox: &Sandbox) {
 }
 
 /// Pages of `size` items agree with one large page. `list` makes the call, and `id` names an item.
-/// If the listing changes meanwhile, nothing can be concluded, and the check passes.
+/// If the listing keeps changing meanwhile, nothing can be concluded, and the check is skipped.
 pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&T) -> String) {
     const WALKED: usize = 3;
     let read = |limit: usize, offset: usize| {
@@ -214,10 +217,14 @@ pub fn pages<T: 'static>(size: usize, list: impl Fn() -> Call<Page<T>>, id: fn(&
         let expected: Vec<(Vec<String>, u64)> = offsets().map(part).collect();
         let walked: Vec<_> = offsets().map(|offset| read(size, offset)).collect();
         let total_fits = whole.0.len() == MAX_PAGE.min(whole.1 as usize);
-        let holds = (expected == walked && total_fits) || read(MAX_PAGE, 0) != whole;
-        (holds, expected, walked, whole.0.len())
+        let holds = expected == walked && total_fits;
+        (holds || read(MAX_PAGE, 0) == whole).then_some((holds, expected, walked, whole.0.len()))
     };
-    let (holds, expected, walked, count) = poll(PAGING_PATIENCE, walk, |(holds, ..)| *holds);
+    let undisturbed = || {
+        poll(QUIET_PATIENCE, walk, Option::is_some)
+            .unwrap_or_else(|| check::skip("the listing kept changing while its pages were read"))
+    };
+    let (holds, expected, walked, count) = poll(PAGING_PATIENCE, undisturbed, |(holds, ..)| *holds);
     let expected = format_args!("pages and totals that fit a listing of {count}: {expected:?}");
     check::that(wrong_pages(list().name()), holds, expected, walked);
 }

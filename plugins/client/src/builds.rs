@@ -44,8 +44,11 @@ pub const NESTED_EXCLUSION: Check = Check::new(
             KEPT,
             !files.iter().any(|it| it.contains("cache")),
             "no file of `cache`",
-            files,
+            &files,
         );
+        if files.is_empty() {
+            check::skip("the build has no file at all");
+        }
     },
 )
 .promised_by("agentuity/sdk#706");
@@ -61,6 +64,9 @@ pub const DOLLAR: Check = Check::new("dollar", "A value of --env is put in as it
         .with("env", "B=x$&y")
         .run();
     let value = prints(&snapshot, r#"printf %s "$A""#);
-    check::that(CHANGED, value != "x${B}y", "x$&y", value);
+    check::that(CHANGED, value != "x${B}y", "x$&y", &value);
+    if value != "x$&y" {
+        check::skip("the build does not set the variable as it should for another reason");
+    }
 })
 .promised_by("the schema of the build file");

@@ -146,12 +146,10 @@ fn copies_out(step: &Step, script: &str, what: &str) {
         step.sandbox(),
         &format!("cd {} && {{ {script}; }}", quote(step.folder())),
     );
-    let refusal = step
-        .sandbox()
-        .read_tree(step.folder())
-        .attempt()
-        .err()
-        .filter(|it| it.status().is_none());
+    let refusal = step.sandbox().read_tree(step.folder()).attempt().err();
+    if refusal.as_ref().is_some_and(|it| it.status().is_some()) {
+        check::skip("the service refused the copy");
+    }
     let failure = Failure::composed(
         Kind::Unresponsive,
         format!("`fs cp --recursive` cannot copy out {what}"),

@@ -27,9 +27,10 @@ pub const TIMESTAMPS: Check = Check::new(
         let time = || {
             Some(serde_json::from_str::<Value>(logs(step, &job).stdout().lines().next()?).ok()?["timestamp"].to_string())
         };
-        if let (Some(first), Some(second)) = (time(), time()) {
-            check::equal(TIME_OF_READING, first, second);
-        }
+        let (Some(first), Some(second)) = (time(), time()) else {
+            check::skip("the log has no line with a time");
+        };
+        check::equal(TIME_OF_READING, first, second);
     },
 );
 
@@ -41,7 +42,10 @@ pub const STATUS: Check = Check::new(
         errors::needs_cli(step);
         let reply = logs(step, &jobs::start(step.sandbox(), "sleep 8; echo last"));
         let status = reply.fields().get::<Option<String>>("status");
-        let is_stale = reply.stdout().contains("last") && status.as_deref() == Some("running");
+        if !reply.stdout().contains("last") {
+            check::skip("`job logs` did not wait for the end of the log");
+        }
+        let is_stale = status.as_deref() == Some("running");
         check::that(STALE, !is_stale, "completed", status);
     },
 );

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use fuzz_host_checks::{SandboxModel, command, errors, executions, lifecycle};
 use fuzz_host_sdk::records::Phase;
-use fuzz_host_sdk::{Check, Failure, Kind, Refusal, Step, check, draw, generate, org, sleep};
+use fuzz_host_sdk::{
+    Check, EntryKind, Failure, Kind, Refusal, Step, check, draw, generate, org, sleep,
+};
 
 const CROSSED: Failure = Failure::new(
     Kind::CorruptData,
@@ -114,6 +116,7 @@ pub const WRITES_AT_ONCE: Check =
             }
         }
         model.check();
+        errors::needs_one_accepted(model.tree().paths(EntryKind::File).len());
     });
 
 pub const ENV_AT_ONCE: Check =
@@ -129,6 +132,7 @@ pub const ENV_AT_ONCE: Check =
             .filter_map(|(variable, pending)| accepted(pending.wait()).map(|_| variable));
         model.set_at_once(&set.collect::<Vec<_>>());
         model.check();
+        errors::needs_one_accepted(model.variables().len());
     });
 
 /// After overlapping writes to one file, it holds exactly the bytes of one of them.
@@ -158,6 +162,7 @@ pub const SAME_FILE: Check = Check::new("same-file", "Writes to one file are ato
         model.uploaded("contested", &actual);
     }
     model.check();
+    errors::needs_one_accepted(replies.iter().flatten().count());
 });
 
 /// While a command runs, other calls either work or are refused as busy.
@@ -215,6 +220,7 @@ pub const CHECKPOINTS_AT_ONCE: Check =
                 model.checkpointed(name, &checkpoint);
             }
         }
+        errors::needs_one_accepted(model.checkpoints().len());
         model.check_checkpoints("two are made at once");
     });
 

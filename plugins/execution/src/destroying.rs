@@ -1,7 +1,7 @@
 //! Destroying a job, and what that must and must not end.
 
 use fuzz_host_checks::heartbeat::Heartbeat;
-use fuzz_host_checks::jobs::{ORPHAN, WRONG_LOGS, end_of, start, stream_url};
+use fuzz_host_checks::jobs::{ORPHAN, WRONG_LOGS, end_of, needs_log, start};
 use fuzz_host_checks::listing::LAG;
 use fuzz_host_sdk::records::Job;
 use fuzz_host_sdk::{Check, Failure, Kind, Step, check, draw, poll};
@@ -45,17 +45,16 @@ pub const JOB_CHILDREN: Check =
 pub const DESTROYED_LOGS: Check =
     Check::new("destroyed-logs", "A destroyed job has logs", |step| {
         let (job, _) = destroyed(step);
-        if stream_url(&job, "stdout").is_some() {
-            // Only the first line is compared, since the shell may add one about its killed child.
-            let kept = |logs: &Vec<String>| logs.first().is_some_and(|line| line == "early");
-            let logs = poll(LAG, || step.sandbox().job_logs(&job.id()).run(), kept);
-            check::that(
-                DESTROYED_LOGS_LOST.explained_by([WRONG_LOGS]),
-                kept(&logs),
-                "what it had printed",
-                logs,
-            );
-        }
+        needs_log(&job);
+        // Only the first line is compared, since the shell may add one about its killed child.
+        let kept = |logs: &Vec<String>| logs.first().is_some_and(|line| line == "early");
+        let logs = poll(LAG, || step.sandbox().job_logs(&job.id()).run(), kept);
+        check::that(
+            DESTROYED_LOGS_LOST.explained_by([WRONG_LOGS]),
+            kept(&logs),
+            "what it had printed",
+            logs,
+        );
     });
 
 pub const OTHER_JOBS: Check =

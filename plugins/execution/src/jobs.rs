@@ -1,6 +1,6 @@
 //! Background jobs: their input, their records and their logs.
 
-use fuzz_host_checks::jobs::{WRONG_LOGS, end_of, start, stream_url};
+use fuzz_host_checks::jobs::{WRONG_LOGS, end_of, needs_log, start, stream_url};
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::{command, errors};
 use fuzz_host_sdk::generate::{self, Printout, quote};
@@ -71,9 +71,7 @@ pub const JOB_LOGS_AGAIN: Check = Check::new("job-logs-again", "Logs can be read
     let printout = Printout::new(0, "", &format!("{word}\n"));
     let job = finished(sandbox, &printout, 0);
     logs_are(step, &job, &printout, 0);
-    if stream_url(&job, "stdout").is_some() {
-        check::equal(LOGS_GONE, vec![word], sandbox.job_logs(&job.id()).run());
-    }
+    check::equal(LOGS_GONE, vec![word], sandbox.job_logs(&job.id()).run());
 });
 
 pub const ENDED_JOB: Check = Check::new("ended-job", "Calls on an ended job return", |step| {
@@ -111,6 +109,7 @@ fn finished(sandbox: &Sandbox, printout: &Printout, code: u8) -> Job {
 
 fn logs_are(step: &Step, job: &Job, printout: &Printout, code: u8) {
     let sandbox = step.sandbox();
+    needs_log(job);
     let (out_url, err_url) = (stream_url(job, "stdout"), stream_url(job, "stderr"));
     let combined = out_url == err_url;
     // With combined streams, stderr may come last and change the trailing line feeds: ignore them.
@@ -128,9 +127,13 @@ fn logs_are(step: &Step, job: &Job, printout: &Printout, code: u8) {
             logs
         }
     };
-    if out_url.is_some() && read() != expected && !command::is_over_the_limit(step, printout) {
-        let logs = poll(LAG, read, |logs| logs == expected);
-        check::same_bytes(WRONG_LOGS, expected, logs);
+    if read() != expected {
+        if command::is_over_the_limit(step, printout) {
+            command::keeps_its_start(&[(expected, &read())]);
+        } else {
+            let logs = poll(LAG, read, |logs| logs == expected);
+            check::same_bytes(WRONG_LOGS, expected, logs);
+        }
     }
     if code != 0 && !combined && err_url.is_some() {
         let read = || sandbox.job_logs(&job.id()).switch("stderr").run();
@@ -204,4 +207,10 @@ fn listed(sandbox: &Sandbox, jobs: &[Job]) {
         format_args!("{expected:?}"),
         listing.iter().map(facts).collect::<Vec<_>>(),
     );
+    if !jobs
+        .iter()
+        .any(|job| listing.iter().any(|it| facts(it) == facts(job)))
+    {
+        check::skip("the job is not on the one page of `job list`");
+    }
 }

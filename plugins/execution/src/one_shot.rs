@@ -103,6 +103,8 @@ pub const RUN_OUTPUT: Check = Check::new("run-output", "`run` gives the whole ou
         let mut like = command::like_damage(&expected, &actual);
         like.extend((!actual.ends_with("ERR")).then_some(command::STDERR_WRONG));
         check::same_bytes(WRONG_OUTPUT.explained_by(like), expected, actual);
+    } else {
+        command::keeps_its_start(&[(&expected, actual.trim_end_matches("ERR"))]);
     }
 })
 .promised_by("the schema of the reply of `run`");
@@ -153,9 +155,17 @@ pub const RUN_HARD_INPUT: Check = Check::new("run-hard-input", "`run` takes any 
 pub const RUN_TIME_OUT: Check = Check::new("run-time-out", "`run` obeys its time-out", |_| {
     // The service may report the time-out as an error instead of a reply.
     let call = org::run(["sh", "-c", OVERSLEEP]).with("timeout", "1s");
-    if let Some((sandbox, output)) = fuzz_host_checks::errors::may_refuse(call, "") {
-        timing::was_cut_off(&output, NOT_ENFORCED, FALSE_SUCCESS);
-        lifecycle::ends(&sandbox);
+    match call.attempt() {
+        Ok((sandbox, output)) => {
+            timing::was_cut_off(&output, NOT_ENFORCED, FALSE_SUCCESS);
+            lifecycle::ends(&sandbox);
+        }
+        Err(refusal) => {
+            fuzz_host_checks::errors::is_clear(&refusal, "");
+            if refusal.status().is_some_and(|it| it != 408) {
+                check::skip("the service refused the `run`, so its time never ran out");
+            }
+        }
     }
 });
 

@@ -72,7 +72,7 @@ pub const RECORDS: Check = Check::new("records", "Each execution's record is its
         outputs.iter().step_by(2).for_each(executions::recorded)
     });
     check::input("`execution list`", || {
-        executions::listed(step.sandbox(), &outputs)
+        executions::surely_listed(step.sandbox(), &outputs)
     });
     check::input("--limit", || {
         listing::limited(step.sandbox().executions(), 2)
@@ -118,7 +118,10 @@ pub const KILLED: Check = Check::new("killed", "What a signal kills fails", |ste
     let script = format!("kill -{} $$; echo immune", draw::pick(&["KILL", "TERM"]));
     let output = step.sandbox().shell(&script).run();
     // A shell that is a container's first process survives signals that it sends to itself.
-    let holds = output.stdout().contains("immune") || output.has_failed();
+    if output.stdout().contains("immune") {
+        check::skip("the shell outlives its own signal");
+    }
+    let holds = output.has_failed();
     if !holds {
         command::rule_out_exit_code(step.sandbox(), 137);
     }

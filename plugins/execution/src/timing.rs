@@ -27,6 +27,9 @@ const ORPHAN: Failure = Failure::new(
     "a time-out leaves the command's children running",
 );
 
+/// That can happen on a busy machine.
+const NEVER_BEGAN: &str = "its time ran out before the command had started";
+
 const LONG_COMMAND: &str = "the fix of agentuity/sdk#1218";
 const TIMEOUT_HELP: &str = "the help of `exec --timeout`";
 
@@ -56,18 +59,20 @@ pub const TIME_OUT_CHILD: Check =
     Check::new("time-out-child", "A time-out ends grandchildren", |step| {
         let heartbeat = Heartbeat::new(step.sandbox(), &step.path("timed-out"));
         expires(step, &format!("{} {OVERSLEEP}", heartbeat.start()));
-        heartbeat.stops(ORPHAN);
+        if heartbeat.stops(ORPHAN) == 0 {
+            check::skip(NEVER_BEGAN);
+        }
     });
 
 pub const TIME_OUT_OUTPUT: Check =
     Check::new("time-out-output", "A time-out keeps the output", |step| {
         let mark = quote(&step.path("started"));
         let output = expires(step, &format!("echo early; echo yes > {mark}; {OVERSLEEP}"));
-        // A busy machine may use up the time before the command starts.
-        if command::read(step.sandbox(), &format!("cat {mark} 2>/dev/null")).contains("yes") {
-            let kept = output.combined().contains("early");
-            check::that(EARLY_OUTPUT_LOST, kept, "what it printed in time", &output);
+        if !command::read(step.sandbox(), &format!("cat {mark} 2>/dev/null")).contains("yes") {
+            check::skip(NEVER_BEGAN);
         }
+        let kept = output.combined().contains("early");
+        check::that(EARLY_OUTPUT_LOST, kept, "what it printed in time", &output);
     });
 
 /// Runs a script that ends in an oversleep, with a time-out that must stop it.

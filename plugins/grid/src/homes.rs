@@ -75,6 +75,7 @@ pub const TOOLS: Check = Check::new(
                 .shell(&each("[ -s $d/install/cache/a ] || echo $d"))
                 .only_observes()
                 .run();
+            command::exits(&output, 0);
             check::that(
                 file_lost(after).judged(command::printed(&output, "")),
                 output.stdout().is_empty(),

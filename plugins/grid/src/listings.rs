@@ -171,6 +171,7 @@ fn obeys_order<T: 'static>(
     list: impl Fn() -> Call<Page<T>>,
     id: fn(&T) -> String,
 ) {
+    let mut is_compared = false;
     for (sort, mut ids) in orders {
         for direction in ["asc", "desc"] {
             let read = || {
@@ -185,6 +186,7 @@ fn obeys_order<T: 'static>(
             let all = poll(LAG, read, |all| {
                 all.len() == MAX_PAGE || ours(all).len() == 2
             });
+            is_compared |= ours(&all).len() >= 2;
             check::that(
                 failure(list().name(), "is not in the order asked for"),
                 ours(&all).len() < 2 || ours(&all) == ids,
@@ -193,6 +195,9 @@ fn obeys_order<T: 'static>(
             );
             ids.reverse();
         }
+    }
+    if !is_compared {
+        check::skip("no first page has both of the check's own items");
     }
 }
 

@@ -7,7 +7,7 @@ use fuzz_host_checks::fields::{agree, is, is_recent, wrong, year};
 use fuzz_host_checks::heartbeat::Heartbeat;
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
 use fuzz_host_checks::{Format, SandboxModel, command, errors, executions, jobs, lifecycle};
-use fuzz_host_sdk::records::{Event, Phase};
+use fuzz_host_sdk::records::{Event, Execution, Phase};
 use fuzz_host_sdk::{Check, Entry, Failure, Judgement, Kind, check, org, poll};
 use serde_json::json;
 
@@ -125,21 +125,12 @@ pub const EXECUTION: Check = Check::new("execution", "An execution's record is t
         format_args!("200 to {most}"),
         took,
     );
-    let listed = || {
-        sandbox
-            .executions()
-            .with("limit", MAX_PAGE)
-            .run()
-            .into_iter()
-            .find(|it| it.id() == id)
-    };
-    if let Some(entry) = listed() {
-        agree(
-            entry.fields(),
-            record,
-            &["durationMs", "startedAt", "completedAt"],
-        );
-    }
+    let entry = executions::entry(sandbox, &id);
+    agree(
+        entry.fields(),
+        record,
+        &["durationMs", "startedAt", "completedAt"],
+    );
 })
 .promised_by("the API reference, Get Execution");
 
@@ -153,14 +144,13 @@ pub const FAILED_EXECUTION: Check = Check::new(
             .with("timeout", "1s")
             .run()
             .execution_id();
-        let record = org::execution(&id).run();
-        let listed = sandbox.executions().with("limit", MAX_PAGE).run();
-        for entry in listed
-            .iter()
-            .filter(|it| it.id() == id && it.status() == record.status())
-        {
-            agree(entry.fields(), record.fields(), &["error"]);
+        let record = poll(LAG, || org::execution(&id).run(), Execution::is_finished);
+        let is_as_far = |it: &Execution| it.status() == record.status();
+        let entry = poll(LAG, || executions::entry(sandbox, &id), is_as_far);
+        if !is_as_far(&entry) {
+            check::skip("the listing gives the execution another status");
         }
+        agree(entry.fields(), record.fields(), &["error"]);
     },
 );
 
@@ -261,21 +251,22 @@ pub const SIGNALS: Check = Check::new(
                         heartbeat.start()
                     ),
                 );
-                if heartbeat.has_started() {
-                    sandbox
-                        .destroy_job(&job.id())
-                        .with_each("force", force.then_some("true"))
-                        .run();
-                    jobs::end_of(sandbox, &job);
-                    let got =
-                        command::read(sandbox, &format!("cat {file} 2>/dev/null || echo KILL"));
-                    let signal = if force { "KILL" } else { "TERM" };
-                    if got.trim() != signal {
-                        // If no signal came at all, that is the bug.
-                        heartbeat.stops(jobs::ORPHAN);
-                    }
-                    check::equal(WRONG_SIGNAL, signal, got.trim());
+                if !heartbeat.has_started() {
+                    check::skip("the job did not start");
                 }
+
+                sandbox
+                    .destroy_job(&job.id())
+                    .with_each("force", force.then_some("true"))
+                    .run();
+                jobs::end_of(sandbox, &job);
+                let got = command::read(sandbox, &format!("cat {file} 2>/dev/null || echo KILL"));
+                let signal = if force { "KILL" } else { "TERM" };
+                if got.trim() != signal {
+                    // If no signal came at all, that is the bug.
+                    heartbeat.stops(jobs::ORPHAN);
+                }
+                check::equal(WRONG_SIGNAL, signal, got.trim());
             });
         }
     },

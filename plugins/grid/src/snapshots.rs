@@ -127,7 +127,8 @@ pub const AT_ONCE: Check = Check::new("at-once", "Tags, runs and deletes can ove
         .into_iter()
         .flatten(),
     );
-    let is_one = |tag: &Option<String>| tagged.is_empty() || tagged.contains(tag);
+    errors::needs_one_accepted(tagged.len());
+    let is_one = |tag: &Option<String>| tagged.contains(tag);
     let tag = poll(LAG, || org::snapshot(&id).run().tag(), is_one);
     check::that(
         saved::WRONG_TAG,

@@ -53,7 +53,7 @@ pub const EXECUTIONS: Check =
     Check::new("executions", "`execution list` has the command", |step| {
         let output = step.sandbox().exec(["echo", &generate::word()]).run();
         command::exits(&output, 0);
-        executions::listed(step.sandbox(), &[output]);
+        executions::surely_listed(step.sandbox(), &[output]);
     })
     .promised_by(CHECKLIST);
 

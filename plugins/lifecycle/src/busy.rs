@@ -58,7 +58,7 @@ fn with_jobs(name: &str, model: &mut SandboxModel, waker: Waker) {
         lifecycle::reaches(&sandbox, Phase::Asleep, "pause");
         match waker {
             Waker::Resume => model.resume(),
-            Waker::Exec => model.wake(),
+            Waker::Exec => _ = model.wake(),
             Waker::Job => {
                 let job = errors::may_put_off(sandbox.start_job(["sh", "-c", &count_run]));
                 model.resume_if_paused();

@@ -41,9 +41,6 @@ pub const PAGES: Check = Check::new("pages", "`list` pages and sorts", |step| {
             .with("sort", "created")
             .with("direction", "asc")
     };
-    check::input("pages", || {
-        listing::pages(1, oldest_first, ListedSandbox::id)
-    });
     check::input("order", || {
         let newest_first = draw::boolean(0.3);
         let call = if newest_first {
@@ -58,6 +55,9 @@ pub const PAGES: Check = Check::new("pages", "`list` pages and sorts", |step| {
             .filter_map(ListedSandbox::created_at)
             .collect();
         listing::in_order("list", &times, newest_first);
+    });
+    check::input("pages", || {
+        listing::pages(1, oldest_first, ListedSandbox::id)
     });
 })
 .promised_by(LIST);

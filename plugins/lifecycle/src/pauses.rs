@@ -92,9 +92,10 @@ pub const WAKES: Check = Check::new("wakes", "`exec` wakes a sandbox, and says s
     let mut model = SandboxModel::new(step).plain();
     model.write("kept");
     model.pause();
-    model.wake();
+    let has_run = model.wake();
     model.check();
     listing::shows(model.sandbox(), Phase::Ready);
+    errors::needs_one_accepted(has_run.into());
 })
 .promised_by("the API reference, Execute Command");
 

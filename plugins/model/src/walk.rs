@@ -110,7 +110,7 @@ impl Walk<'_> {
             Move::PauseAndResume => {
                 model.pause();
                 if draw::boolean(0.2) {
-                    model.wake()
+                    model.wake();
                 } else {
                     model.resume()
                 }

@@ -55,6 +55,9 @@ pub const DETAILS: Check = Check::new("details", "A snapshot holds links and mod
 pub const MANIFEST: Check = Check::new("manifest", "A snapshot's record fits its files", |step| {
     let (model, snapshot) = &*taken(step);
     model.check_manifest(snapshot);
+    if !snapshot.lists_its_files() {
+        fuzz_host_sdk::check::skip("the record has no list of files");
+    }
 })
 .promised_by("the schema of the reply of `snapshot get`");
 

@@ -31,6 +31,9 @@ pub const SLOW_READER: Check = Check::new("slow-reader", "A slow reader gets all
         // If a quick reader fares no better, the bug is a plainer one.
         command::prints(&print().run(), printout.text());
     }
+    if slow.is_truncated() {
+        command::stdout_is(&slow, printout.text());
+    }
     let is_whole = slow.stdout() == printout.text() || slow.is_truncated();
     check::that(
         LOST,
@@ -125,13 +128,11 @@ pub const FOLLOW: Check = Check::new(
         let script = format!("echo first; until [ -e {signal} ]; do sleep 0.1; done; echo last");
         let job = incidentally(|| jobs::start(sandbox, &script));
         let has_log = |it: &_| jobs::stream_url(it, "stdout").is_some();
-        if !has_log(&poll(
+        jobs::needs_log(&poll(
             LAG,
             || sandbox.job(&job.id()).incidental().run(),
             has_log,
-        )) {
-            check::skip("the job has no log to follow");
-        }
+        ));
         let following = sandbox.job_logs(&job.id()).switch("follow").start();
         // The job goes on only once the reader has had time to reach its first line.
         fuzz_host_sdk::sleep(Duration::from_secs(if step.uses_cli() { 3 } else { 1 }));
@@ -268,7 +269,8 @@ pub const TOLD_OF_WAKING: Check = Check::new(
         lifecycle::pause(step.sandbox());
         let output = errors::may_put_off(step.sandbox().exec(["true"]));
         let Some(output) = output else {
-            return step.sandbox().resume().run();
+            step.sandbox().resume().run();
+            check::skip("the service put off the command, and did not wake the sandbox");
         };
         check::that(DROPPED, output.woke_sandbox(), "autoResumed: true", output);
     },

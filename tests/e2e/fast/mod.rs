@@ -9,6 +9,7 @@ pub mod containment;
 mod cut_records;
 mod deadlines;
 pub mod drivers;
+mod empty_passes;
 mod emulator;
 pub mod filing;
 mod fixes;

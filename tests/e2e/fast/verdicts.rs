@@ -398,30 +398,3 @@ fn stray_errors_do_not_crowd_out_one_that_always_comes() {
         ["D1.pause"]
     );
 }
-
-/// Deletes the sandbox of each of the first `times` listings, just before it is answered.
-fn ending_sandboxes_that_list(cloud: &Arc<Cloud>, times: u32) -> Proxy {
-    let (behind, listings) = (cloud.clone(), AtomicU32::new(0));
-    Proxy::before(cloud, move |request| {
-        let id = request.strip_prefix("GET /fs/list/")?;
-        if listings.fetch_add(1, Ordering::Relaxed) < times {
-            behind.delete_behind_proxy(&format!("/sandbox/{id}"));
-        }
-        None
-    })
-}
-
-#[test]
-fn a_check_that_expects_a_refusal_does_not_pass_for_that_of_a_sandbox_which_is_gone() {
-    let cloud = Arc::new(Cloud::start("--fault missing-folder-lists-empty"));
-    let run = format!("{RUN} --no-file --no-triage --actions F4");
-    let once = ending_sandboxes_that_list(&cloud, 1);
-    let mut world = once.world();
-    let ran = world.run(&format!("{run} --out record"));
-    ran.exits(1).prints("succeeds on").prints("disappeared");
-
-    let always = ending_sandboxes_that_list(&cloud, u32::MAX);
-    world.env = always.world().env.clone();
-    world.run("replay record").exits(2).says("cannot tell");
-    world.run(&run).exits(1).prints("finds its sandbox gone");
-}

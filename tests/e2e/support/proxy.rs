@@ -9,10 +9,12 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use futures::StreamExt;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::runtime::Runtime;
 
 use super::{Cloud, World};
+
+pub type Rewrite = fn(&mut Map<String, Value>);
 
 pub struct Proxy {
     env: Vec<(String, String)>,
@@ -25,7 +27,7 @@ impl Proxy {
         cloud: &Cloud,
         answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
-        Proxy::start(cloud, move |line, _| answer(line), false)
+        Proxy::start(cloud, move |line, _| answer(line), None)
     }
 
     /// Like [`Proxy::before`], and the URLs that the emulator hands out lead through it too.
@@ -33,7 +35,7 @@ impl Proxy {
         cloud: &Cloud,
         answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
-        Proxy::start(cloud, move |line, _| answer(line), true)
+        Proxy::rewriting(cloud, answer, |_| {})
     }
 
     /// Like [`Proxy::before`], and `answer` gets the request's body too.
@@ -41,13 +43,22 @@ impl Proxy {
         cloud: &Cloud,
         answer: impl Fn(&str, &[u8]) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
-        Proxy::start(cloud, answer, false)
+        Proxy::start(cloud, answer, None)
+    }
+
+    /// Like [`Proxy::before_streams`], and `rewrite` gets the `data` of each reply that has any.
+    pub fn rewriting(
+        cloud: &Cloud,
+        answer: impl Fn(&str) -> Option<Response> + Send + Sync + 'static,
+        rewrite: Rewrite,
+    ) -> Self {
+        Proxy::start(cloud, move |line, _| answer(line), Some(rewrite))
     }
 
     fn start(
         cloud: &Cloud,
         answer: impl Fn(&str, &[u8]) -> Option<Response> + Send + Sync + 'static,
-        takes_streams: bool,
+        rewrite: Option<Rewrite>,
     ) -> Self {
         let runtime = Runtime::new().unwrap();
         let listener = runtime
@@ -77,13 +88,19 @@ impl Proxy {
                 .await
                 .unwrap();
             let is_json = |it: &HeaderValue| it == "application/json";
-            if !takes_streams || !reply.headers().get(CONTENT_TYPE).is_some_and(is_json) {
+            let Some(rewrite) =
+                rewrite.filter(|_| reply.headers().get(CONTENT_TYPE).is_some_and(is_json))
+            else {
                 return Response::from(reply).map(Body::new);
-            }
+            };
             let (status, mut headers) = (reply.status(), reply.headers().clone());
             headers.remove(CONTENT_LENGTH);
             let text = reply.text().await.unwrap().replace(emulator, own);
-            (status, headers, text).into_response()
+            let mut json: Value = serde_json::from_str(&text).unwrap();
+            if let Some(Value::Object(data)) = json.get_mut("data") {
+                rewrite(data);
+            }
+            (status, headers, json.to_string()).into_response()
         });
         runtime.spawn(async { axum::serve(listener, router).await });
         let redirect =

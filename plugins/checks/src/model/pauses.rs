@@ -58,16 +58,18 @@ impl SandboxModel<'_> {
         self.check();
     }
 
-    /// Runs a command on the paused sandbox, which wakes it and says so, or is refused.
-    pub fn wake(&mut self) {
-        match errors::may_put_off(command::counted(&self.sandbox, self.step.folder_path())) {
+    /// Runs a command on the paused sandbox, which wakes it and says so, or is refused. Gives
+    /// whether it ran.
+    pub fn wake(&mut self) -> bool {
+        let output = errors::may_put_off(command::counted(&self.sandbox, self.step.folder_path()));
+        match &output {
             Some(output) => {
                 check::that(
                     SILENT_WAKE.judged(Judgement::field("autoResumed", [true])),
                     // The SDK drops that field, which K7 reports.
                     output.woke_sandbox() || self.step.uses_sdk(),
                     "autoResumed: true",
-                    &output,
+                    output,
                 );
                 // Like `resume`, this draws a part. With fewer draws than `resume`, shrinking would
                 // always prefer `wake`, although a plain resume makes the clearer case.
@@ -76,6 +78,7 @@ impl SandboxModel<'_> {
             }
             None => self.resume_if_paused(),
         }
+        output.is_some()
     }
 
     /// Resumes a sandbox that may be awake already, in which case the service may refuse.

@@ -30,6 +30,13 @@ pub struct SavedSnapshot {
     state: State,
 }
 
+impl SavedSnapshot {
+    /// The schema makes the list of files optional.
+    pub fn lists_its_files(&self) -> bool {
+        self.manifest.as_ref().is_some_and(|it| !it.is_empty())
+    }
+}
+
 impl<'a> SandboxModel<'a> {
     /// Takes a snapshot, and checks its record against the model.
     pub fn snapshot(&mut self, tag: Option<&str>) -> SavedSnapshot {
