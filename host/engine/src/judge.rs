@@ -136,7 +136,12 @@ pub fn wrong_refusal(call: &Call, reply: &Reply) -> Option<Failure> {
 
 /// Whether it is the kind of refusal that a sandbox gives once it has ended.
 pub fn may_be_gone(reply: &Reply) -> bool {
-    let says_so = |it: &ReplyError| it.says_not_found() || it.message.contains("terminated");
+    static GONE: LazyLock<Regex> = LazyLock::new(|| {
+        let words =
+            "(?i)terminat|deleted|destroyed|\\bended|gone|no longer|not (running|active|exist)";
+        Regex::new(words).expect("the pattern is valid")
+    });
+    let says_so = |it: &ReplyError| it.says_not_found() || GONE.is_match(&it.message);
     reply.trouble.is_none()
         && server_error(reply).is_none()
         && reply.error.as_ref().is_some_and(says_so)

@@ -18,7 +18,16 @@ pub fn refuses<T: 'static>(call: Call<T>, what: &str, culprit: &str) -> Refusal 
     };
     crate::command::held(failure);
     is_clear(&refusal, culprit);
+    if is_only_busy(&refusal) {
+        check::skip("the service put the call off, and so never judged its input");
+    }
     refusal
+}
+
+/// The status alone does not say so, since a name that is taken is a conflict too.
+fn is_only_busy(refusal: &Refusal) -> bool {
+    let message = refusal.message().to_lowercase();
+    refusal.is_conflict() && ["busy", "try again"].iter().any(|it| message.contains(it))
 }
 
 pub fn succeeds_on(command: &str, what: &str) -> Failure {

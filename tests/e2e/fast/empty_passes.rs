@@ -1,7 +1,7 @@
 //! A check that has nothing left to compare does not pass.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
@@ -25,7 +25,7 @@ fn ending_sandboxes_that_list(cloud: &Arc<Cloud>, times: u32) -> Proxy {
 #[test]
 fn a_check_that_expects_a_refusal_does_not_pass_for_that_of_a_sandbox_which_is_gone() {
     let cloud = Arc::new(Cloud::start("--fault missing-folder-lists-empty"));
-    let run = format!("{RUN} --no-file --no-triage --actions F4");
+    let run = format!("{RUN} --no-file --actions F4");
     let once = ending_sandboxes_that_list(&cloud, 1);
     let mut world = once.world();
     let ran = world.run(&format!("{run} --out record"));
@@ -69,7 +69,7 @@ fn output_that_is_flagged_as_truncated_passes_only_with_its_start() {
 fn a_bug_in_a_jobs_log_is_not_gone_because_the_job_has_no_log() {
     let cloud = Cloud::start("--fault quick-job-logs-lost");
     let mut world = World::on(&cloud);
-    let run = format!("{RUN} --no-triage --actions A18.job-logs --out record");
+    let run = format!("{RUN} --actions A18.job-logs --out record");
     world.run(&run).exits(1);
 
     let proxy = Proxy::rewriting(
@@ -113,4 +113,64 @@ fn calls_at_once_do_not_pass_if_each_is_refused() {
     for check in ["F9.env-at-once", "F9.checkpoints-at-once"] {
         is_skipped(&proxy, check, "refused each call");
     }
+}
+
+#[test]
+fn a_call_that_has_to_be_refused_is_not_tested_by_a_service_that_is_busy() {
+    let cloud = Cloud::start("");
+    let proxy = Proxy::before(&cloud, |request| {
+        (request.contains("/fs/list/"))
+            .then(|| refusal(StatusCode::CONFLICT, "the sandbox is busy"))
+    });
+    is_skipped(&proxy, "F4", "put the call off");
+}
+
+/// Refuses each request to the route, once the flag is set.
+fn with_a_switch(cloud: &Cloud, route: &'static str) -> (Proxy, Arc<AtomicBool>) {
+    let switch = Arc::new(AtomicBool::new(false));
+    let is_off = switch.clone();
+    let proxy = Proxy::before(cloud, move |request| {
+        let why = "this feature is switched off for maintenance";
+        (is_off.load(Ordering::Relaxed) && request.contains(route))
+            .then(|| refusal(StatusCode::BAD_REQUEST, why))
+    });
+    (proxy, switch)
+}
+
+#[test]
+fn a_bug_is_not_gone_because_its_command_is_always_refused() {
+    for (fault, check, route) in [
+        ("rmdir-always-recursive", "F6", "/fs/rmdir"),
+        ("mutant:SetEnv:idle:nothing", "C5.extremes", "/env/"),
+    ] {
+        let cloud = Cloud::start(&format!("--fault {fault}"));
+        let (proxy, is_off) = with_a_switch(&cloud, route);
+        let world = proxy.world();
+        let run = format!("{RUN} --seed 1 --actions {check} --out record");
+        world.run(&run).exits(1);
+
+        is_off.store(true, Ordering::Relaxed);
+        world
+            .run("replay record")
+            .exits(2)
+            .says("only ever refused");
+        // The check that is to show the command working has found a bug of its own.
+        let report = world.report(&format!("{RUN} --actions D2 --retests 5"), 1);
+        assert_eq!(report["retests"][0]["passes"], 0, "{report:#}");
+    }
+}
+
+#[test]
+fn the_probe_passes_only_on_an_error_that_says_that_the_sandbox_is_gone() {
+    let cloud = Cloud::start("--fault probe-succeeds");
+    let (proxy, is_off) = with_a_switch(&cloud, "/execute");
+    let world = proxy.world();
+    world
+        .run(&format!("{RUN} --actions D2 --out record"))
+        .exits(1);
+
+    is_off.store(true, Ordering::Relaxed);
+    world.run("replay record").exits(2).says("cannot tell");
+    let report = world.report(&format!("{RUN} --actions D2 --retests 0"), 0);
+    assert_eq!(report["probe"]["result"], "skip");
 }

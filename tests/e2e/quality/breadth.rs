@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use agentuity::command::{Access, Op, Place};
+use engine::run::CONTROLS;
 use itertools::Itertools;
 use serde_json::Value;
 use strum::IntoEnumIterator;
@@ -101,4 +102,29 @@ fn the_actions_that_create_most_keep_within_a_steps_limits() {
     let run = "run --local --driver api --pace off --no-file --actions J3,J4,J6,K1,K6 --jobs 1";
     let report = World::new().report(run, 0);
     assert_eq!(column(&report["actions"], "result"), ["pass"; 5]);
+}
+
+#[test]
+fn each_command_has_a_control_in_which_it_succeeds() {
+    let checks = CONTROLS.iter().map(|(_, check)| check).unique().join(",");
+    let run = format!("run --driver api --pace off --no-file --local --jobs 4 --actions {checks}");
+    let report = World::new().report(&run, 0);
+    let actions = report["actions"].as_array().unwrap().iter();
+    let commands = actions
+        .flat_map(|it| it["commands"].as_array().unwrap())
+        .collect_vec();
+    let is_shown_to_work = |op: &Op| {
+        let check = CONTROLS
+            .iter()
+            .find(|it| it.0 == *op)
+            .map_or("none", |it| it.1);
+        (commands.iter())
+            .any(|it| it["check"] == check && it["name"] == op.to_string() && it["exit_code"] == 0)
+    };
+    let open = Op::iter().filter(|op| op.spec().access != Access::HostOnly);
+    // The host itself needs the first three, and the last is no call of the service's API.
+    assert_eq!(
+        open.filter(|op| !is_shown_to_work(op)).collect_vec(),
+        [Op::Create, Op::Get, Op::Delete, Op::Fetch]
+    );
 }

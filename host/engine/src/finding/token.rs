@@ -81,15 +81,17 @@ impl Token {
 
     /// Why its case can pass while the bug is there, in any job, if it can.
     pub fn why_it_proves_nothing(&self) -> Option<&'static str> {
-        let is_the_probes =
-            self.case.steps.is_empty() && self.label.starts_with(&format!("{} ", Op::Exec));
         if self.label == TOO_NOISY {
             Some("it is a rate, which only a whole run measures")
         } else {
-            (is_the_probes && self.intermittent).then_some(
+            (self.is_the_probes() && self.intermittent).then_some(
                 "it was met in a sandbox that had been used, and not confirmed in a fresh one",
             )
         }
+    }
+
+    pub fn is_the_probes(&self) -> bool {
+        self.case.steps.is_empty() && self.label.starts_with(&format!("{} ", Op::Exec))
     }
 
     /// A case names the CLI or the SDK that it was recorded with, unless there was none.

@@ -222,6 +222,7 @@ impl StepCalls {
         }));
         log.previous = Some(call.op).filter(|op| *op != Op::Get).or(log.previous);
         log.note_change(call, reply);
+        log.answers.add(call.op, reply.error.is_none());
         log.may_have_acted_twice |= reply.may_have_acted_twice();
         let record = &exchange.record;
         let user = record.check.clone().filter(|_| record.set_up.is_none());

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use agentuity::command::{Call, Op, Reply, Trouble};
 
 use super::exchange::Exchange;
+use super::replay::Answers;
 use super::script::Sent;
 use super::waits::Waits;
 use crate::cells::Cells;
@@ -46,6 +47,7 @@ pub struct Log {
     /// The ids of what the step has deleted itself, or tried to.
     pub deleted: BTreeSet<String>,
     pub may_have_acted_twice: bool,
+    pub answers: Answers,
     pub sent: Vec<Sent>,
     /// How many calls have been started.
     pub started: usize,

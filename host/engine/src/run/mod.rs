@@ -58,6 +58,6 @@ pub use minimal::Surroundings;
 pub use noise::Points;
 pub(crate) use noise::TOO_NOISY;
 pub use offer::{Runtimes, Wanted, check_offer};
-pub use replay::Replay;
+pub use replay::{CONTROLS, Replay};
 pub use retest::{OpenBug, Retests};
 pub use step::StepRunner;

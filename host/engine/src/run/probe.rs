@@ -67,14 +67,17 @@ pub async fn probe(client: &Client, id: &str) -> Result<(Probe, Option<Bug>), Ca
         return Err(CallError::new(&call, &reply));
     }
     let failure = judge::broken_probe(&call, &reply);
+    let message = reply.error.as_ref().map_or("", |it| &it.message);
     let (result, details) = match &failure {
-        Some(failure) => (StepResult::Fail, failure.actual.as_str()),
+        Some(failure) => (StepResult::Fail, failure.actual.clone()),
+        None if judge::may_be_gone(&reply) => (StepResult::Pass, message.to_owned()),
+        // No source gives the wording, so another refusal is no bug either.
         None => (
-            StepResult::Pass,
-            reply.error.as_ref().map_or("", |it| &it.message),
+            StepResult::Skip,
+            format!("The error does not say that the sandbox is gone: {message}"),
         ),
     };
-    let details = excerpt(details, MAX_DETAILS_CHARS);
+    let details = excerpt(&details, MAX_DETAILS_CHARS);
     let bug = failure.map(|failure| Bug::of_call(client, failure, &call, &reply));
     Ok((Probe { result, details }, bug))
 }

@@ -13,6 +13,7 @@ use super::calls::{Handling, StepCalls};
 use super::deadline::{Deadline, before};
 use super::diagnosis::Diagnosis;
 use super::log::{Log, Point};
+use super::replay::Answers;
 use super::sandboxes::{Sandbox, Sandboxes};
 use super::script::Sent;
 use super::{FetchUrl, Runtimes, tools};
@@ -110,6 +111,7 @@ pub struct Observed {
     pub duration: Duration,
     pub last_call: Duration,
     pub commands: Vec<CommandRecord>,
+    pub answers: Answers,
     /// Each with the scope of its fingerprint.
     pub suggestions: Vec<(String, Suggestion)>,
     pub notes: Vec<String>,
@@ -292,6 +294,7 @@ impl StepRunner {
             duration,
             last_call: log.waits.last,
             commands: log.commands,
+            answers: log.answers,
             notes: outcome.notes,
             assertions: outcome.assertions,
             log: outcome.log,

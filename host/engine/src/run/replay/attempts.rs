@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use agentuity::command::Op;
 
+use super::Answers;
 use crate::action::{Action, ActionRunner};
 use crate::check::Selection;
 use crate::finding::{Case, CaseStep, Sighting, Token, is_outage_label};
@@ -23,6 +24,7 @@ pub struct Tested {
     /// Those of the assertions that held.
     labels: BTreeSet<String>,
     commands: BTreeSet<String>,
+    pub answers: Answers,
     runtimes: BTreeSet<String>,
     /// The actions that asked for other draws than were recorded.
     off_their_tapes: BTreeSet<String>,
@@ -43,6 +45,7 @@ impl Tested {
         self.labels.extend(seen.progress.labels.iter().cloned());
         self.commands
             .extend(seen.commands.iter().map(|it| it.name.clone()));
+        self.answers.absorb(&seen.answers);
         self.runtimes.extend(seen.runtimes.iter().cloned());
         self.off_their_tapes
             .extend((!seen.followed_its_tape).then(|| seen.case_step.action.id.clone()));
@@ -86,6 +89,8 @@ enum Proof {
         /// Whether the others may fail.
         allows_other_bugs: bool,
     },
+    /// One success of a command that the other attempts have only seen refused.
+    Command(Op),
 }
 
 impl Attempt {
@@ -158,6 +163,18 @@ impl Attempt {
             .collect()
     }
 
+    pub fn of_control(
+        token: &Token,
+        op: Op,
+        check: &str,
+        actions: &dyn ActionRunner,
+    ) -> Option<Attempt> {
+        Some(Attempt {
+            proof: Proof::Command(op),
+            ..Attempt::of_other_check(token, check, actions)?
+        })
+    }
+
     fn of_other_check(token: &Token, id: &str, actions: &dyn ActionRunner) -> Option<Attempt> {
         let action = actions.actions().iter().find(|it| it.check(id).is_some())?;
         // A stranger's plugin that overrides a bundled action cannot speak for it.
@@ -220,6 +237,13 @@ impl Attempt {
     /// Why this run does not show that the bug is gone, if it does not.
     pub fn doubt(&self, label: &str, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;
+        if let Proof::Command(op) = self.proof {
+            return (!tested.answers.has_succeeded(op)).then(|| {
+                format!(
+                    "`{op}` was only ever refused, and was not seen to work on valid input either"
+                )
+            });
+        }
         let may_fail = matches!(
             &self.proof,
             Proof::WholeCheck { inputs, allows_other_bugs: true }

@@ -1,6 +1,7 @@
 //! Runs recorded draws again, to see whether a bug is still there.
 
 mod attempts;
+mod controls;
 mod whole;
 
 use agentuity::DriverKind;
@@ -9,6 +10,8 @@ use itertools::Itertools;
 
 pub(super) use self::attempts::Attempt;
 pub use self::attempts::Tested;
+pub use self::controls::CONTROLS;
+pub(super) use self::controls::{Answers, Controls};
 use self::whole::CleanRun;
 use super::phases::Judged;
 use super::{Job, StepRunner};
@@ -309,9 +312,10 @@ impl Job {
                 replay.left_out
             ));
         }
-        let mut numbers = 0..;
-        for (clean, number) in replay.clean_runs.iter().zip(&mut numbers) {
-            self.replay_whole(number, clean).await;
+        let mut runs = 0;
+        for clean in &replay.clean_runs {
+            self.replay_whole(runs, clean).await;
+            runs += 1;
         }
         for Sought { token, cases } in &replay.bugs {
             let label = &token.label;
@@ -322,7 +326,9 @@ impl Job {
             let others = Attempt::beyond_the_case(token, &*self.steps.actions);
             let attempts = cases.flat_map(attempts_of).chain(others).collect();
             let mut doubt = None;
-            for (attempt, number) in self.in_each_way(token, attempts).zip(&mut numbers) {
+            let mut attempts = self.in_each_way(token, attempts);
+            let mut controls = Controls::new(token, &*self.steps.actions, &[]);
+            while let Some(attempt) = attempts.next().or_else(|| controls.next_attempt()) {
                 if self.should_stop() {
                     doubt.get_or_insert_with(|| "the replay was stopped".to_owned());
                 }
@@ -330,8 +336,10 @@ impl Job {
                     break;
                 }
                 let outcome = self
-                    .conduct(number, attempt.assignment.clone(), Judged::ByCaller)
+                    .conduct(runs, attempt.assignment.clone(), Judged::ByCaller)
                     .await;
+                runs += 1;
+                controls.learn(&outcome.tested);
                 doubt = (attempt.doubt(label, &outcome)).or_else(|| attempt.why_outdated(&outcome));
             }
             if self.findings.has_met(label).await {

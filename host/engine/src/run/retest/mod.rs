@@ -103,7 +103,7 @@ impl Job {
                 self.events
                     .problem(format!("the standing case {name} could not be run: {why}"));
             }
-            self.adopt(found, token, &mut retest).await;
+            self.adopt(found, token, retests, &mut retest).await;
         }
         if let Some(doubt) = &retest.doubt {
             tracing::warn!("the standing case {name} tested nothing, because {doubt}");

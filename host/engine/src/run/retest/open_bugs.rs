@@ -211,7 +211,7 @@ impl Tries<'_> {
             }
         }
         found.retain(|it| self.counts || it.fingerprint != *fingerprint);
-        job.adopt(found, case, &mut self.retest).await;
+        job.adopt(found, case, self.retests, &mut self.retest).await;
         outcome
     }
 }

@@ -7,7 +7,7 @@ use crate::finding::{Finding, Token};
 use crate::record::{Event, Events, JobKind, Observer, Record, Retest};
 use crate::run::noise::TOO_NOISY;
 use crate::run::phases::Judged;
-use crate::run::replay::Attempt;
+use crate::run::replay::{Attempt, Controls};
 use crate::run::{Job, Options, Points, StepRunner};
 
 /// What one try of a case showed.
@@ -40,7 +40,13 @@ impl Observer for FailureRelay {
 
 impl Job {
     /// Makes these findings the job's own. The case is run once more to confirm those that are new.
-    pub(super) async fn adopt(&self, found: Vec<Finding>, case: &Token, retest: &mut Retest) {
+    pub(super) async fn adopt(
+        &self,
+        found: Vec<Finding>,
+        case: &Token,
+        retests: &Retests,
+        retest: &mut Retest,
+    ) {
         let mut new = Vec::new();
         for mut finding in found {
             let quirks = &self.client.capabilities().quirks;
@@ -55,7 +61,7 @@ impl Job {
             }
         }
         if !new.is_empty() && self.options.triages && !self.must_end_retests() {
-            for again in self.try_case(case, true, retest).await.1 {
+            for again in self.try_case(case, true, &retests.excluded, retest).await.1 {
                 if let Some(first) = new.iter().find(|it| it.fingerprint == again.fingerprint) {
                     self.events.emit(Event::Found(Box::new(Finding {
                         triage: again.triage,
@@ -73,13 +79,13 @@ impl Job {
         retest: &mut Retest,
     ) -> (Outcome, Vec<Finding>) {
         let beside_others = retests.room.read().await;
-        let tried = self.try_case(token, false, retest).await;
+        let tried = self.try_case(token, false, &retests.excluded, retest).await;
         drop(beside_others);
         if !matches!(tried.0, Outcome::LackedRoom(_)) {
             return tried;
         }
         let _alone = retests.room.write().await;
-        let (outcome, found) = self.try_case(token, false, retest).await;
+        let (outcome, found) = self.try_case(token, false, &retests.excluded, retest).await;
         (outcome, [tried.1, found].concat())
     }
 
@@ -88,6 +94,7 @@ impl Job {
         &self,
         token: &Token,
         triages: bool,
+        excluded: &[String],
         retest: &mut Retest,
     ) -> (Outcome, Vec<Finding>) {
         let (findings, recorder) = self.findings.aside(&token.label);
@@ -128,10 +135,17 @@ impl Job {
                     .map(|it| it.beside_other_bugs(&token.label)),
             );
         }
-        for (attempt, number) in self.in_each_way(token, attempts).zip(0..) {
+        let mut attempts = self.in_each_way(token, attempts);
+        let mut controls = Controls::new(token, &*self.steps.actions, excluded);
+        for number in 0.. {
+            let control = || controls.next_attempt().filter(|_| retest.passes == 0);
+            let Some(attempt) = attempts.next().or_else(control) else {
+                break;
+            };
             let run = aside
                 .conduct(number, attempt.assignment.clone(), Judged::ByCaller)
                 .await;
+            controls.learn(&run.tested);
             if aside.findings.has_met(&token.label).await {
                 outcome = Outcome::Shown;
             } else if let Some(doubt) = attempt.doubt(&token.label, &run) {
