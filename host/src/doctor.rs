@@ -330,6 +330,7 @@ async fn runtimes(client: &Client, wanted: &[String], exact: &[String]) -> Diagn
     }
     let mut missing = wanted.iter().filter(|runtime| !on_offer.contains(runtime));
     let verdict = match missing.clone().count() {
+        0 if on_offer.is_empty() => return Verdict::Warn.on(NAME, "the service lists no runtime"),
         0 if wanted.is_empty() => return Verdict::Pass.on(NAME, on_offer.join(", ")),
         0 => return Verdict::Pass.on(NAME, wanted.join(", ")),
         all if all == wanted.len() => Verdict::Fail,

@@ -174,3 +174,16 @@ fn the_probe_passes_only_on_an_error_that_says_that_the_sandbox_is_gone() {
     let report = world.report(&format!("{RUN} --actions D2 --retests 0"), 0);
     assert_eq!(report["probe"]["result"], "skip");
 }
+
+#[test]
+fn a_command_that_was_only_refused_has_to_pass_its_plain_check() {
+    let world = World::new();
+    let run = format!("{RUN} --local --fault missing-file-reads-empty --seed 1");
+    world
+        .run(&format!("{run} --actions F9.missing-paths --out record"))
+        .exits(1);
+    let replay = "replay record --local --driver api";
+    world.run(replay).exits(0).prints("The bug is gone");
+    let spoilt = world.run(&format!("{replay} --fault upload-corrupts"));
+    spoilt.exits(2).says("`fs cp out` was only ever refused");
+}

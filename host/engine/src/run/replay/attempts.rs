@@ -89,8 +89,12 @@ enum Proof {
         /// Whether the others may fail.
         allows_other_bugs: bool,
     },
-    /// One success of a command that the other attempts have only seen refused.
-    Command(Op),
+    /// A check of a command that the other attempts have only seen refused.
+    Control {
+        op: Op,
+        /// Whether it is enough that the command succeeds once.
+        allows_other_bugs: bool,
+    },
 }
 
 impl Attempt {
@@ -170,7 +174,10 @@ impl Attempt {
         actions: &dyn ActionRunner,
     ) -> Option<Attempt> {
         Some(Attempt {
-            proof: Proof::Command(op),
+            proof: Proof::Control {
+                op,
+                allows_other_bugs: false,
+            },
             ..Attempt::of_other_check(token, check, actions)?
         })
     }
@@ -224,12 +231,15 @@ impl Attempt {
     /// another input must not keep this one open for ever.
     #[must_use]
     pub fn beside_other_bugs(mut self, label: &str) -> Self {
-        if let Proof::WholeCheck {
-            inputs,
-            allows_other_bugs,
-        } = &mut self.proof
-        {
-            *allows_other_bugs = !inputs.is_empty() || is_outage_label(label);
+        match &mut self.proof {
+            Proof::WholeCheck {
+                inputs,
+                allows_other_bugs,
+            } => *allows_other_bugs = !inputs.is_empty() || is_outage_label(label),
+            Proof::Control {
+                allows_other_bugs, ..
+            } => *allows_other_bugs = true,
+            Proof::Phases | Proof::Check { .. } | Proof::Label => {}
         }
         self
     }
@@ -237,8 +247,14 @@ impl Attempt {
     /// Why this run does not show that the bug is gone, if it does not.
     pub fn doubt(&self, label: &str, run: &RunOutcome) -> Option<String> {
         let tested = &run.tested;
-        if let Proof::Command(op) = self.proof {
-            return (!tested.answers.has_succeeded(op)).then(|| {
+        if let Proof::Control {
+            op,
+            allows_other_bugs,
+        } = self.proof
+        {
+            let has_passed = (tested.checks.iter()).all(|it| it.result == StepResult::Pass);
+            let works = tested.answers.has_succeeded(op) && (has_passed || allows_other_bugs);
+            return (!works).then(|| {
                 format!(
                     "`{op}` was only ever refused, and was not seen to work on valid input either"
                 )

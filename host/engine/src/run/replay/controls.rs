@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use agentuity::command::Op;
+use itertools::iproduct;
 
 use super::{Attempt, Tested};
 use crate::action::ActionRunner;
@@ -77,37 +78,42 @@ pub struct Controls<'a> {
     actions: &'a dyn ActionRunner,
     /// The checks that the user has left out.
     excluded: &'a [String],
-    answers: Answers,
-    tried: BTreeSet<Op>,
+    /// By region, since each has a service of its own.
+    answers: BTreeMap<String, Answers>,
+    tried: BTreeSet<(String, Op)>,
 }
 
 impl<'a> Controls<'a> {
     pub fn new(token: &'a Token, actions: &'a dyn ActionRunner, excluded: &'a [String]) -> Self {
-        let mut answers = Answers::default();
-        if token.is_the_probes() {
-            answers.add(Op::Exec, false);
-        }
         Controls {
             token,
             actions,
             excluded,
-            answers,
+            answers: BTreeMap::new(),
             tried: BTreeSet::new(),
         }
     }
 
-    pub fn learn(&mut self, tested: &Tested) {
-        self.answers.absorb(&tested.answers);
+    pub fn learn(&mut self, attempt: &Attempt, tested: &Tested) {
+        let region = attempt.assignment.plan.sandbox.region.clone();
+        let answers = self.answers.entry(region).or_default();
+        answers.absorb(&tested.answers);
+        if self.token.is_the_probes() {
+            answers.add(Op::Exec, false);
+        }
     }
 
     pub fn next_attempt(&mut self) -> Option<Attempt> {
-        let is_due = |(op, check): &&(Op, &str)| {
-            self.answers.is_only_refused(*op)
+        for ((region, answers), (op, check)) in iproduct!(&self.answers, CONTROLS) {
+            if answers.is_only_refused(*op)
                 && !self.excluded.iter().any(|it| it == check)
-                && self.tried.insert(*op)
-        };
-        let (token, actions) = (self.token, self.actions);
-        (CONTROLS.iter().filter(is_due))
-            .find_map(|(op, check)| Attempt::of_control(token, *op, check, actions))
+                && self.tried.insert((region.clone(), *op))
+                && let Some(mut attempt) = Attempt::of_control(self.token, *op, check, self.actions)
+            {
+                attempt.assignment.plan.sandbox.region.clone_from(region);
+                return Some(attempt);
+            }
+        }
+        None
     }
 }

@@ -339,7 +339,7 @@ impl Job {
                     .conduct(runs, attempt.assignment.clone(), Judged::ByCaller)
                     .await;
                 runs += 1;
-                controls.learn(&outcome.tested);
+                controls.learn(&attempt, &outcome.tested);
                 doubt = (attempt.doubt(label, &outcome)).or_else(|| attempt.why_outdated(&outcome));
             }
             if self.findings.has_met(label).await {

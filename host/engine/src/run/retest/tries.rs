@@ -138,14 +138,21 @@ impl Job {
         let mut attempts = self.in_each_way(token, attempts);
         let mut controls = Controls::new(token, &*self.steps.actions, excluded);
         for number in 0.. {
-            let control = || controls.next_attempt().filter(|_| retest.passes == 0);
+            let control = || {
+                let control = controls.next_attempt().filter(|_| retest.passes == 0)?;
+                // A known bug in the control must not make a standing case fail every job.
+                Some(match retest.fingerprint {
+                    None => control.beside_other_bugs(&token.label),
+                    Some(_) => control,
+                })
+            };
             let Some(attempt) = attempts.next().or_else(control) else {
                 break;
             };
             let run = aside
                 .conduct(number, attempt.assignment.clone(), Judged::ByCaller)
                 .await;
-            controls.learn(&run.tested);
+            controls.learn(&attempt, &run.tested);
             if aside.findings.has_met(&token.label).await {
                 outcome = Outcome::Shown;
             } else if let Some(doubt) = attempt.doubt(&token.label, &run) {
