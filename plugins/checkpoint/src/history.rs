@@ -2,7 +2,7 @@
 
 use fuzz_host_checks::change::{Change, ChangeKind, DETAIL_KINDS, REGULAR_KINDS};
 use fuzz_host_checks::lifecycle::{self, First};
-use fuzz_host_checks::{SandboxModel, command, inputs};
+use fuzz_host_checks::{SandboxModel, command, errors, inputs};
 use fuzz_host_sdk::generate::{self, quote};
 use fuzz_host_sdk::records::Phase;
 use fuzz_host_sdk::{Check, Entry, Step, check, draw, incidentally};
@@ -134,7 +134,7 @@ pub const LONG_CHAIN: Check = Check::new("long-chain", "A long chain can be take
     }
     model.check_checkpoints(AFTER_CREATE);
     let made: Vec<String> = model.checkpoints().into_iter().map(str::to_owned).collect();
-    fuzz_host_checks::errors::needs_one_accepted(made.len());
+    errors::needs_one_accepted(made.len());
     for name in made.iter().rev() {
         draw::maybe(0.4, || {
             model.restore(name);

@@ -77,6 +77,13 @@ pub const OVER_A_FOLDER: Check =
         // The service may put the file inside the folder, as `cp` does.
         if errors::may_refuse(step.sandbox().write(&model.path("dotted"), "x"), "dotted").is_some()
         {
+            let script = format!(
+                "cat {0} {0}/* 2>/dev/null",
+                command::quote(&model.path("dotted"))
+            );
+            if command::read(step.sandbox(), &script) != "x" {
+                check::skip("the write was neither refused nor made");
+            }
             model.change([Change::Remove("dotted".to_owned())]);
         }
         model.after_refusal();

@@ -236,6 +236,7 @@ pub const TWO_SANDBOXES: Check =
         });
         one.set(&step.name("MINE"), &generate::word());
         one.upload("mine", b"only here");
+        one.check();
         two.make_folder("");
         two.never_set(&[step.name("MINE")]);
         two.check();

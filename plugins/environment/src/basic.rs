@@ -24,6 +24,7 @@ pub const DELETE: Check = Check::new("delete", "A deleted variable is not set", 
     let name = step.name("VALUE");
     let mut model = SandboxModel::new(step);
     model.set(&name, &generate::word());
+    model.check();
     model.env(&[], std::slice::from_ref(&name));
     model.check();
     command::prints(

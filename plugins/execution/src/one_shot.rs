@@ -2,7 +2,7 @@
 
 use std::cell::RefMut;
 
-use fuzz_host_checks::{command, file_not_in_snapshot, lifecycle};
+use fuzz_host_checks::{command, errors, file_not_in_snapshot, lifecycle};
 use fuzz_host_sdk::generate::{self, Printout};
 use fuzz_host_sdk::records::Output;
 use fuzz_host_sdk::{Check, Entry, Failure, Judgement, Kind, Sandbox, Step, check, draw, org};
@@ -161,7 +161,7 @@ pub const RUN_TIME_OUT: Check = Check::new("run-time-out", "`run` obeys its time
             lifecycle::ends(&sandbox);
         }
         Err(refusal) => {
-            fuzz_host_checks::errors::is_clear(&refusal, "");
+            errors::is_clear(&refusal, "");
             if refusal.status().is_some_and(|it| it != 408) {
                 check::skip("the service refused the `run`, so its time never ran out");
             }

@@ -1,7 +1,7 @@
 //! What the service's listings say about a sandbox.
 
 use fuzz_host_checks::listing::{self, LAG, MAX_PAGE};
-use fuzz_host_checks::{command, executions};
+use fuzz_host_checks::{command, executions, saved};
 use fuzz_host_sdk::records::{Event, ListedSandbox};
 use fuzz_host_sdk::{Check, Failure, Kind, check, draw, org, poll};
 
@@ -69,6 +69,7 @@ pub const OWN_RECORDS: Check = Check::new(
         let ((_, other), name) = (&*created(step), step.name("other"));
         check::input("checkpoints", || {
             other.create_checkpoint(&name).run();
+            saved::checkpoints_are(other, &[&name], &[], "`checkpoint create`");
             let listed = step.sandbox().checkpoints().run();
             let foreign = listed.iter().find(|it| it.name() == name);
             check::that(

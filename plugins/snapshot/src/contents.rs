@@ -4,7 +4,7 @@ use std::cell::RefMut;
 
 use fuzz_host_checks::change::{Change, DETAIL_KINDS, REGULAR_KINDS};
 use fuzz_host_checks::{SandboxModel, SavedSnapshot, lifecycle, saved};
-use fuzz_host_sdk::{Check, Step, draw, generate, org};
+use fuzz_host_sdk::{Check, Step, check, draw, generate, org};
 
 const SNAPSHOT: &str = "the API reference, Create Snapshot";
 
@@ -56,7 +56,7 @@ pub const MANIFEST: Check = Check::new("manifest", "A snapshot's record fits its
     let (model, snapshot) = &*taken(step);
     model.check_manifest(snapshot);
     if !snapshot.lists_its_files() {
-        fuzz_host_sdk::check::skip("the record has no list of files");
+        check::skip("the record has no list of files");
     }
 })
 .promised_by("the schema of the reply of `snapshot get`");

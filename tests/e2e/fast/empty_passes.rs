@@ -187,3 +187,16 @@ fn a_command_that_was_only_refused_has_to_pass_its_plain_check() {
     let spoilt = world.run(&format!("{replay} --fault upload-corrupts"));
     spoilt.exits(2).says("`fs cp out` was only ever refused");
 }
+
+#[test]
+fn a_check_does_not_pass_if_the_call_that_it_is_about_does_nothing() {
+    let world = World::new();
+    for (check, mutant, exit) in [
+        ("C3", "SetEnv:idle", 1),
+        ("F9.two-sandboxes", "SetEnv:idle", 1),
+        ("F9.over-a-folder", "WriteFiles:idle", 2),
+    ] {
+        let run = format!("{RUN} --no-file --local --fault mutant:{mutant}:nothing");
+        world.run(&format!("{run} --actions {check}")).exits(exit);
+    }
+}

@@ -280,3 +280,14 @@ fn five_runs_with_different_seeds_against_one_fault_leave_one_bug_task() {
         assert!(met > 1, "{fault} was met only once, which shows nothing");
     }
 }
+
+#[test]
+fn a_call_that_wakes_the_sandbox_does_not_cover_for_a_resume_that_does_nothing() {
+    // This seed draws a job as the call straight after the resume.
+    let run = "run --local --driver api --pace off --no-file --no-triage --seed 3 --actions D1";
+    World::new()
+        .patient()
+        .run(&format!("{run} --fault mutant:Resume:paused:nothing"))
+        .exits(1)
+        .prints("wrong status after `resume`");
+}

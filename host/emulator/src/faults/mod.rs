@@ -237,7 +237,8 @@ impl Planted {
             if names.len() > 1 {
                 return Err("a mutant is planted alone".to_owned());
             }
-            *self.mutant.lock() = Some(Arc::new(name.parse()?));
+            let mutant = Some(Arc::new(name.parse()?));
+            (*self.faults.lock(), *self.mutant.lock()) = (Vec::new(), mutant);
             return Ok(());
         }
         let mut planted = Vec::<(&Fault, _)>::new();

@@ -26,7 +26,12 @@ impl SandboxModel<'_> {
         self.sandbox.resume().run();
         draw::part(|| match self.is_plain {
             true => drop(lifecycle::reaches(&self.sandbox, Phase::Ready, "resume")),
-            false => self.call_after_resume(draw::boolean(0.5), First::draw()),
+            false => {
+                // A call would wake a sandbox that still sleeps, and `resume` would get the credit.
+                let is_asleep =
+                    || Phase::of(&self.sandbox.get().incidental().run().status()) == Phase::Asleep;
+                self.call_after_resume(draw::boolean(0.5) && !is_asleep(), First::draw());
+            }
         });
         self.set_cause(RESUME);
     }
