@@ -1,10 +1,10 @@
 //! `fuzz-host doctor`.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
 use engine::action::ActionRunner;
 use engine::exit::Exit;
-use engine::finding::StandingCase;
+use engine::finding::{CaseStep, StandingCase};
 use engine::plan::Candidate;
 use itertools::Itertools;
 use runtime::Catalog;
@@ -47,16 +47,33 @@ impl DoctorArgs {
             if let Some(why) = token.why_it_proves_nothing() {
                 bail!("the standing case {name} cannot be run: {why}");
             }
-            for action in token.case.steps.iter().map(|it| &it.action) {
-                ensure!(
-                    catalog.find(&action.id).is_some(),
-                    "the standing case {name} needs {} of {}, which is not loaded",
-                    action.id,
-                    action.plugin
-                );
+            if let Some(lack) = token.case.steps.iter().find_map(|it| lack(it, catalog)) {
+                bail!("the standing case {name} needs {lack}");
             }
         }
         Ok(())
+    }
+}
+
+/// What the step needs and cannot have, if anything.
+fn lack(step: &CaseStep, catalog: &Catalog) -> Option<String> {
+    let (id, plugin) = (&step.action.id, &step.action.plugin);
+    let Some(action) = catalog.find(id) else {
+        return Some(format!("{id} of {plugin}, which is not loaded"));
+    };
+    let grants = action.missing_grants();
+    match step
+        .selection
+        .checks
+        .iter()
+        .find(|it| action.check(it).is_none())
+    {
+        Some(check) => Some(format!("the check {check}, which {id} no longer has")),
+        None if grants.is_empty() => None,
+        None => Some(format!(
+            "a grant; configure {}",
+            action.origin.grant_line(&grants)
+        )),
     }
 }
 

@@ -136,6 +136,7 @@ pub const COMMANDS: Check = Check::new(
 pub const PATHS: Check = Check::new("paths", "Each command takes a path of 700 bytes", |step| {
     let (mut model, folder) = (SandboxModel::new(step), vec!["n".repeat(230); 3].join("/"));
     model.make_folder(&folder);
+    model.check();
     model.upload(&format!("{folder}/file"), b"far");
     model.check_download(&format!("{folder}/file"));
     model.check_listing(&folder);
@@ -146,6 +147,7 @@ pub const PATHS: Check = Check::new("paths", "Each command takes a path of 700 b
     );
     model.check_tree_download(&folder, Format::Tar);
     model.remove(&format!("{folder}/file"));
+    model.check();
     model.remove(&folder);
     model.check();
     model.clear();

@@ -119,7 +119,7 @@ fn with_a_stray_502(
 
 #[test]
 fn a_sandbox_that_vanishes_in_the_trial_of_an_error_is_a_bug_only_if_the_next_does_too() {
-    for (vanishings, exit, expected) in [(1, 0, "disappeared during D1.pause"), (2, 1, "resume")] {
+    for (vanishings, exit, expected) in [(1, 0, "since a sandbox disappeared"), (2, 1, "resume")] {
         let cloud = Arc::new(Cloud::start(""));
         let behind = cloud.clone();
         let proxy = with_a_stray_502(&cloud, move |count, path| {

@@ -210,3 +210,19 @@ fn a_link_to_a_folder_that_has_moved_is_an_error() {
         world.run("doctor --local --driver api").exits(2);
     }
 }
+
+#[test]
+fn doctor_refuses_a_case_whose_check_is_gone() {
+    let world = World::new();
+    let run = format!("{RUN} --local --fault env-delete-ignored --actions C3 --out found");
+    world.run(&run).exits(1);
+    let record = world.read("found/record.jsonl");
+    world.write("old/record.jsonl", record.replace("C3.delete", "C3.old"));
+    for (record, exit) in [("found", 0), ("old", 2)] {
+        let cases = format!("--cases {record}-cases");
+        world.run(&format!("save {record} {cases}")).exits(0);
+        world
+            .run(&format!("doctor --local --driver api {cases}"))
+            .exits(exit);
+    }
+}

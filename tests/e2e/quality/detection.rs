@@ -289,5 +289,5 @@ fn a_call_that_wakes_the_sandbox_does_not_cover_for_a_resume_that_does_nothing()
         .patient()
         .run(&format!("{run} --fault mutant:Resume:paused:nothing"))
         .exits(1)
-        .prints("wrong status after `resume`");
+        .prints("wrong status after");
 }

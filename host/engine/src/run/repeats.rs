@@ -45,8 +45,11 @@ impl Repeats {
             }
             ended if self.count + 1 == ATTEMPTS => return Decision::Final(ended),
             Ended::Vanished(bug) => {
+                let label = title_of(&bug.failure.label);
                 self.doubted.push(*bug);
-                format!("A sandbox disappeared during {check}, so it was repeated in a fresh one.")
+                format!(
+                    "{check} was repeated, since a sandbox disappeared, which may be why {label}."
+                )
             }
             Ended::Disturbed(bug) => {
                 let label = title_of(&bug.failure.label);
