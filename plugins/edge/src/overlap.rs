@@ -235,6 +235,7 @@ pub const TWO_SANDBOXES: Check =
             SandboxModel::of(step, sandbox)
         });
         one.set(&step.name("MINE"), &generate::word());
+        one.check();
         one.upload("mine", b"only here");
         one.check();
         two.make_folder("");

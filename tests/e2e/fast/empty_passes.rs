@@ -190,13 +190,14 @@ fn a_command_that_was_only_refused_has_to_pass_its_plain_check() {
 
 #[test]
 fn a_check_does_not_pass_if_the_call_that_it_is_about_does_nothing() {
-    let world = World::new();
     for (check, mutant, exit) in [
         ("C3", "SetEnv:idle", 1),
         ("F12.two-sandboxes", "SetEnv:idle", 1),
         ("F9.over-a-folder", "WriteFiles:idle", 2),
     ] {
         let run = format!("{RUN} --no-file --local --fault mutant:{mutant}:nothing");
-        world.run(&format!("{run} --actions {check}")).exits(exit);
+        World::new()
+            .run(&format!("{run} --actions {check}"))
+            .exits(exit);
     }
 }
