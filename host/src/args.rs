@@ -257,8 +257,12 @@ pub fn sources(config: &Config) -> Sources {
     }
 }
 
+/// Within the state folder.
+pub const JOURNALS: &str = "journals";
+pub const RECORDS: &str = "records";
+
 pub fn journals_dir(config: &Config) -> Result<PathBuf> {
-    Ok(state_dir(config)?.join("journals"))
+    Ok(state_dir(config)?.join(JOURNALS))
 }
 
 /// A journal that a sweep is working on looks like a live job's to any other sweep.
@@ -267,7 +271,7 @@ pub async fn sweeping_turn(config: &Config, patience: Duration) -> Result<File> 
 }
 
 pub fn records_dir(config: &Config) -> Result<PathBuf> {
-    Ok(state_dir(config)?.join("records"))
+    Ok(state_dir(config)?.join(RECORDS))
 }
 
 pub fn state_dir(config: &Config) -> Result<PathBuf> {

@@ -17,6 +17,7 @@ use runtime::Catalog;
 use serde::Serialize;
 use text::{count, suggest};
 
+use crate::args::{JOURNALS, RECORDS};
 use crate::config::Config;
 
 /// The checks that follow the login, and need it.
@@ -70,20 +71,26 @@ pub fn state_folder(folder: Result<PathBuf>) -> Diagnosis {
         Ok(folder) => folder,
         Err(error) => return Verdict::Fail.on(NAME, format!("{error:#}")),
     };
-    let nearest = folder
-        .ancestors()
-        .find(|path| path.exists())
-        .unwrap_or(Path::new("."));
-    if nearest.is_dir() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok() {
-        Verdict::Pass.on(NAME, folder.display())
-    } else {
-        Verdict::Fail.on(
+    let nearest = |folder: &Path| {
+        let existing = folder.ancestors().find(|path| path.exists());
+        existing.unwrap_or(Path::new(".")).to_owned()
+    };
+    let is_writable =
+        |it: &PathBuf| it.is_dir() && rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok();
+    let needed = [folder.clone(), folder.join(JOURNALS), folder.join(RECORDS)];
+    match needed
+        .iter()
+        .map(|it| nearest(it))
+        .find(|it| !is_writable(it))
+    {
+        None => Verdict::Pass.on(NAME, folder.display()),
+        Some(blocked) => Verdict::Fail.on(
             NAME,
             format!(
                 "cannot write in {}; name another folder with --state-dir",
-                nearest.display()
+                blocked.display()
             ),
-        )
+        ),
     }
 }
 

@@ -119,20 +119,37 @@ pub fn was_cut_off(output: &Output, not_enforced: Failure, false_success: Failur
 /// A command that is silent for a few seconds runs to its end, with a time-out in any unit or none.
 /// An earlier command's time-out expires meanwhile, to catch a timer that was not cancelled.
 pub const LASTS: Check = Check::new("lasts", "A command gets all of its time", |step| {
-    draw::part(|| {
-        step.sandbox()
-            .exec(["true"])
-            .with("timeout", "2500ms")
-            .run()
-    });
+    let later = draw::part(|| leave_a_timer(step)).unwrap_or(0);
     let timeout = draw::pick(&[None, Some("2m"), Some("1h"), Some("1m1s"), Some("60000ms")]);
-    let seconds = draw::part(|| 3).unwrap_or(1);
+    let seconds = draw::part(|| 3).unwrap_or(1) + later;
     let call = step
         .sandbox()
         .shell(&format!("echo start; sleep {seconds}; echo end"));
     command::prints(&call.with_each("timeout", timeout).run(), "start\nend\n");
 })
 .promised_by(TIMEOUT_HELP);
+
+/// Runs a command whose time-out expires once the next is under way. On a slow service that takes a
+/// longer one, and this gives by how many seconds.
+fn leave_a_timer(step: &Step) -> u64 {
+    const TIMER: Duration = Duration::from_millis(2500);
+    const MOST_LATER: u64 = 20;
+    let mut later = 0;
+    while later <= MOST_LATER {
+        let timer = TIMER + Duration::from_secs(later);
+        let call = step.sandbox().exec(["true"]);
+        let took = call
+            .with("timeout", format!("{}ms", timer.as_millis()))
+            .run()
+            .duration();
+        // The next command takes about as long to start.
+        if took * 2 < timer {
+            return later;
+        }
+        later = (took * 2).as_secs();
+    }
+    check::skip("commands take too long to start for an earlier time-out to meet one")
+}
 
 pub const QUIET_MINUTE: Check =
     Check::new("quiet-minute", "A quiet minute is waited for", |step| {

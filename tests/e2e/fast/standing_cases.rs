@@ -226,3 +226,12 @@ fn doctor_refuses_a_case_whose_check_is_gone() {
             .exits(exit);
     }
 }
+
+#[test]
+fn save_refuses_a_bug_of_the_clean_up() {
+    let world = World::new();
+    world.run(&format!(
+        "{RUN} --local --fault delete-fails --actions A1 --out found"
+    ));
+    world.run("save found").exits(2).says("during clean-up");
+}

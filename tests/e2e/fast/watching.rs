@@ -143,3 +143,11 @@ fn doctor_refuses_a_damaged_history() {
         .exits(2)
         .prints("is damaged");
 }
+
+#[test]
+fn doctor_refuses_a_state_folder_that_cannot_hold_a_journal() {
+    let world = World::new();
+    world.write("blocked/journals", "");
+    let ran = world.run("doctor --local --driver api --state-dir blocked");
+    ran.exits(2).prints("journals");
+}

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{CallError, Client};
-use crate::command::{Call, Op, Resource};
+use crate::command::{Call, Op, Reply, Resource};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Presence {
@@ -57,12 +57,17 @@ impl Presence {
 }
 
 impl Client {
-    pub async fn presence(&self, resource: Resource, id: &str) -> Presence {
+    pub async fn get(&self, resource: Resource, id: &str) -> (Call, Reply) {
         let call = match resource {
             Resource::Sandbox => self.prepare(Op::Get).with("sandbox", id),
             Resource::Snapshot => self.prepare(Op::SnapshotGet).with("snapshot", id),
         };
         let reply = self.send(&call).await;
+        (call, reply)
+    }
+
+    pub async fn presence(&self, resource: Resource, id: &str) -> Presence {
+        let (call, reply) = self.get(resource, id).await;
         match (&reply.error, reply.status()) {
             _ if reply.says_not_found() => Presence::Gone,
             (None, Some(status)) => Presence::of_status(status),

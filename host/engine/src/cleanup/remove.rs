@@ -22,11 +22,12 @@ pub struct Removal {
 }
 
 pub async fn remove(client: &Client, resource: Resource, name: &str, id: &str) -> Removal {
-    let target = Target {
+    let mut target = Target {
         client,
         resource,
         name,
         id,
+        was_only_listed: false,
     };
     let delete = resource.delete(id, client.org(), client.region());
     let mut presence = target.look(false).await;
@@ -91,14 +92,16 @@ struct Target<'a> {
     resource: Resource,
     name: &'a str,
     id: &'a str,
+    /// Whether `get` has failed to find it while it was listed.
+    was_only_listed: bool,
 }
 
 impl Target<'_> {
     /// A broken `get` can say "not found" of something that exists.
-    /// So unless a delete was accepted, the listing must agree.
-    async fn look(&self, delete_accepted: bool) -> Presence {
+    /// So the listing must agree, unless a delete was accepted and `get` has not been wrong before.
+    async fn look(&mut self, delete_accepted: bool) -> Presence {
         let presence = self.client.presence(self.resource, self.id).await;
-        if presence != Presence::Gone || delete_accepted {
+        if presence != Presence::Gone || (delete_accepted && !self.was_only_listed) {
             return presence;
         }
         let filter = match self.resource {
@@ -107,12 +110,20 @@ impl Target<'_> {
         };
         match self.client.listing(self.resource, filter).await {
             Ok(listed) if listed.iter().all(|it| it.id != self.id) => Presence::Gone,
-            Ok(_) => Presence::Unknown("it is not found, yet it is listed".to_owned()),
+            Ok(_) => {
+                self.was_only_listed = self
+                    .client
+                    .get(self.resource, self.id)
+                    .await
+                    .1
+                    .says_not_found();
+                Presence::Unknown("it is not found, yet it is listed".to_owned())
+            }
             Err(error) => Presence::Unknown(error.message),
         }
     }
 
-    async fn await_end(&self, delete_accepted: bool, settle: Duration) -> Presence {
+    async fn await_end(&mut self, delete_accepted: bool, settle: Duration) -> Presence {
         let (start, mut pause) = (Instant::now(), ms(25));
         loop {
             let presence = self.look(delete_accepted).await;

@@ -83,6 +83,11 @@ impl Token {
     pub fn why_it_proves_nothing(&self) -> Option<&'static str> {
         if self.label == TOO_NOISY {
             Some("it is a rate, which only a whole run measures")
+        } else if [Op::Delete, Op::SnapshotDelete, Op::Resume]
+            .into_iter()
+            .any(|op| self.is_the_hosts(op))
+        {
+            Some("it was met during clean-up, and may need what its run had done before")
         } else {
             (self.is_the_probes() && self.intermittent).then_some(
                 "it was met in a sandbox that had been used, and not confirmed in a fresh one",
@@ -91,7 +96,12 @@ impl Token {
     }
 
     pub fn is_the_probes(&self) -> bool {
-        self.case.steps.is_empty() && self.label.starts_with(&format!("{} ", Op::Exec))
+        self.is_the_hosts(Op::Exec)
+    }
+
+    /// Whether the bug is in this command as the host sends it, outside any check.
+    fn is_the_hosts(&self, op: Op) -> bool {
+        self.case.steps.is_empty() && self.label.starts_with(&format!("{op} "))
     }
 
     /// A case names the CLI or the SDK that it was recorded with, unless there was none.

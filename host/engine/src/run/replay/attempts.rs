@@ -295,16 +295,6 @@ impl Attempt {
             _ if tested.checks.len() < planned => unfinished(),
             _ if tested.repeat.is_some() => tested.repeat.clone(),
             Proof::Phases if run.probe != Some(StepResult::Pass) => unfinished(),
-            Proof::Phases
-                if [Op::Delete, Op::SnapshotDelete, Op::Resume]
-                    .iter()
-                    .any(|op| label.starts_with(&format!("{op} "))) =>
-            {
-                Some(
-                    "it was met during clean-up, and may need what its run had done before"
-                        .to_owned(),
-                )
-            }
             Proof::Check {
                 id,
                 runtime: Some(runtime),

@@ -14,6 +14,7 @@ pub struct CleanRun {
     pub case: Case,
     /// The checks that it passed, which its replay has to test too.
     passed: Vec<String>,
+    passed_the_probe: bool,
 }
 
 impl CleanRun {
@@ -54,6 +55,7 @@ impl CleanRun {
         CleanRun {
             seed: run.plan.seed,
             passed: passed.map(|it| it.id.clone()).collect(),
+            passed_the_probe: (run.probe.as_ref()).is_some_and(|it| it.result == StepResult::Pass),
             case: Case {
                 sandbox: run.plan.sandbox.clone(),
                 steps: steps.collect(),
@@ -75,7 +77,9 @@ impl Job {
             let reason = it.reason.as_deref().unwrap_or_default();
             format!("{} could not be run: {reason}", it.id)
         });
-        if let Some(why) = attempt.lost_check().or(left_out) {
+        let unprobed = (clean.passed_the_probe && run.probe == Some(StepResult::Skip))
+            .then(|| "the exec on the deleted sandbox was skipped".to_owned());
+        if let Some(why) = attempt.lost_check().or(left_out).or(unprobed) {
             self.events
                 .problem(format!("the run is not replayed whole, because {why}"));
         }
