@@ -84,7 +84,8 @@ impl<'a> StartedJob<'a> {
         config: &'a Config,
         out: Option<PathBuf>,
     ) -> Result<Self> {
-        let started_at = Timestamp::now();
+        // Its length counts from then too, so that the two add up to its end.
+        let started_at = Timestamp::now() - crate::STARTED.elapsed();
         let id = format!(
             "{}-{:08x}",
             started_at.strftime("%Y%m%d-%H%M%S"),

@@ -411,13 +411,13 @@ fn journals(world: &World) -> Vec<String> {
 fn what_get_never_found_is_not_gone_while_it_is_listed() {
     let cloud = Cloud::start("");
     cloud.add("sandboxes", json!({"name": "fuzz-test-old"}));
-    let id = cloud.live().remove(0);
-    let path = format!("/sandbox/{id}");
     let proxy = Proxy::before(&cloud, move |request| match request.split_once(' ')? {
-        ("GET", it) if it == path => Some(refusal(StatusCode::NOT_FOUND, "no such sandbox")),
+        ("GET", path) if path.starts_with("/sandbox/sbx_") => {
+            Some(refusal(StatusCode::NOT_FOUND, "no such sandbox"))
+        }
         ("DELETE", _) => Some(Json(json!({"success": true})).into_response()),
         _ => None,
     });
     let ran = proxy.world().run("cleanup --driver api --orphan-age 0");
-    ran.exits(3).prints(&id);
+    ran.exits(3).says("not found, yet it is listed");
 }
