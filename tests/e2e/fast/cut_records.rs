@@ -22,21 +22,26 @@ fn a_record_that_a_full_disk_cut_short_is_neither_filed_in_full_nor_replayed_gre
     }
 }
 
-#[test]
-fn a_record_that_has_lost_a_line_is_not_green() {
-    let world = World::new();
-    world
-        .run(&format!("{RUN} --local --actions F7 --out whole"))
-        .exits(2);
-    let record = world.read("whole/record.jsonl");
-    let cut = |line: &str| match line.starts_with("{\"problem\":") {
-        true => format!("{}\n", &line[..20]),
+/// Copies the record to `cut`, with only `kept` bytes of each line that has this start.
+fn copy_cut(world: &World, record: &str, start: &str, kept: usize) {
+    let record = world.read(&format!("{record}/record.jsonl"));
+    let cut = |line: &str| match line.starts_with(start) {
+        true => format!("{}\n", &line[..kept]),
         false => format!("{line}\n"),
     };
     world.write(
         "cut/record.jsonl",
         record.lines().map(cut).collect::<String>(),
     );
+}
+
+#[test]
+fn a_record_that_has_lost_a_line_is_not_green() {
+    let world = World::new();
+    world
+        .run(&format!("{RUN} --local --actions F7 --out whole"))
+        .exits(2);
+    copy_cut(&world, "whole", r#"{"problem":"#, 20);
     world
         .run("report cut")
         .exits(2)
@@ -50,20 +55,7 @@ fn a_record_that_has_lost_a_finding_or_its_last_steps_is_not_green() {
     world
         .run(&format!("{RUN} --actions A2 --no-file --out found"))
         .exits(1);
-    let record = world.read("found/record.jsonl");
-    let cut = |line: &str| {
-        line[..if line.starts_with(r#"{"found""#) {
-            50
-        } else {
-            line.len()
-        }]
-            .to_owned()
-            + "\n"
-    };
-    world.write(
-        "cut/record.jsonl",
-        record.lines().map(cut).collect::<String>(),
-    );
+    copy_cut(&world, "found", r#"{"found""#, 50);
     world.run("report cut").exits(2).prints("a finding is lost");
     world.run("file cut").exits(2);
     world.run("replay cut").exits(2).says("a finding is lost");

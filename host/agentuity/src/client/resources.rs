@@ -51,6 +51,16 @@ impl Presence {
         }
     }
 
+    /// `call` is that of [`Client::get`].
+    pub fn of_reply(call: &Call, reply: &Reply) -> Self {
+        match (&reply.error, reply.status()) {
+            _ if reply.says_not_found() => Presence::Gone,
+            (None, Some(status)) => Presence::of_status(status),
+            (None, None) if reply.text("/snapshotId").is_some() => Presence::Ready,
+            _ => Presence::Unknown(CallError::new(call, reply).message),
+        }
+    }
+
     pub fn has_ended(&self) -> bool {
         matches!(self, Presence::Gone | Presence::Failed)
     }
@@ -68,12 +78,7 @@ impl Client {
 
     pub async fn presence(&self, resource: Resource, id: &str) -> Presence {
         let (call, reply) = self.get(resource, id).await;
-        match (&reply.error, reply.status()) {
-            _ if reply.says_not_found() => Presence::Gone,
-            (None, Some(status)) => Presence::of_status(status),
-            (None, None) if reply.text("/snapshotId").is_some() => Presence::Ready,
-            _ => Presence::Unknown(CallError::new(&call, &reply).message),
-        }
+        Presence::of_reply(&call, &reply)
     }
 
     /// All of the org's resources of a kind that have not ended.

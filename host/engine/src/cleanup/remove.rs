@@ -100,7 +100,8 @@ impl Target<'_> {
     /// A broken `get` can say "not found" of something that exists.
     /// So the listing must agree, unless a delete was accepted and `get` has not been wrong before.
     async fn look(&mut self, delete_accepted: bool) -> Presence {
-        let presence = self.client.presence(self.resource, self.id).await;
+        let (get, reply) = self.client.get(self.resource, self.id).await;
+        let presence = Presence::of_reply(&get, &reply);
         if presence != Presence::Gone || (delete_accepted && !self.was_only_listed) {
             return presence;
         }
@@ -111,12 +112,7 @@ impl Target<'_> {
         match self.client.listing(self.resource, filter).await {
             Ok(listed) if listed.iter().all(|it| it.id != self.id) => Presence::Gone,
             Ok(_) => {
-                self.was_only_listed = self
-                    .client
-                    .get(self.resource, self.id)
-                    .await
-                    .1
-                    .says_not_found();
+                self.was_only_listed = reply.says_not_found();
                 Presence::Unknown("it is not found, yet it is listed".to_owned())
             }
             Err(error) => Presence::Unknown(error.message),

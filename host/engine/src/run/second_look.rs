@@ -89,10 +89,8 @@ impl Run<'_> {
 
     async fn examine(&self, Suspect { ops, found_at }: Suspect) {
         let label = noise::at_point(ops.0, ops.1).label;
-        let (needed, mut times) = (
-            noise::confirmations_needed(self.job.client.meter().noise()),
-            0,
-        );
+        let needed = noise::confirmations_needed(self.job.client.meter().noise());
+        let mut times = 0;
         while self.may_try_again() && !self.job.findings.has_met(&label).await {
             let again = match self.try_suspect(&label, &found_at).await {
                 Some(Look::CameAgain(bug)) => bug,
@@ -166,7 +164,9 @@ impl Run<'_> {
                 Some(format!("{check}: {}", excerpt(&reason, MAX_OUTPUT_CHARS)))
             }
         };
-        problem.into_iter().for_each(|it| self.problem(it));
+        if let Some(problem) = problem {
+            self.problem(problem);
+        }
         None
     }
 

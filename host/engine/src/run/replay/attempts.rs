@@ -23,7 +23,6 @@ pub struct Tested {
     inputs: BTreeSet<String>,
     /// Those of the assertions that held.
     labels: BTreeSet<String>,
-    commands: BTreeSet<String>,
     pub answers: Answers,
     runtimes: BTreeSet<String>,
     /// The actions that asked for other draws than were recorded.
@@ -43,8 +42,7 @@ impl Tested {
         self.inputs
             .extend(seen.progress.inputs_passed.iter().cloned());
         self.labels.extend(seen.progress.labels.iter().cloned());
-        self.commands
-            .extend(seen.commands.iter().map(|it| it.name.clone()));
+
         self.answers.absorb(&seen.answers);
         self.runtimes.extend(seen.runtimes.iter().cloned());
         self.off_their_tapes
@@ -53,8 +51,8 @@ impl Tested {
 
     /// The label of a host rule starts with its command.
     fn could_have_given(&self, label: &str) -> bool {
-        let is_about = |command: &String| label.starts_with(&format!("{command} "));
-        self.labels.contains(label) || self.commands.iter().any(is_about)
+        let is_about = |command: Op| label.starts_with(&format!("{command} "));
+        self.labels.contains(label) || self.answers.commands().any(is_about)
     }
 }
 

@@ -63,6 +63,10 @@ impl Answers {
         other.0.iter().for_each(|(op, it)| self.add(*op, *it));
     }
 
+    pub fn commands(&self) -> impl Iterator<Item = Op> {
+        self.0.keys().copied()
+    }
+
     pub fn has_succeeded(&self, op: Op) -> bool {
         self.0.get(&op) == Some(&true)
     }
