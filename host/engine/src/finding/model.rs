@@ -83,6 +83,11 @@ pub struct Case {
 }
 
 impl Case {
+    /// In all its steps.
+    pub fn check_count(&self) -> usize {
+        self.steps.iter().map(|it| it.selection.checks.len()).sum()
+    }
+
     /// The check that it fails in. A case from before checks had names has none.
     pub fn check(&self) -> Option<&String> {
         self.steps.last()?.selection.checks.last()

@@ -305,14 +305,9 @@ impl Run<'_> {
         let Some((label, _)) = &self.sought else {
             return;
         };
-        let checks_run = case
-            .steps
-            .iter()
-            .flat_map(|it| &it.selection.checks)
-            .count();
         let why = if doubted.is_some_and(|it| title_of(&it.failure.label) == *label) {
             "had failed in that very way, as its sandbox vanished or after a retry"
-        } else if checks_run > 1 {
+        } else if case.check_count() > 1 {
             "had to be repeated in a fresh sandbox, without the checks before it"
         } else {
             return;

@@ -100,7 +100,7 @@ pub async fn triage(
 /// Tries the failing check alone first, with no pause before it: most bugs need nothing else, and then every later
 /// rerun is short.
 async fn confirm(trials: Trials<'_>, case: &Case) -> (Triage, Option<Box<Reproduction>>) {
-    let mut last_check = without(case, 0..checks_in(case).saturating_sub(1));
+    let mut last_check = without(case, 0..case.check_count().saturating_sub(1));
     last_check
         .steps
         .iter_mut()
@@ -146,13 +146,13 @@ async fn drop_earlier_checks(
     mut best: Box<Reproduction>,
     deadline: Instant,
 ) -> Box<Reproduction> {
-    let mut width = checks_in(&best.case) / 2;
+    let mut width = best.case.check_count() / 2;
     while width > 0 {
         let mut start = 0;
-        while start + 1 < checks_in(&best.case) && Instant::now() < deadline {
+        while start + 1 < best.case.check_count() && Instant::now() < deadline {
             let candidate = without(
                 &best.case,
-                start..(start + width).min(checks_in(&best.case) - 1),
+                start..(start + width).min(best.case.check_count() - 1),
             );
             match trials.in_fresh_sandbox(&candidate).await {
                 Trial::Reproduced(smaller) => best = smaller,
@@ -277,10 +277,6 @@ fn extras_of(transcript: &Transcript) -> u32 {
         .iter()
         .filter(|it| it.call.op.spec().creates == Some(Resource::Sandbox));
     creates.count() as u32
-}
-
-fn checks_in(case: &Case) -> usize {
-    case.steps.iter().map(|it| it.selection.checks.len()).sum()
 }
 
 /// `dropped` counts the checks of all steps in turn.
